@@ -1,0 +1,119 @@
+#pragma once
+
+#include <asio_rdma/connect_request.hpp>
+#include <asio_rdma/connection.hpp>
+#include <asio_rdma/connection_options.hpp>
+#include <memory>
+
+namespace asio_rdma {
+
+namespace detail {
+class Listener;
+}
+
+/// Listens for connections.
+///
+/// Bound to a wildcard address it listens on every device. Bound to a loopback address it does so
+/// too, but rejects clients from other hosts: a filter on their stated address, not authentication.
+///
+/// @par Threads
+/// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
+class Acceptor {
+ public:
+  using executor_type = asio::any_io_executor;
+  /// For queries only. Null once closed.
+  using native_handle_type = rdma_cm_id*;
+
+  /// Requests that wait for `async_accept` or `async_next_request`. Further ones are rejected.
+  static constexpr std::size_t max_waiting_requests = 1024;
+
+  /// Binds and listens. Port 0 picks a free one. `options` are for the accepted connections.
+  template <detail::ExecutorOrContext Executor>
+  Acceptor(Executor&& executor, const Endpoint& endpoint, const ConnectionOptions& options = {})
+      : io_(detail::executor_of(executor)) {
+    listen(endpoint, options);
+  }
+
+  /// After a failure the acceptor is closed.
+  template <detail::ExecutorOrContext Executor>
+  Acceptor(Executor&& executor, const Endpoint& endpoint, const ConnectionOptions& options,
+           error_code& error)
+      : io_(detail::executor_of(executor)) {
+    listen(endpoint, options, error);
+  }
+
+  template <detail::ExecutorOrContext Executor>
+  Acceptor(Executor&& executor, const Endpoint& endpoint, error_code& error)
+      : Acceptor(executor, endpoint, {}, error) {}
+
+  /// `other` is left closed, with its executor.
+  Acceptor(Acceptor&& other) noexcept = default;
+
+  /// Closes this acceptor first.
+  Acceptor& operator=(Acceptor&& other) noexcept;
+
+  /// Calls `close()`.
+  ~Acceptor() { close(); }
+
+  /// Accepts the next client that completes its handshake. One that fails or stalls is passed over.
+  ///
+  /// `peer_executor` becomes the connection's executor, and may belong to another context.
+  /// @par Completion
+  /// `void(error_code, Connection)`. A failure of this end, such as `error::locked_memory_limit`,
+  /// rejects one client and leaves the acceptor usable; the closed connection has the
+  /// `diagnostic()`.
+  /// @par Cancellation
+  /// Total: a client whose handshake has begun is kept for the next `async_accept`.
+  template <detail::ExecutorOrContext Executor,
+            detail::TokenFor<Connection> Token = asio::deferred_t>
+  auto async_accept(Executor&& peer_executor, Token&& token = {}) {
+    return detail::initiate<AcceptOperation, Connection>(
+        io_, std::forward<Token>(token),
+        [this, serving = detail::IoExecutor(detail::executor_of(peer_executor))](
+            AcceptOperation& operation) { start_accept(operation, serving); });
+  }
+
+  template <detail::TokenFor<Connection> Token = asio::deferred_t>
+  auto async_accept(Token&& token = {}) {
+    return async_accept(io_.executor, std::forward<Token>(token));
+  }
+
+  /// Waits for a client's request, so that the program can look before it accepts.
+  ///
+  /// @par Completion
+  /// `void(error_code, ConnectRequest)`.
+  /// @par Cancellation
+  /// Total.
+  template <detail::TokenFor<ConnectRequest> Token = asio::deferred_t>
+  auto async_next_request(Token&& token = {}) {
+    return detail::initiate<RequestOperation, ConnectRequest>(
+        io_, std::forward<Token>(token),
+        [this](RequestOperation& operation) { start_next_request(operation); });
+  }
+
+  /// Pending operations complete with `operation_aborted`. The acceptor goes on listening.
+  void cancel() noexcept;
+
+  /// Cancels, stops listening and rejects the clients that wait. Connections and requests that were
+  /// handed out live on.
+  void close() noexcept;
+
+  [[nodiscard]] bool is_open() const noexcept;
+  [[nodiscard]] Endpoint local_endpoint() const noexcept;
+  [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
+  [[nodiscard]] native_handle_type native_handle() const noexcept;
+
+ private:
+  using AcceptOperation = detail::ConnectOperation;
+  using RequestOperation = detail::OperationWith<ConnectRequest>;
+
+  void listen(const Endpoint& endpoint, const ConnectionOptions& options);
+  void listen(const Endpoint& endpoint, const ConnectionOptions& options, error_code& error);
+  void start_accept(AcceptOperation& operation, const detail::IoExecutor& serving);
+  void start_next_request(RequestOperation& operation);
+
+  detail::IoExecutor io_;
+  std::shared_ptr<detail::Listener> listener_;
+};
+
+}  // namespace asio_rdma

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <asio_rdma/acceptor.hpp>
+#include <asio_rdma/connect_request.hpp>
+#include <asio_rdma/connection.hpp>
+#include <asio_rdma/connection_limits.hpp>
+#include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/connector.hpp>
+#include <asio_rdma/device.hpp>
+#include <asio_rdma/endpoint.hpp>
+#include <asio_rdma/error.hpp>
+#include <asio_rdma/memory_region.hpp>
+#include <asio_rdma/message.hpp>
+#include <asio_rdma/post_options.hpp>
+#include <asio_rdma/private_data.hpp>
+#include <asio_rdma/protection_domain.hpp>
+#include <asio_rdma/remote_buffer.hpp>
+#include <asio_rdma/route.hpp>
+#include <asio_rdma/statistics.hpp>
+#include <asio_rdma/trace.hpp>
+#include <asio_rdma/version.hpp>

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <boost/asio/buffer.hpp>
+#include <boost/asio/error.hpp>
+
+namespace asio_rdma {
+
+namespace asio = boost::asio;
+
+}  // namespace asio_rdma

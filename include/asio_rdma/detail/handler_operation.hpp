@@ -1,0 +1,128 @@
+#pragma once
+
+#include <asio_rdma/detail/executor.hpp>
+#include <asio_rdma/detail/node_allocator.hpp>
+#include <asio_rdma/detail/operation.hpp>
+#include <boost/asio/associated_allocator.hpp>
+#include <boost/asio/associated_cancellation_slot.hpp>
+#include <boost/asio/associated_executor.hpp>
+#include <boost/asio/dispatch.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <memory>
+#include <new>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+namespace asio_rdma::detail {
+
+/// Whether `handler` may be called straight from the thread that polls `io`'s context.
+template <class Handler>
+bool runs_directly(const Handler& handler, const IoExecutor& io) noexcept {
+  using Plain = asio::io_context::executor_type;
+  using Own = asio::associated_executor_t<Handler, Plain>;
+  if (io.plain_context == nullptr) return false;
+
+  const Plain plain = io.plain_context->get_executor();
+  if constexpr (std::same_as<Own, Plain>) {
+    return asio::get_associated_executor(handler, plain) == plain;
+  } else if constexpr (std::same_as<Own, asio::any_io_executor>) {
+    const asio::any_io_executor& own = asio::get_associated_executor(handler, plain);
+    return own.target_type() == typeid(Plain) && *own.target<Plain>() == plain;
+  } else {
+    return false;
+  }
+}
+
+/// A handler with its arguments, on the way to its executor.
+template <class Handler, class... Results>
+struct Upcall {
+  using allocator_type = asio::associated_allocator_t<Handler>;
+  [[nodiscard]] allocator_type get_allocator() const noexcept {
+    return asio::get_associated_allocator(handler);
+  }
+
+  void operator()() {
+    // Cleared here, since signals are emitted on this executor.
+    slot.clear();
+    std::apply(std::move(handler), std::move(arguments));
+  }
+
+  Handler handler;
+  asio::cancellation_slot slot;
+  std::tuple<error_code, Results...> arguments;
+};
+
+/// An operation of type `Base` with its handler, in one block. Its buffers, if any, follow it.
+template <class Base, class Handler, class... Results>
+class HandlerOperation final : public Base {
+ public:
+  template <class Given>
+  static HandlerOperation& make(Given&& handler, const IoExecutor& io, std::size_t segment_count) {
+    const std::size_t size =
+        sizeof(HandlerOperation) + segment_count * sizeof(asio::mutable_buffer);
+    const auto allocator = asio::get_associated_allocator(handler);
+    void* node = Nodes<>::allocate(allocator, size);
+    try {
+      return *::new (node) HandlerOperation(std::forward<Given>(handler), io, size);
+    } catch (...) {
+      Nodes<>::deallocate(allocator, node, size);
+      throw;
+    }
+  }
+
+  [[nodiscard]] asio::mutable_buffer* segment_storage() noexcept {
+    return reinterpret_cast<asio::mutable_buffer*>(this + 1);
+  }
+
+ private:
+  using Executor = asio::associated_executor_t<Handler, asio::any_io_executor>;
+  using Work = asio::executor_work_guard<Executor>;
+  using Call = Upcall<Handler, Results...>;
+  template <class Self = HandlerOperation>
+  using Nodes = NodeAllocator<asio::associated_allocator_t<Handler>, alignof(Self)>;
+
+  template <class Given>
+  HandlerOperation(Given&& handler, const IoExecutor& io, std::size_t node_size)
+      : handler_(std::forward<Given>(handler)), node_size_(node_size) {
+    this->finish = &HandlerOperation::end;
+    this->slot = asio::get_associated_cancellation_slot(handler_);
+    if (!runs_directly(handler_, io)) {
+      work_.emplace(asio::get_associated_executor(handler_, io.executor));
+    }
+  }
+
+  static void end(Operation& operation, Operation::Ending ending) {
+    auto& self = static_cast<HandlerOperation&>(operation);
+    if (ending == Operation::Ending::discard) {
+      self.release();
+    } else if (!self.work_) {
+      self.release()();
+    } else {
+      const Work work(std::move(*self.work_));
+      asio::dispatch(work.get_executor(), self.release());
+    }
+  }
+
+  /// The handler moves out first, since it may own the memory that this lies in.
+  Call release() {
+    const auto allocator = asio::get_associated_allocator(handler_);
+    const std::size_t size = node_size_;
+    Call call{std::move(handler_), this->slot, {this->error, take_result<Results>()...}};
+    std::destroy_at(this);
+    Nodes<>::deallocate(allocator, this, size);
+    return call;
+  }
+
+  template <class Result>
+  Result take_result() {
+    return static_cast<Result>(std::move(this->result));
+  }
+
+  Handler handler_;
+  std::size_t node_size_;
+  /// Empty on the direct path, where the engine's own work keeps the context running.
+  std::optional<Work> work_;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/detail/handler_operation.hpp>
+#include <asio_rdma/post_options.hpp>
+#include <boost/asio/async_result.hpp>
+#include <boost/asio/deferred.hpp>
+#include <concepts>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace asio_rdma::detail {
+
+/// Asio's concept holds for nearly any type, so the other optional arguments are ruled out by name.
+template <class Token, class... Results>
+concept TokenFor =
+    !ExecutorOrContext<Token> && !std::same_as<std::remove_cvref_t<Token>, ConnectionOptions> &&
+    !std::same_as<std::remove_cvref_t<Token>, PostOptions> &&
+    asio::completion_token_for<Token, void(error_code, Results...)>;
+
+template <class Buffers>
+concept ConstBuffers = asio::is_const_buffer_sequence<Buffers>::value;
+
+template <class Buffers>
+concept MutableBuffers = asio::is_mutable_buffer_sequence<Buffers>::value;
+
+struct NoBuffers {};
+
+template <class Buffers, class Visitor>
+void for_each_segment(const Buffers& buffers, Visitor visit) {
+  const auto end = asio::buffer_sequence_end(buffers);
+  for (auto position = asio::buffer_sequence_begin(buffers); position != end; ++position) {
+    const asio::const_buffer buffer(*position);
+    // The kind of operation, not the type, says whether the bytes are written.
+    if (buffer.size() != 0) {
+      visit(asio::mutable_buffer(const_cast<void*>(buffer.data()), buffer.size()));
+    }
+  }
+}
+
+/// Wraps a handler in an operation of type `Base`, and gives that to `Start`.
+template <class Base, class... Results>
+class Initiation {
+ public:
+  using executor_type = asio::any_io_executor;
+
+  explicit Initiation(const IoExecutor& io) noexcept : io_(&io) {}
+
+  [[nodiscard]] executor_type get_executor() const noexcept { return io_->executor; }
+
+  template <class Handler, class Start, class Buffers>
+  void operator()(Handler&& handler, Start start, const Buffers& buffers) const {
+    using Node = HandlerOperation<Base, std::decay_t<Handler>, Results...>;
+    if constexpr (std::same_as<Buffers, NoBuffers>) {
+      start(Node::make(std::forward<Handler>(handler), *io_, 0));
+    } else {
+      std::size_t count = 0;
+      for_each_segment(buffers, [&](asio::mutable_buffer) { ++count; });
+      Node& node = Node::make(std::forward<Handler>(handler), *io_, count);
+      asio::mutable_buffer* next = node.segment_storage();
+      node.segments = {next, count};
+      for_each_segment(buffers, [&](asio::mutable_buffer segment) {
+        std::construct_at(next++, segment);
+        node.size += segment.size();
+      });
+      start(node);
+    }
+  }
+
+ private:
+  const IoExecutor* io_;
+};
+
+/// The body of every `async_` function. `start` holds the arguments by value, and runs only when
+/// the token launches the operation.
+template <class Base, class... Results, class Token, class Start, class Buffers = NoBuffers>
+auto initiate(const IoExecutor& io, Token&& token, Start start, const Buffers& buffers = {}) {
+  return asio::async_initiate<Token, void(error_code, Results...)>(
+      Initiation<Base, Results...>(io), token, std::move(start), buffers);
+}
+
+}  // namespace asio_rdma::detail

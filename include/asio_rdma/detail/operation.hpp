@@ -1,0 +1,65 @@
+#pragma once
+
+#include <asio_rdma/detail/asio.hpp>
+#include <asio_rdma/error.hpp>
+#include <asio_rdma/post_options.hpp>
+#include <asio_rdma/remote_buffer.hpp>
+#include <boost/asio/cancellation_signal.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace asio_rdma::detail {
+
+enum class OperationKind : std::uint8_t {
+  other,
+  send,
+  write,
+  read,
+  fetch_add,
+  compare_swap,
+  receive_copy,
+};
+
+/// A pending operation, as the compiled library sees it: a queue link, and room for the outcome.
+struct Operation {
+  enum class Ending : bool { call_handler, discard };
+
+  /// Frees the operation, and then calls or drops its handler. No lock may be held.
+  void (*finish)(Operation&, Ending) = nullptr;
+  Operation* next = nullptr;
+  error_code error;
+  asio::cancellation_slot slot;
+  /// Identifies the handler that was installed in `slot`, if any.
+  const void* cancellation_key = nullptr;
+  OperationKind kind = OperationKind::other;
+};
+
+template <class Result>
+struct OperationWith : Operation {
+  Result result{};
+};
+
+/// A position in a buffer sequence.
+struct Cursor {
+  std::size_t segment = 0;
+  std::size_t offset = 0;
+};
+
+/// An operation that moves bytes. Its result is their count, or an atomic's earlier value.
+struct Transfer : OperationWith<std::uint64_t> {
+  /// The caller's buffers, without the empty ones.
+  std::span<const asio::mutable_buffer> segments;
+  std::size_t size = 0;
+  RemoteBuffer remote;
+  PostOptions options;
+  std::uint64_t operand = 0;  ///< What to add, or to compare with.
+  std::uint64_t swap = 0;
+
+  // Progress, since one operation may take several requests.
+  Cursor cursor;
+  std::size_t bytes_posted = 0;
+  std::uint32_t requests_in_flight = 0;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <boost/system/error_code.hpp>
+#include <type_traits>
+
+namespace asio_rdma {
+
+using error_code = boost::system::error_code;
+
+namespace error {
+
+/// Failures for which Asio has no value of its own. `message()` gives the cause and the remedy.
+///
+/// The numbers never change; new values go last.
+enum Code {
+  no_device = 1,          ///< This machine has no usable RDMA device.
+  address_not_rdma,       ///< No RDMA device serves the address.
+  rejected,               ///< The peer's program refused the connection.
+  peer_not_receiving,     ///< The peer had no receive posted, and the retries ran out.
+  peer_unreachable,       ///< The peer's adapter does not answer.
+  remote_access,          ///< The peer's adapter refused a key, a range or a kind of access.
+  locked_memory_limit,    ///< Pinning more memory would pass `ulimit -l`.
+  private_data_too_long,  ///< More private data than the handshake carries.
+  device_removed,         ///< The device went away.
+  message_too_large,      ///< A message did not fit the receiver's `receive_buffer_size`.
+  not_registered,         ///< `require_registered` is set, and the bytes would need a copy.
+  out_of_bounds,          ///< A range does not lie within its `RemoteBuffer`.
+  misaligned_atomic,      ///< The address of an atomic is no multiple of 8.
+  wrong_device,           ///< A protection domain belongs to another device.
+  device_limit,           ///< The device has run out of queue pairs, queues or regions.
+  handshake_failed,       ///< The two ends could not agree on a connection.
+  remote_failure,         ///< The peer's adapter could not carry out a request.
+  adapter_failure,        ///< The local adapter could not carry out a request.
+  forked,                 ///< RDMA was in use before `fork()`, and this is the child.
+};
+
+/// The category of `Code`, named "asio_rdma".
+const boost::system::error_category& category() noexcept;
+
+inline error_code make_error_code(Code code) noexcept {
+  return {static_cast<int>(code), category()};
+}
+
+}  // namespace error
+}  // namespace asio_rdma
+
+/// @cond
+template <>
+struct boost::system::is_error_code_enum<asio_rdma::error::Code> : std::true_type {};
+/// @endcond

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <asio_rdma/detail/asio.hpp>
+#include <asio_rdma/error.hpp>
+#include <asio_rdma/protection_domain.hpp>
+#include <asio_rdma/remote_buffer.hpp>
+#include <cstddef>
+#include <memory>
+
+namespace asio_rdma {
+
+namespace detail {
+class Region;
+}
+
+/// Who may do what with a region. Combine with `|`.
+enum class Access : unsigned {
+  local_read = 1,      ///< A source of this end's sends and writes, and no more.
+  local = 2,           ///< Also a target of this end's reads.
+  remote_read = 4,     ///< Peers may read it.
+  remote_write = 8,    ///< Peers may write it.
+  remote_atomic = 16,  ///< Peers may use atomics on it.
+};
+
+constexpr Access operator|(Access left, Access right) noexcept {
+  return static_cast<Access>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
+}
+
+/// Memory that the adapter can reach: pinned, and registered in a protection domain.
+///
+/// Operations find the region by address, and then move its bytes without a copy. The memory must
+/// outlive the region, and the region the operations that use it. Regions may overlap. Registering
+/// is slow, runs on the calling thread, and counts against `ulimit -l` in whole pages.
+class MemoryRegion {
+ public:
+  /// Holds no memory.
+  MemoryRegion() noexcept;
+
+  /// Registers the caller's memory. Remote access includes `Access::local`, unless
+  /// `Access::local_read` is given with it.
+  MemoryRegion(const ProtectionDomain& domain, asio::mutable_buffer memory,
+               Access access = Access::local);
+  MemoryRegion(const ProtectionDomain& domain, asio::mutable_buffer memory, Access access,
+               error_code& error);
+
+  /// Registers memory that must not change. Any access that writes gives `invalid_argument`.
+  MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory,
+               Access access = Access::local_read);
+  MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory, Access access,
+               error_code& error);
+
+  /// Makes a region that owns its memory, zeroed and aligned to a page.
+  [[nodiscard]] static MemoryRegion allocate(const ProtectionDomain& domain, std::size_t size,
+                                             Access access = Access::local);
+  [[nodiscard]] static MemoryRegion allocate(const ProtectionDomain& domain, std::size_t size,
+                                             Access access, error_code& error);
+
+  MemoryRegion(MemoryRegion&& other) noexcept;
+  MemoryRegion& operator=(MemoryRegion&& other) noexcept;
+
+  /// Once this returns, no peer reaches the memory.
+  ~MemoryRegion();
+
+  /// The memory. Do not write through this if it was registered from a `const_buffer`.
+  [[nodiscard]] asio::mutable_buffer buffer() const noexcept;
+
+  /// What a peer needs to reach the memory, as far as the region's `Access` lets it.
+  [[nodiscard]] RemoteBuffer remote() const noexcept;
+
+ private:
+  std::unique_ptr<detail::Region> region_;
+};
+
+}  // namespace asio_rdma

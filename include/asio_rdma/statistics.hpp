@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace asio_rdma {
+
+/// A connection's counters. The totals count only what succeeded.
+struct Statistics {
+  std::uint64_t messages_sent = 0;
+  std::uint64_t messages_received = 0;  ///< Writes with immediate data count too.
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t bytes_written = 0;
+  std::uint64_t bytes_read = 0;
+  /// Bytes that went through a copy because they lay in no `MemoryRegion`, or because
+  /// `async_receive` was used.
+  std::uint64_t bytes_copied = 0;
+  std::uint64_t probes_sent = 0;  ///< Empty requests: keepalive, and iWARP's check at the end.
+
+  std::size_t waiting_operations = 0;  ///< Now: begun, but not yet given to the adapter.
+  std::size_t posted_operations = 0;   ///< Now: given to the adapter, and not yet complete.
+  std::size_t unread_messages = 0;     ///< Now: arrived, but not yet received by the program.
+  std::size_t held_messages = 0;       ///< Now: `Message` objects that the program holds.
+};
+
+}  // namespace asio_rdma

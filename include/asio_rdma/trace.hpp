@@ -1,0 +1,55 @@
+#pragma once
+
+#include <asio_rdma/detail/executor.hpp>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace asio_rdma {
+
+/// One step in the life of a connection or a listener. Transfers are not traced.
+struct TraceEvent {
+  enum class Kind {
+    call,   ///< The library called rdma_cm or verbs.
+    event,  ///< rdma_cm reported an event.
+    state,  ///< The queue pair changed its state.
+  };
+
+  Kind kind = Kind::call;
+  /// Tells the connections and listeners of this process apart. Counts from 1.
+  std::uint64_t id = 0;
+  /// As the manual pages spell it: "rdma_connect", "RDMA_CM_EVENT_ESTABLISHED", "RTS".
+  std::string_view name;
+  /// Arguments or results worth knowing. May be empty.
+  std::string detail;
+  /// Why the step is there, in a few words.
+  std::string_view purpose;
+  /// 0 on success. For a call an `errno` value; for an event its status.
+  int status = 0;
+  /// When the step ended.
+  std::chrono::steady_clock::time_point time;
+  /// How long the call took, or how long after the previous step the event came.
+  std::chrono::steady_clock::duration duration{};
+};
+
+/// The step as one line of text, as `ASIO_RDMA_TRACE=1` prints it.
+std::string to_string(const TraceEvent& event);
+
+using TraceCallback = std::function<void(const TraceEvent&)>;
+
+namespace detail {
+void set_trace(const asio::any_io_executor& executor, TraceCallback callback);
+}
+
+/// Reports every step on a context to `callback`. An empty callback ends the trace.
+///
+/// The callback is no handler: it runs in the midst of the library's work, one call at a time. It
+/// must not throw, nor use this library.
+template <detail::ExecutorOrContext Context>
+void set_trace(Context&& context, TraceCallback callback) {
+  detail::set_trace(detail::executor_of(context), std::move(callback));
+}
+
+}  // namespace asio_rdma
