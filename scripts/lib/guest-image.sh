@@ -30,6 +30,7 @@ write_guest_image() {
   # Descriptor 4 is the command's stderr: 2 stays the console, for what the guest's shell has to say.
   {
     echo "umask $(umask)"
+    [[ -z $terminal ]] || stty size | awk '{ print "stty rows", $1, "cols", $2 }'
     printf 'exec '
     quote chroot /host /usr/bin/env -i -C "$folder" -- "${environment[@]}" "${variables[@]}" "${command[@]}"
     echo '2>&4 4>&-'

@@ -11,7 +11,8 @@ is_running() {
 }
 
 end_process() {
-  [[ $1 ]] || return 0
+  # The id of a child that is over may belong to a stranger by now.
+  [[ $1 && $'\n'$(jobs -rp)$'\n' == *$'\n'$1$'\n'* ]] || return 0
   kill -KILL "$1" || true
   wait "$1" || true
 } 2>/dev/null
@@ -57,7 +58,7 @@ start_qemu() {
     "${tied[@]}" "${qemu[@]}" <"$job/stdin" &>"$job/qemu.log" &
   fi
   qemu_pid=$!
-  [[ -z $pid_file ]] || echo "$qemu_pid" >"$pid_file"
+  [[ -z $pid_file ]] || echo "$qemu_pid" >"$pid_file" || die "cannot write $pid_file"
 }
 
 # What the guest wrote before its end is still worth having, unless nobody reads it.
@@ -77,7 +78,8 @@ give_up() {
   end_guest
   flush_relays
   say "$1; its console ends with:"
-  cat "$job/console" "$job/qemu.log" 2>/dev/null | tail -n 40 | tr -d '\r' >&2
+  # Without the unwinder's guesses, which can push the cause out of sight.
+  grep -ahsv '\]  ? ' "$job/console" "$job/qemu.log" | tail -n 60 | tr -d '\r' >&2 || true
   exit 125
 }
 
@@ -90,16 +92,22 @@ check_deadline() {
   fi
 }
 
+check_relay() {
+  local status=0
+  is_running "${relay_pids[$1]}" || wait "${relay_pids[$1]}" || status=$?
+  # Our reader has left: end as the command would have, by SIGPIPE.
+  ((status != 141)) || exit 141
+  ((status == 0)) || die "cannot pass on $1: $(grep -m 1 '^dd:' "$job/$1.count")"
+}
+
 # Sets `report` to the words of the guest's next line.
 await_report() {
-  local patience=$1 since=$SECONDS pid
+  local patience=$1 since=$SECONDS
   # The test for input is separate, because a read that times out can swallow half a line.
   until read -r -t 0 -u "$reports"; do
     check_deadline
-    for pid in "${relay_pids[@]}"; do
-      # Our reader has left: end as the command would have, by SIGPIPE.
-      is_running "$pid" || wait "$pid" || exit 141
-    done
+    check_relay stdout
+    check_relay stderr
     is_running "$qemu_pid" || give_up "the guest stopped before the command ended"
     ((patience == 0 || SECONDS - since < patience)) || give_up "the guest did not start within $patience s"
     pause
@@ -107,9 +115,9 @@ await_report() {
   read -r -a report -u "$reports"
 }
 
-# Waits without starting a process: nothing ever arrives on this descriptor.
+# Not a read with a time limit: bash can crash when a trap interrupts one.
 pause() {
-  read -r -t 0.05 -u "$silence" || true
+  sleep 0.1
 }
 
 await_relayed() {
@@ -117,7 +125,7 @@ await_relayed() {
   ((bytes > 0)) || return 0
   until grep -qs "^$bytes byte" "$job/$stream.count"; do
     check_deadline
-    kill -USR1 "${relay_pids[$stream]}" 2>/dev/null || break
+    kill -USR1 "${relay_pids[$stream]}" 2>/dev/null || { check_relay "$stream"; break; }
     pause
   done
 }
@@ -138,8 +146,8 @@ run_in_guest() {
   trap 'exit 129' HUP
   trap 'exit 130' INT
   trap 'exit 143' TERM
-  mkfifo "$job"/{stdin,stdout,stderr,reports,silence}
-  exec {reports}<>"$job/reports" {silence}<>"$job/silence"
+  mkfifo "$job"/{stdin,stdout,stderr,reports}
+  exec {reports}<>"$job/reports"
   write_guest_image
   compose_qemu_command
 
