@@ -1,0 +1,37 @@
+#pragma once
+
+#include <asio_rdma/connection.hpp>
+#include <asio_rdma/trace.hpp>
+#include <boost/asio/io_context.hpp>
+#include <iostream>
+#include <string>
+
+// The library's state in words.
+
+namespace programs {
+
+namespace asio = boost::asio;
+using asio_rdma::error_code;
+
+/// "192.0.2.1:7471" or "[2001:db8::1]:7471".
+inline std::string format_endpoint(const asio_rdma::Endpoint& endpoint) {
+  const std::string address = endpoint.address().to_string();
+  return (endpoint.address().is_v6() ? '[' + address + ']' : address) + ':' +
+         std::to_string(endpoint.port());
+}
+
+/// The cause and remedy of `error`, with the figures that `connection` has of it.
+inline std::string explain(error_code error, const asio_rdma::Connection& connection) {
+  const std::string message = error == asio::error::eof ? "the peer has left" : error.message();
+  const std::string diagnostic = connection.diagnostic();
+  if (diagnostic.find(message) != std::string::npos) return diagnostic;
+  return diagnostic.empty() ? message : message + " (" + diagnostic + ")";
+}
+
+inline void trace_to_standard_error(asio::io_context& context) {
+  asio_rdma::set_trace(context, [](const asio_rdma::TraceEvent& event) {
+    std::cerr << asio_rdma::to_string(event) + '\n';
+  });
+}
+
+}  // namespace programs

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <asio_rdma/connection.hpp>
+#include <boost/asio/io_context.hpp>
+#include <functional>
+#include <optional>
+#include <random>
+
+#include "common/answer.hpp"
+#include "common/request.hpp"
+#include "rdma_client/options.hpp"
+
+namespace programs {
+
+/// A connection, and what was agreed for it.
+struct Link {
+  asio_rdma::Connection connection;
+  Request request;  ///< With the depth that both ends can bear.
+  asio_rdma::RemoteBuffer server_memory;
+  bool is_ours = false;  ///< If not, the server knows nothing of the request.
+};
+
+/// Makes connections to the server, each with the handshake.
+class Dialer {
+ public:
+  using Handler = std::function<void(Link)>;
+
+  Dialer(boost::asio::io_context& context, const ClientOptions& options)
+      : context_(context), options_(options) {}
+
+  /// Gives `request` a seed of its own and connects. A failure is thrown from the context.
+  void dial(Request request, Handler on_link);
+
+ private:
+  [[nodiscard]] std::string describe_failure(asio_rdma::error_code error,
+                                             const asio_rdma::Connection& connection) const;
+
+  boost::asio::io_context& context_;
+  const ClientOptions& options_;
+  std::optional<asio_rdma::Endpoint> server_;  ///< Once known, so that all reach the same one.
+  std::mt19937_64 seeds_{std::random_device()()};
+};
+
+}  // namespace programs

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "rdma_client/options.hpp"
+#include "rdma_client/report.hpp"
+
+namespace programs {
+
+/// Watches a running test: shows how far it is on a terminal, and notices when it is stuck.
+class Progress {
+ public:
+  Progress(const ClientOptions& options, const Result& result);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  /// Wipes the line from the terminal.
+  ~Progress();
+
+  /// To be called once a second. Throws if the server has stopped echoing.
+  void tick();
+
+ private:
+  void show();
+
+  const ClientOptions& options_;
+  const Result& result_;
+  std::uint64_t operations_before_ = 0;
+  unsigned silent_seconds_ = 0;
+  bool shown_ = false;
+};
+
+}  // namespace programs

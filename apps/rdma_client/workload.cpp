@@ -1,0 +1,178 @@
+#include "rdma_client/workload.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/diagnostics.hpp"
+
+namespace programs {
+
+Workload::Workload(Link& link, Meter& meter, std::uint64_t count)
+    : link_(link),
+      request_(link.request),
+      meter_(meter),
+      count_(count),
+      lanes_(std::min<std::uint64_t>(request_.depth, count)) {
+  const std::uint64_t slots = std::min<std::uint64_t>(request_.slots(), lanes_.size());
+  memory_ = asio_rdma::MemoryRegion::allocate(link.connection.domain(),
+                                              std::max<std::uint64_t>(slots * request_.size, 1));
+  for (std::size_t index = 0; index < lanes_.size(); ++index) {
+    const std::uint64_t offset = index % slots * request_.size;
+    lanes_[index].bytes = asio::buffer(memory_.buffer() + offset, request_.size);
+    lanes_[index].remote = request_.operation == Operation::write
+                               ? link.server_memory.slice(offset, request_.size)
+                               : link.server_memory;
+  }
+}
+
+void Workload::start(std::function<void()> on_end) {
+  on_end_ = std::move(on_end);
+  busy_lanes_ = lanes_.size();
+  for (Lane& lane : lanes_) {
+    lane.begun = Clock::now();
+    begin(lane);
+  }
+}
+
+void Workload::begin(Lane& lane) {
+  lane.iteration = next_iteration_++;
+  switch (request_.operation) {
+    case Operation::send:
+      return send(lane);
+    case Operation::write:
+      return write(lane);
+    case Operation::read:
+      return read(lane);
+    default:
+      return atomic(lane);
+  }
+}
+
+void Workload::finish(Lane& lane) {
+  meter_.count_operation();
+  if (next_iteration_ < count_ && meter_.has_time_left()) {
+    begin(lane);
+  } else if (--busy_lanes_ == 0) {
+    on_end_();
+  }
+}
+
+// Echoes come in the order of the sends, and receives complete in the order begun, so each lane
+// gets its own.
+void Workload::send(Lane& lane) {
+  if (request_.verify) fill(lane);
+  lane.awaited = 2;
+  link_.connection.async_send(lane.bytes, [this, &lane](error_code error, std::size_t) {
+    if (error) fail(error);
+    join_echo(lane);
+  });
+  link_.connection.async_receive_message([this, &lane](error_code error, asio_rdma::Message echo) {
+    if (error) fail(error);
+    lane.echo = std::move(echo);
+    join_echo(lane);
+  });
+}
+
+void Workload::join_echo(Lane& lane) {
+  if (--lane.awaited != 0) return;
+  stop_clock(lane);
+  if (const std::size_t size = lane.echo.data().size(); size != request_.size) {
+    fail_verification(lane, "the echo has " + std::to_string(size) + " bytes");
+  }
+  if (request_.verify) check(lane, pattern_of(lane), lane.echo.data());
+  lane.echo = {};  // The next echo needs the buffer.
+  finish(lane);
+}
+
+void Workload::write(Lane& lane) {
+  if (request_.verify) fill(lane);
+  link_.connection.async_write(lane.bytes, lane.remote,
+                               [this, &lane](error_code error, std::size_t) {
+                                 if (error) fail(error);
+                                 stop_clock(lane);
+                                 request_.verify ? read_back(lane) : finish(lane);
+                               });
+}
+
+// The lane has its part of the server's memory to itself, so no later write can hide this one.
+void Workload::read_back(Lane& lane) {
+  wipe(lane);
+  link_.connection.async_read(lane.bytes, lane.remote,
+                              [this, &lane](error_code error, std::size_t) {
+                                if (error) fail(error);
+                                check(lane, pattern_of(lane), lane.bytes);
+                                finish(lane);
+                              });
+}
+
+void Workload::read(Lane& lane) {
+  // The server's bytes never change, so iterations differ by where they start: at some cache line.
+  std::uint64_t offset = 0;
+  if (request_.verify) {
+    offset = lane.iteration * 64 % Request::read_slack;
+    lane.remote = link_.server_memory.slice(offset, request_.size);
+    wipe(lane);
+  }
+  link_.connection.async_read(lane.bytes, lane.remote,
+                              [this, &lane, offset](error_code error, std::size_t) {
+                                if (error) fail(error);
+                                stop_clock(lane);
+                                if (request_.verify)
+                                  check(lane, Pattern(request_.seed).skip(offset), lane.bytes);
+                                finish(lane);
+                              });
+}
+
+// The server's word starts at zero and each operation adds a step, so each result proves the one
+// before it.
+void Workload::atomic(Lane& lane) {
+  const std::uint64_t expected = lane.iteration * Pattern::step;
+  const auto on_result = [this, &lane, expected](error_code error, std::uint64_t found) {
+    if (error) fail(error);
+    stop_clock(lane);
+    if (request_.verify && found != expected) {
+      fail_verification(
+          lane, "the word was " + std::to_string(found) + ", not " + std::to_string(expected));
+    }
+    finish(lane);
+  };
+  if (request_.operation == Operation::fetch_add) {
+    link_.connection.async_fetch_add(lane.remote, Pattern::step, on_result);
+  } else {
+    link_.connection.async_compare_swap(lane.remote, expected, expected + Pattern::step, on_result);
+  }
+}
+
+// These two restart the lane's clock: preparing the bytes is no part of the round trip.
+void Workload::fill(Lane& lane) {
+  pattern_of(lane).fill(bytes_of(lane.bytes));
+  lane.begun = Clock::now();
+}
+
+void Workload::wipe(Lane& lane) {
+  std::memset(lane.bytes.data(), 0, lane.bytes.size());
+  lane.begun = Clock::now();
+}
+
+Pattern Workload::pattern_of(const Lane& lane) const {
+  return Pattern(request_.seed).for_iteration(lane.iteration);
+}
+
+void Workload::check(const Lane& lane, const Pattern& expected, asio::mutable_buffer bytes) const {
+  if (const auto offset = expected.find_mismatch(bytes_of(bytes))) {
+    fail_verification(lane, "wrong data at byte " + std::to_string(*offset) + " of " +
+                                std::to_string(bytes.size()));
+  }
+}
+
+void Workload::fail(error_code error) const {
+  throw std::runtime_error(to_string(request_.operation) +
+                           " failed: " + explain(error, link_.connection));
+}
+
+void Workload::fail_verification(const Lane& lane, const std::string& finding) const {
+  throw std::runtime_error("verification failed in " + to_string(request_.operation) + " " +
+                           std::to_string(lane.iteration) + ": " + finding);
+}
+
+}  // namespace programs

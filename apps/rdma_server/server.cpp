@@ -1,0 +1,130 @@
+#include "rdma_server/server.hpp"
+
+#include <sys/resource.h>
+
+#include <asio_rdma/acceptor.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <list>
+
+#include "common/answer.hpp"
+#include "common/command_line.hpp"
+#include "common/diagnostics.hpp"
+#include "common/numbers.hpp"
+#include "common/wire.hpp"
+#include "rdma_server/log.hpp"
+#include "rdma_server/session.hpp"
+
+namespace programs {
+namespace {
+
+/// How long `--once` waits for a connection that its client announced, in case that has died.
+constexpr std::chrono::seconds patience_for_more{3};
+
+asio_rdma::Endpoint find_endpoint(asio::io_context& context, const ServerOptions& options) {
+  error_code error;
+  const auto found = asio::ip::tcp::resolver(context).resolve(
+      options.address, std::to_string(options.port), asio::ip::tcp::resolver::passive, error);
+  if (error) throw std::runtime_error("cannot find " + options.address + ": " + error.message());
+  return *found.begin();
+}
+
+/// The library's own account is too long for a rejection.
+std::string short_reason(error_code error, const Request& request) {
+  rlimit limit{};
+  if (error != asio_rdma::error::locked_memory_limit || getrlimit(RLIMIT_MEMLOCK, &limit) != 0) {
+    return error.message();
+  }
+  return "this test needs " + format_size(needs_of(request).memory()) +
+         " more, but the server's locked-memory limit is " + format_size(limit.rlim_cur) +
+         "; raise ulimit -l there";
+}
+
+class Server {
+ public:
+  Server(asio::io_context& context, const ServerOptions& options)
+      : context_(context),
+        options_(options),
+        signals_(context, SIGINT, SIGTERM),
+        last_call_(context),
+        budget_(options.caps),
+        acceptor_(context, find_endpoint(context, options)) {}
+
+  void run() {
+    signals_.async_wait([this](error_code, int) { context_.stop(); });
+    await_client();
+    print_result("listening on " + format_endpoint(acceptor_.local_endpoint()));
+    context_.run();
+    log_.report_omissions();
+    if (options_.once && failed_) throw std::runtime_error("the client was not served to its end");
+  }
+
+ private:
+  void await_client() {
+    acceptor_.async_next_request([this](error_code error, asio_rdma::ConnectRequest client) {
+      if (error) throw std::runtime_error("cannot go on listening: " + error.message());
+      answer(client);
+      await_client();
+    });
+  }
+
+  void answer(asio_rdma::ConnectRequest& client) {
+    const std::string_view data = client.private_data().view();
+    Request request = options_.echo;
+    try {
+      if (has_magic(data)) request = decode_request(data);
+      sessions_.emplace_front(client, request, budget_);
+    } catch (const boost::system::system_error& error) {
+      return refuse(client, short_reason(error.code(), request), error.what());
+    } catch (const std::exception& error) {
+      return refuse(client, error.what(), error.what());
+    }
+    last_call_.cancel();
+    more_follow_ = more_follow_ && request.more_follow;
+    sessions_.front().accept(client, [this, session = sessions_.begin(),
+                                      peer = client.remote_endpoint()](const std::string& failure) {
+      sessions_.erase(session);
+      if (!failure.empty()) {
+        log_.write(format_endpoint(peer) + ": " + failure);
+        failed_ = true;
+      }
+      if (options_.once && sessions_.empty()) stop_unless_more_follow();
+    });
+  }
+
+  void refuse(asio_rdma::ConnectRequest& client, const std::string& told,
+              const std::string& logged) {
+    log_.write("refused " + format_endpoint(client.remote_endpoint()) + ": " + logged);
+    error_code ignored;  // Dropping the request turns the client away in any case.
+    client.reject(encode_refusal(told), ignored);
+  }
+
+  void stop_unless_more_follow() {
+    last_call_.expires_after(more_follow_ ? patience_for_more : std::chrono::seconds(0));
+    last_call_.async_wait([this](error_code error) {
+      if (!error && sessions_.empty()) context_.stop();
+    });
+  }
+
+  asio::io_context& context_;
+  const ServerOptions& options_;
+  asio::signal_set signals_;
+  asio::steady_timer last_call_;
+  Log log_;
+  Budget budget_;
+  std::list<Session> sessions_;
+  asio_rdma::Acceptor acceptor_;
+  bool more_follow_ = true;
+  bool failed_ = false;
+};
+
+}  // namespace
+
+void serve(const ServerOptions& options) {
+  asio::io_context context(1);
+  if (options.trace) trace_to_standard_error(context);
+  // Its destructor closes every connection. The context does not run again, so no handler dangles.
+  Server(context, options).run();
+}
+
+}  // namespace programs

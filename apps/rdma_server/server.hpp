@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/request.hpp"
+#include "rdma_server/budget.hpp"
+
+namespace programs {
+
+struct ServerOptions {
+  std::string address;
+  std::uint16_t port = 0;
+  bool once = false;
+  bool trace = false;
+  Caps caps;
+  Request echo;  ///< What a peer without our handshake is taken to have asked for.
+};
+
+/// Listens and serves until a signal comes, or `once` is fulfilled. Throws on a failure.
+void serve(const ServerOptions& options);
+
+}  // namespace programs

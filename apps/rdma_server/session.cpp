@@ -1,0 +1,118 @@
+#include "rdma_server/session.hpp"
+
+#include <algorithm>
+
+#include "common/answer.hpp"
+#include "common/diagnostics.hpp"
+#include "common/pattern.hpp"
+#include "common/wire.hpp"
+
+namespace programs {
+namespace {
+
+using asio_rdma::Access;
+
+/// The request as far as `device` can serve it.
+Request fit_to_device(Request request, const asio_rdma::Device& device) {
+  const asio_rdma::DeviceLimits& limits = device.limits();
+  if (is_atomic(request.operation) && !limits.atomics) {
+    throw HandshakeError("the server's device " + device.name() + " (" +
+                         std::string(to_string(device.transport())) + ") has no atomics");
+  }
+  if (request.operation == Operation::send) {
+    // A message in flight takes two receives and a send, and each of those a completion.
+    const std::size_t most = std::min(limits.max_queue_depth / 2, limits.max_completions / 4);
+    request.depth = static_cast<std::uint32_t>(std::min<std::size_t>(request.depth, most));
+  }
+  return request;
+}
+
+Access access_for(Operation operation) {
+  if (is_atomic(operation)) return Access::remote_atomic;
+  if (operation == Operation::write) return Access::remote_write | Access::remote_read;
+  return Access::remote_read;
+}
+
+bool is_departure(error_code error) {
+  return !error || error == asio::error::eof || error == asio::error::connection_reset;
+}
+
+}  // namespace
+
+Session::Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget)
+    : request_(fit_to_device(request, client.device())),
+      needs_(needs_of(request_)),
+      share_(budget, needs_.memory()) {
+  // A key works on every connection of its domain, so no two clients may share one.
+  const asio_rdma::ProtectionDomain domain(client.device());
+  client.use_domain(domain);
+  if (needs_.exposed_size != 0) expose_memory(domain);
+
+  asio_rdma::ConnectionOptions& options = client.options();
+  options.send_depth = request_.operation == Operation::send ? request_.depth : 1;
+  options.receive_depth = needs_.receive_depth;
+  if (needs_.receive_depth != 0) options.receive_buffer_size = needs_.receive_buffer_size;
+  options.read_depth = Request::read_depth;
+  if (has_magic(client.private_data().view())) {
+    options.private_data = encode(Grant{request_.depth, memory_.remote()});
+  }
+}
+
+void Session::expose_memory(const asio_rdma::ProtectionDomain& domain) {
+  memory_ = asio_rdma::MemoryRegion::allocate(domain, needs_.exposed_size,
+                                              access_for(request_.operation));
+  if (request_.operation == Operation::read && request_.verify) {
+    Pattern(request_.seed).fill(bytes_of(memory_.buffer()));
+  }
+}
+
+void Session::accept(asio_rdma::ConnectRequest& client, EndHandler on_end) {
+  on_end_ = std::move(on_end);
+  client.async_accept([this](error_code error, asio_rdma::Connection connection) {
+    connection_ = std::move(connection);
+    if (error) return end_task(error);
+    serve();
+  });
+}
+
+void Session::serve() {
+  if (connection_.limits().receive_depth < needs_.receive_depth) {
+    failure_ = "the device granted too few receives for a depth of " +
+               std::to_string(request_.depth) + "; lower it";
+    end_task({});
+  } else if (request_.operation == Operation::send) {
+    // Each task holds one message at most, which keeps half of the buffers free for new ones.
+    tasks_ = request_.depth;
+    for (std::size_t task = 0; task < tasks_; ++task) echo_next();
+  } else {
+    connection_.async_wait_disconnect([this](error_code error) { end_task(error); });
+  }
+}
+
+void Session::echo_next() {
+  connection_.async_receive_message([this](error_code error, asio_rdma::Message message) {
+    if (error) return end_task(error);
+    const asio::const_buffer bytes = message.data();
+    const asio_rdma::PostOptions options{.immediate = message.immediate()};
+    connection_.async_send(
+        bytes, options, [this, held = std::move(message)](error_code result, std::size_t) mutable {
+          held = {};
+          if (result) return end_task(result);
+          echo_next();
+        });
+  });
+}
+
+void Session::end_task(error_code error) {
+  if (failure_.empty() && !is_departure(error)) {
+    failure_ = explain(error, connection_);
+    // Not every failure ends the connection, and the other tasks would go on waiting.
+    connection_.close();
+  }
+  if (--tasks_ != 0) return;
+  // The handler and its argument must outlive this session.
+  const EndHandler on_end = std::move(on_end_);
+  on_end(std::string(failure_));
+}
+
+}  // namespace programs

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <asio_rdma/connect_request.hpp>
+#include <asio_rdma/memory_region.hpp>
+#include <functional>
+#include <string>
+
+#include "common/request.hpp"
+#include "rdma_server/budget.hpp"
+#include "rdma_server/needs.hpp"
+
+namespace programs {
+
+/// Serves one connection: echoes its messages, or exposes memory to it, until the client leaves.
+class Session {
+ public:
+  /// Gets what went wrong, or nothing if the client simply left. It may destroy the session.
+  using EndHandler = std::function<void(const std::string& failure)>;
+
+  /// Sets aside all that `request` needs. If that throws, `client` can still be rejected.
+  Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget);
+
+  void accept(asio_rdma::ConnectRequest& client, EndHandler on_end);
+
+ private:
+  void expose_memory(const asio_rdma::ProtectionDomain& domain);
+  void serve();
+  void echo_next();
+  void end_task(asio_rdma::error_code error);
+
+  Request request_;
+  Needs needs_;
+  Budget::Share share_;
+  asio_rdma::MemoryRegion memory_;
+  asio_rdma::Connection connection_;
+  std::size_t tasks_ = 1;
+  std::string failure_;
+  EndHandler on_end_;
+};
+
+}  // namespace programs
