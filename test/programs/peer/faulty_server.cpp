@@ -1,0 +1,96 @@
+// faulty_server ADDRESS: speaks rdma_server's handshake on a free port, but gets the data wrong in
+// the way that suits each request. A test of 8 KiB is assumed.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <asio_rdma/asio_rdma.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <cstring>
+
+#include "common/answer.hpp"
+#include "common/command_line.hpp"
+#include "common/diagnostics.hpp"
+#include "common/pattern.hpp"
+#include "common/request.hpp"
+
+namespace {
+
+using namespace programs;
+using asio_rdma::Access, asio_rdma::MemoryRegion;
+
+constexpr std::size_t page_size = 4096;
+constexpr std::size_t page_count = 16;
+constexpr std::size_t bad_offset = 5000;
+
+/// Memory whose last page is also the one before it, so that a write to both loses a page.
+asio::mutable_buffer map_with_alias() {
+  constexpr std::size_t size = page_count * page_size;
+  constexpr int access = PROT_READ | PROT_WRITE;
+  const int file = memfd_create("aliased", 0);
+  if (file < 0 || ftruncate(file, size) != 0) throw std::runtime_error("cannot make a file");
+  auto* start = static_cast<char*>(mmap(nullptr, size, access, MAP_SHARED, file, 0));
+  if (start == MAP_FAILED ||
+      mmap(start + size - page_size, page_size, access, MAP_SHARED | MAP_FIXED, file,
+           size - 2 * page_size) == MAP_FAILED) {
+    throw std::runtime_error("cannot map the file");
+  }
+  close(file);
+  return {start, size};
+}
+
+MemoryRegion faulty_memory(const asio_rdma::Device& device, const Request& request) {
+  const asio_rdma::ProtectionDomain domain = device.default_domain();
+  if (request.operation == Operation::write) {
+    return {domain, map_with_alias(), Access::remote_write | Access::remote_read};
+  }
+  const bool atomic = is_atomic(request.operation);
+  MemoryRegion memory = MemoryRegion::allocate(
+      domain, page_count * page_size, atomic ? Access::remote_atomic : Access::remote_read);
+  const std::span<std::byte> bytes = bytes_of(memory.buffer());
+  if (!atomic) Pattern(request.seed).fill(bytes);
+  bytes[atomic ? 0 : bad_offset] ^= std::byte{1};
+  return memory;
+}
+
+asio::awaitable<void> serve(asio_rdma::ConnectRequest client) {
+  const Request request = decode_request(client.private_data().view());
+  if (request.operation == Operation::connect) {
+    client.reject(encode_refusal("\033[2Jgo away"));
+    co_return;
+  }
+  const MemoryRegion memory = faulty_memory(client.device(), request);
+  client.options().private_data = encode(Grant{request.depth, memory.remote()});
+  client.options().receive_buffer_size = 2 * page_size;
+  asio_rdma::Connection connection = co_await client.async_accept();
+
+  for (unsigned count = 0;; ++count) {
+    const asio_rdma::Message message = co_await connection.async_receive_message();
+    if (count == 7 && message.data().size() > bad_offset) {
+      bytes_of(message.data())[bad_offset] ^= std::byte{1};
+    }
+    co_await connection.async_send(message.data());
+  }
+}
+
+asio::awaitable<void> listen(asio_rdma::Acceptor acceptor) {
+  print_result("listening on " + format_endpoint(acceptor.local_endpoint()));
+  for (;;) {
+    asio_rdma::ConnectRequest client = co_await acceptor.async_next_request();
+    co_spawn(acceptor.get_executor(), serve(std::move(client)), asio::detached);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 2) throw std::invalid_argument("arguments: ADDRESS");
+  asio::io_context context;
+  const asio_rdma::Endpoint local(asio::ip::make_address(argv[1]), 0);
+  co_spawn(context, listen(asio_rdma::Acceptor(context, local)), asio::detached);
+  context.run();
+} catch (const std::exception& error) {
+  say(error.what());
+  return 1;
+}
