@@ -1,0 +1,68 @@
+add_library(asio_rdma
+  connection/acceptor.cpp
+  connection/connection.cpp
+  connection/connection_life.cpp
+  connection/connection_traffic.cpp
+  connection/connector.cpp
+  connection/dialer.cpp
+  connection/explanations.cpp
+  connection/handshake.cpp
+  connection/handshake_calls.cpp
+  connection/listener.cpp
+  connection/liveness.cpp
+  connection/pending_setup.cpp
+  connection/server_addresses.cpp
+  connection/settings.cpp
+  connection/setup_machine.cpp
+  connection/teardown_machine.cpp
+  device/addresses.cpp
+  device/device.cpp
+  engine/background.cpp
+  engine/cm_events.cpp
+  engine/completions.cpp
+  engine/deadlines.cpp
+  engine/engine.cpp
+  engine/io_object.cpp
+  engine/node_cache.cpp
+  engine/service.cpp
+  engine/tracer.cpp
+  engine/watch.cpp
+  memory/domain.cpp
+  memory/memory_region.cpp
+  memory/pages.cpp
+  memory/region.cpp
+  memory/region_index.cpp
+  memory/remote_buffer.cpp
+  transfer/receive_pool.cpp
+  transfer/receive_queue.cpp
+  transfer/request_builder.cpp
+  transfer/send_queue.cpp
+  transfer/staging.cpp
+  verbs/cm_id.cpp
+  verbs/completion_queue.cpp
+  verbs/device_context.cpp
+  verbs/error.cpp
+  verbs/event_channel.cpp
+  verbs/failure.cpp
+  verbs/fork_guard.cpp
+  verbs/protection_domain.cpp
+  verbs/queue_pair.cpp
+  version.cpp)
+add_library(asio_rdma::asio_rdma ALIAS asio_rdma)
+
+target_compile_features(asio_rdma PUBLIC cxx_std_20)
+target_compile_definitions(asio_rdma PRIVATE ASIO_RDMA_VERSION="${PROJECT_VERSION}")
+target_include_directories(asio_rdma
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(asio_rdma PUBLIC Boost::headers Threads::Threads PRIVATE RdmaCore::rdmacm)
+
+# Nearly all the time to compile a file goes into Asio's headers, so files are compiled in batches.
+# That also lets the compiler inline along the path of a transfer.
+set_target_properties(asio_rdma PROPERTIES
+  UNITY_BUILD ON
+  UNITY_BUILD_BATCH_SIZE 25
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

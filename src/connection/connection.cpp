@@ -1,0 +1,96 @@
+#include <asio_rdma/connection.hpp>
+
+#include "connection/connection_state.hpp"
+
+namespace asio_rdma {
+namespace {
+
+using detail::ConnectionState;
+
+const detail::Description& description_of(const std::shared_ptr<ConnectionState>& state) noexcept {
+  static const detail::Description none;
+  return state ? state->description() : none;
+}
+
+/// Asks with the lock held. An empty connection answers with the result's default.
+template <class Result, class Query>
+Result ask(const std::shared_ptr<ConnectionState>& state, Query query) {
+  if (!state) return Result();
+  const detail::Lock lock = state->lock();
+  return std::invoke(query, *state);
+}
+
+}  // namespace
+
+Connection& Connection::operator=(Connection&& other) noexcept {
+  if (this != &other) {
+    close();
+    io_ = other.io_;
+    state_ = std::move(other.state_);
+  }
+  return *this;
+}
+
+void Connection::start_transfer(detail::Transfer& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_transfer(operation);
+}
+
+void Connection::start_receive(detail::Operation& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_receive(operation);
+}
+
+void Connection::start_disconnect(detail::Operation& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_disconnect(operation);
+}
+
+void Connection::start_wait_disconnect(detail::Operation& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_wait_disconnect(operation);
+}
+
+std::optional<Message> Connection::try_receive_message() {
+  return state_ ? state_->try_receive() : std::nullopt;
+}
+
+void Connection::close() noexcept { ask<void>(state_, &ConnectionState::close); }
+
+void Connection::cancel() noexcept {
+  ask<void>(state_, [](ConnectionState& state) { state.cancel({}); });
+}
+
+bool Connection::is_open() const noexcept { return ask<bool>(state_, &ConnectionState::is_open); }
+
+Endpoint Connection::local_endpoint() const noexcept { return description_of(state_).local; }
+
+Endpoint Connection::remote_endpoint() const noexcept { return description_of(state_).remote; }
+
+Device Connection::device() const noexcept { return description_of(state_).device; }
+
+const PrivateData& Connection::peer_private_data() const noexcept {
+  return description_of(state_).peer_private_data;
+}
+
+ConnectionLimits Connection::limits() const noexcept {
+  return state_ ? state_->limits() : ConnectionLimits();
+}
+
+Statistics Connection::statistics() const noexcept {
+  return ask<Statistics>(state_, &ConnectionState::statistics);
+}
+
+ProtectionDomain Connection::domain() const noexcept {
+  return to_public(ask<std::shared_ptr<detail::Domain>>(state_, &ConnectionState::domain));
+}
+
+std::string Connection::diagnostic() const {
+  return ask<std::string>(state_, &ConnectionState::diagnostic);
+}
+
+Connection::NativeHandle Connection::native_handle() const noexcept {
+  return ask<NativeHandle>(state_, &ConnectionState::native_handle);
+}
+
+}  // namespace asio_rdma

@@ -1,0 +1,266 @@
+// How a connection's queue pair is made, and how it ends.
+
+#include "connection/connection_state.hpp"
+#include "connection/settings.hpp"
+#include "engine/background.hpp"
+#include "internals.hpp"
+
+namespace asio_rdma::detail {
+
+ConnectionState::ConnectionState(std::shared_ptr<Engine> engine, const Tracer& tracer)
+    : IoObject(std::move(engine)),
+      tracer_(this->engine(), tracer),
+      receives_(*this, statistics_, refusal_),
+      liveness_deadline_([this] { share(this)->check_liveness(); }) {}
+
+Connection ConnectionState::make_failed(const IoExecutor& io, std::shared_ptr<Engine> engine,
+                                        Description description, const Failure& failure) {
+  const Tracer tracer(*engine, Tracer::Anonymous());
+  const auto state = std::make_shared<ConnectionState>(std::move(engine), tracer);
+  state->description_ = std::move(description);
+  state->failure_ = failure;
+  state->close();
+  return state->make_handle(io);
+}
+
+Connection ConnectionState::make_handle(const IoExecutor& io) {
+  Connection connection;
+  Internals::io(connection) = io;
+  Internals::state(connection) = share(this);
+  return connection;
+}
+
+void ConnectionState::create_queues(std::shared_ptr<verbs::CmId> id, std::shared_ptr<Domain> domain,
+                                    const ConnectionOptions& options, bool is_server) {
+  engine().retain(*this);
+  id_ = std::move(id);
+  domain_ = std::move(domain);
+  is_server_ = is_server;
+  iwarp_ = domain_->device()->is_iwarp();
+  send_timeout_ = options.send_timeout;
+  keepalive_ = options.keepalive;
+  peer_rnr_delay_ = options.tuning.peer_rnr_delay;
+  limits_ = grant(options, domain_->description().limits());
+
+  const auto narrow = [](std::size_t count) { return static_cast<std::uint32_t>(count); };
+  const ibv_qp_cap wanted{
+      .max_send_wr = narrow(limits_.send_depth + 1),
+      .max_recv_wr = narrow(std::max<std::size_t>(limits_.receive_depth, 1)),
+      .max_send_sge = narrow(limits_.max_segments),
+      .max_recv_sge = 1,
+      .max_inline_data = narrow(limits_.max_inline_size),
+  };
+  // Every request can complete, even an unsignalled one: it does when it is flushed.
+  Completions::Attachment attachment = engine().completions().attach(
+      *this, domain_->device(), wanted.max_send_wr + limits_.receive_depth);
+  work_id_ = attachment.id;
+
+  tracer_.call(
+      "rdma_create_qp",
+      [&] {
+        queue_pair_ =
+            std::make_shared<verbs::QueuePair>(id_, domain_, std::move(attachment.share), wanted);
+      },
+      [&] { return "number " + std::to_string(queue_pair_->get()->qp_num); });
+  tracer_.state("INIT");
+  const ibv_qp_cap& granted = queue_pair_->capacities();
+  limits_.send_depth = granted.max_send_wr - 1;
+  limits_.max_segments = granted.max_send_sge;
+  limits_.max_inline_size = granted.max_inline_data;
+
+  sends_.emplace(*this, *queue_pair_, *work_id_,
+                 RequestBuilder(domain_, limits_, options.require_registered, statistics_),
+                 limits_.send_depth, statistics_, refusal_);
+  receives_.use(std::make_shared<ReceivePool>(shared_engine(), domain_, limits_.receive_depth,
+                                              limits_.receive_buffer_size));
+  tracer_.call(
+      "ibv_post_recv", [&] { receives_.pool()->attach(*this, *queue_pair_, *work_id_); },
+      [&] {
+        return std::to_string(limits_.receive_depth) + " buffers of " +
+               std::to_string(limits_.receive_buffer_size) + " bytes";
+      });
+}
+
+void ConnectionState::establish(Description description, std::size_t reads_in_flight) {
+  description_ = std::move(description);
+  limits_.read_depth = std::min(limits_.read_depth, reads_in_flight);
+  can_read_ = reads_in_flight != 0;
+  slow_to_destroy_ = false;
+  established_ = true;
+  if (machine_.has_ended()) return;
+
+  engine().cm_events().subscribe(*id_, share(this));
+  if (!iwarp_) {
+    // If this fails, the queue pair has failed already, and its completions will say why.
+    error_code ignored;
+    verbs::capture(ignored, [&] {
+      tracer_.call(
+          "ibv_modify_qp", [&] { queue_pair_->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); },
+          [&] { return "RNR delay " + to_string(peer_rnr_delay_); });
+    });
+  }
+  const Clock::time_point now = Clock::now();
+  liveness_ = Liveness(send_timeout_, keepalive_, now);
+  engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+  step(Input::established);
+}
+
+void ConnectionState::on_cm_event(verbs::CmEvent event) {
+  tracer_.event(event);
+  switch (event.type) {
+    case RDMA_CM_EVENT_DISCONNECTED:
+    case RDMA_CM_EVENT_REJECTED:  // The peer left before it saw the handshake's last message.
+      step(Input::peer_left);
+      release_id();
+      break;
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      fail(device_removed(description_.device.name()));
+      break;
+    default:
+      // UNREACHABLE can come when a neighbour's link address changes. The traffic, or the next
+      // probe, shows whether that matters.
+      break;
+  }
+}
+
+void ConnectionState::fail(const Failure& failure) {
+  if (!failure_ && !machine_.has_ended()) failure_ = failure;
+  step(Input::failure);
+  release_id();
+  if (failure.code() == error::device_removed) {
+    if (ReceivePool* pool = receives_.pool()) pool->deregister();
+    domain_.reset();
+  }
+}
+
+void ConnectionState::step(Input input) {
+  // Releasing the id lets go of the engine's hold on this object.
+  const auto self = share(this);
+  switch (machine_.on(input)) {
+    case TeardownMachine::Action::none:
+      return;
+    case TeardownMachine::Action::confirm_with_read:
+      return post_probe();
+    case TeardownMachine::Action::hang_up:
+      return hang_up();
+    case TeardownMachine::Action::collect:
+      return collect(input == Input::peer_left);
+    case TeardownMachine::Action::abort:
+      return abort();
+  }
+}
+
+// The id stays until the peer answers or the program closes, so that a lost request is sent again.
+void ConnectionState::hang_up() {
+  stop_queue_pair(true);
+  sends_.reset();
+  left_first_ = true;
+  failure_.reset();
+  transfer_error_ = asio::error::shut_down;
+  disconnect_error_ = wait_error_ = {};
+  receives_.end(asio::error::eof);
+  complete_all(disconnects_, {});
+  complete_all(end_waits_, {});
+}
+
+void ConnectionState::collect(bool peer_left) {
+  stop_queue_pair(true);
+
+  // On iWARP a flush is all that shows of the peer's leaving, until DISCONNECTED follows.
+  const bool in_order = !failure_ && (peer_left || iwarp_);
+  if (!failure_) {
+    failure_ = in_order ? explain_departure(circumstances()) : explain_flush(circumstances());
+  }
+  transfer_error_ = failure_->code();
+  const bool lost_operations = sends_ && sends_->abort(transfer_error_);
+  sends_.reset();
+  wait_error_ = in_order ? error_code() : transfer_error_;
+  disconnect_error_ = lost_operations ? transfer_error_ : wait_error_;
+  receives_.end(in_order ? asio::error::eof : transfer_error_);
+  complete_all(disconnects_, disconnect_error_);
+  complete_all(end_waits_, wait_error_);
+  release_id();
+}
+
+void ConnectionState::abort() {
+  stop_queue_pair(false);
+  if (sends_) sends_->abort(asio::error::operation_aborted);
+  sends_.reset();
+  receives_.drop();
+  complete_all(disconnects_, asio::error::operation_aborted);
+  complete_all(end_waits_, asio::error::operation_aborted);
+  transfer_error_ = disconnect_error_ = wait_error_ = asio::error::bad_descriptor;
+  release_id();
+  domain_.reset();
+}
+
+void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
+  broken_ = true;
+  liveness_deadline_.clear();
+  if (ReceivePool* pool = receives_.pool()) pool->detach();
+  if (queue_pair_ && established_) {
+    // Both ends call it. On iWARP it fails if the peer was first, and then nothing is left to do.
+    error_code ignored;
+    verbs::capture(ignored, [&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
+    tracer_.state("ERR");
+  }
+  if (!work_id_) return;
+  // Before, since hardware drops a destroyed queue pair's entries. After, since a software device
+  // may have been adding one just then.
+  if (keep_completions) engine().completions().poll(*work_id_);
+  destroy_queue_pair();
+  if (keep_completions) engine().completions().poll(*work_id_);
+  engine().completions().detach(*work_id_);
+  work_id_.reset();
+}
+
+void ConnectionState::destroy_queue_pair() noexcept {
+  if (!queue_pair_) return;
+  if (!slow_to_destroy_) return tracer_.call("rdma_destroy_qp", [&] { queue_pair_.reset(); });
+
+  // The queue pair takes the id along. Without a thread, blocking here is still better than a leak.
+  tracer_.note_call("rdma_destroy_qp", "on another thread, since iWARP blocks");
+  release_id();
+  error_code ignored;
+  verbs::capture(ignored, [&] {
+    run_in_background([doomed = std::move(queue_pair_)]() mutable { doomed.reset(); });
+  });
+}
+
+void ConnectionState::release_id() noexcept {
+  if (!id_) return;
+  engine().cm_events().unsubscribe(*id_);
+  if (established_) {
+    tracer_.call("rdma_destroy_id", [&] { id_.reset(); });
+  } else {
+    id_.reset();
+  }
+  engine().release(*this);
+}
+
+Circumstances ConnectionState::circumstances() const {
+  const auto has_posted = [&](OperationKind kind) { return sends_ && sends_->has_posted(kind); };
+  return {
+      .peer = description_.remote,
+      .limits = limits_,
+      .iwarp = iwarp_,
+      .has_sent_messages = has_posted(OperationKind::send),
+      .has_used_peer_memory = has_posted(OperationKind::write) || has_posted(OperationKind::read),
+      .receives_exhausted = receives_.pool() != nullptr && receives_.pool()->posted() == 0,
+  };
+}
+
+bool ConnectionState::is_open() const noexcept {
+  return !machine_.has_ended() || (!left_first_ && receives_.unread() != 0);
+}
+
+std::string ConnectionState::diagnostic() const {
+  if (failure_) return failure_->what();
+  return refusal_ ? refusal_->what() : "";
+}
+
+Connection::NativeHandle ConnectionState::native_handle() const noexcept {
+  return {id_ ? id_->get() : nullptr, queue_pair_ ? queue_pair_->get() : nullptr};
+}
+
+}  // namespace asio_rdma::detail

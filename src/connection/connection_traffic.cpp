@@ -1,0 +1,157 @@
+// What a connection does while it is up: operations, completions and probes.
+
+#include "connection/connection_state.hpp"
+
+namespace asio_rdma::detail {
+
+void ConnectionState::start_transfer(Transfer& operation) {
+  const Lock lock = begin(operation);
+  if (machine_.state() != State::open) {
+    return complete(operation, machine_.has_ended() ? transfer_error_ : asio::error::shut_down);
+  }
+  sends_->push(operation);
+  // While handlers run and the adapter is busy anyway, what they begin is posted together.
+  if (!in_handlers() || !sends_->has_in_flight()) post_waiting();
+}
+
+void ConnectionState::start_receive(Operation& operation) {
+  const Lock lock = begin(operation);
+  receives_.push(operation);
+}
+
+void ConnectionState::start_disconnect(Operation& operation) {
+  const Lock lock = begin(operation);
+  if (machine_.has_ended()) return complete(operation, disconnect_error_);
+  disconnects_.push(operation);
+  step(Input::disconnect);
+  request_visit();
+}
+
+void ConnectionState::start_wait_disconnect(Operation& operation) {
+  const Lock lock = begin(operation);
+  if (machine_.has_ended()) return complete(operation, wait_error_);
+  end_waits_.push(operation);
+}
+
+std::optional<Message> ConnectionState::try_receive() {
+  const Lock held = lock();
+  if (receives_.unread() == 0 && work_id_) engine().completions().poll(*work_id_);
+  return receives_.take();
+}
+
+void ConnectionState::cancel(Cancellation which) {
+  receives_.cancel(which);
+  cancel_in(end_waits_, which);
+  cancel_in(disconnects_, which);
+  if (disconnects_.empty()) step(Input::disconnect_cancelled);
+  if (!sends_) return;
+  sends_->cancel(which);
+  // What was behind a cancelled operation may be able to go now.
+  if (sends_->has_waiting() || !disconnects_.empty()) request_visit();
+}
+
+void ConnectionState::on_completion(const ibv_wc& completion) {
+  if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+    return on_failed_completion(completion);
+  }
+  const WorkId id(completion.wr_id);
+  if (!id.is_receive()) {
+    sends_->on_success(id.index());
+    if (sends_->has_waiting() || !disconnects_.empty()) request_visit();
+    return;
+  }
+  receives_.on_arrival(completion);
+  if (!established_ && is_server_ && !iwarp_ && !broken_ && statistics_.messages_received == 1) {
+    tracer_.call("rdma_notify", [&] { id_->notify_established(); });
+  }
+}
+
+// Only the first failure says anything. All that follows it is flushed.
+void ConnectionState::on_failed_completion(const ibv_wc& completion) {
+  if (completion.status != IBV_WC_WR_FLUSH_ERR && !failure_) {
+    const WorkId id(completion.wr_id);
+    const FailedRequest request = id.is_receive()
+                                      ? FailedRequest{completion.status, true}
+                                      : sends_->on_failure(id.index(), completion.status);
+    failure_ = explain_failed_request(request, circumstances());
+  }
+  if (!std::exchange(broken_, true)) soon([this] { step(Input::queue_pair_failed); });
+}
+
+void ConnectionState::break_off(const Failure& failure) {
+  if (!failure_ && !machine_.has_ended()) failure_ = failure;
+  broken_ = true;
+  fail_soon(failure);
+}
+
+void ConnectionState::catch_up() {
+  if (broken_) return;
+  if (sends_->has_waiting()) post_waiting();
+  if (machine_.state() == State::draining && sends_->is_idle() && !broken_) {
+    step(sends_->has_unconfirmed() && can_read_ ? Input::drained_unconfirmed : Input::drained);
+  }
+}
+
+void ConnectionState::post_waiting() {
+  if (broken_) return;
+  try {
+    sends_->flush();
+  } catch (const Failure& failure) {
+    return break_off(failure);
+  }
+  if (!liveness_.watches_requests() && sends_->has_in_flight()) watch_requests();
+}
+
+void ConnectionState::post_probe() {
+  try {
+    // On iWARP a WRITE completes once TCP has it, even if the peer's host is dead.
+    sends_->post_probe(iwarp_ && can_read_);
+  } catch (const Failure& failure) {
+    return break_off(failure);
+  }
+  // Requests that are in flight already keep the time that they have been stalled for.
+  if (!liveness_.watches_requests() || send_timeout_ == Clock::duration::zero()) watch_requests();
+}
+
+void ConnectionState::watch_requests() {
+  const Clock::time_point now = Clock::now();
+  liveness_.watch_requests(now, activity());
+  engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+}
+
+void ConnectionState::check_liveness() {
+  if (broken_) return;
+  const Clock::time_point now = Clock::now();
+  const Liveness::Verdict verdict = liveness_.check(now, activity());
+  if (verdict == Liveness::Verdict::stalled) {
+    return fail(explain_stall(liveness_.stall_limit(), sends_->oldest_kind(), circumstances()));
+  }
+  engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+  if (verdict != Liveness::Verdict::probe) return;
+
+  // On iWARP the client must send first. Elsewhere any request in flight is as good as a probe.
+  const bool may_probe =
+      iwarp_ ? !is_server_ || statistics_.messages_received != 0 || sends_->has_posted_anything()
+             : !sends_->has_in_flight();
+  if (may_probe) post_probe();
+}
+
+Liveness::Activity ConnectionState::activity() const noexcept {
+  return {
+      .requests_retired = sends_->requests_retired(),
+      .signs_of_life = sends_->answers() + statistics_.messages_received,
+      .requests_in_flight = sends_->has_in_flight(),
+      .probe_in_flight = sends_->has_probe_in_flight(),
+  };
+}
+
+Statistics ConnectionState::statistics() const noexcept {
+  Statistics now = statistics_;
+  now.waiting_operations = sends_ ? sends_->waiting_operations() : 0;
+  now.posted_operations = sends_ ? sends_->posted_operations() : 0;
+  now.unread_messages = receives_.unread();
+  now.held_messages = receives_.pool() != nullptr ? receives_.pool()->lent() : 0;
+  return now;
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,44 @@
+#include <asio_rdma/connector.hpp>
+
+#include "connection/dialer.hpp"
+
+namespace asio_rdma {
+
+using Goal = detail::Dialer::Goal;
+
+Connector& Connector::operator=(Connector&& other) noexcept {
+  if (this != &other) {
+    cancel();
+    io_ = other.io_;
+    options_ = other.options_;
+    source_ = other.source_;
+    dialer_ = std::move(other.dialer_);
+  }
+  return *this;
+}
+
+detail::Dialer& Connector::dialer() {
+  if (!dialer_) dialer_ = std::make_shared<detail::Dialer>(io_, options_);
+  return *dialer_;
+}
+
+void Connector::start_connect(detail::ConnectOperation& operation, const Endpoint& server) {
+  dialer().start(operation, Goal::connection, {.endpoint = server}, source_);
+}
+
+void Connector::start_connect(detail::ConnectOperation& operation, const std::string& host,
+                              const std::string& service) {
+  dialer().start(operation, Goal::connection, {.host = host, .service = service}, source_);
+}
+
+void Connector::start_resolve(ResolveOperation& operation, const Endpoint& server) {
+  dialer().start(operation, Goal::route, {.endpoint = server}, source_);
+}
+
+void Connector::cancel() noexcept {
+  if (!dialer_) return;
+  const detail::Lock lock = dialer_->lock();
+  dialer_->cancel({});
+}
+
+}  // namespace asio_rdma

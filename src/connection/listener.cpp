@@ -1,0 +1,219 @@
+#include "connection/listener.hpp"
+
+#include <algorithm>
+
+#include "connection/settings.hpp"
+#include "device/addresses.hpp"
+#include "internals.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+// A client that stalls its handshake holds up the others this long. Then more are accepted beside
+// it, ahead of the program's asking, but only so many, since each pins its receive buffers.
+constexpr std::chrono::milliseconds patience{200};
+constexpr std::size_t most_handshakes_ahead = 8;
+
+// On iWARP the port that rdma_cm picks may be taken in TCP.
+constexpr int attempts_at_any_port = 8;
+
+bool is_rdma_address(const asio::ip::address& address) {
+  const std::vector<RdmaAddress> usable = rdma_addresses();
+  return std::any_of(usable.begin(), usable.end(),
+                     [&](const RdmaAddress& entry) { return entry.address == address; });
+}
+
+// rdma_cm reports most clashes of ports as EADDRNOTAVAIL, like an address that is not ours.
+Failure explain_bind(const Failure& failure, const Endpoint& endpoint) {
+  if (failure.code() == error::no_device) return failure;
+  const std::string figures = "cannot listen on " + to_string(endpoint);
+  const int number = failure.system_number();
+  if (number == EACCES) {
+    return {asio::error::access_denied, figures + "; ports below 1024 need privilege"};
+  }
+  if (number != EADDRINUSE && number != EADDRNOTAVAIL && number != ENODEV) {
+    return {failure.code(), figures + " (" + failure.what() + ")"};
+  }
+  const asio::ip::address& address = endpoint.address();
+  if (number == ENODEV ||
+      !(address.is_unspecified() || address.is_loopback() || is_rdma_address(address))) {
+    return not_rdma(figures);
+  }
+  return {asio::error::address_in_use,
+          figures + "; choose another port, or see 'rdma resource show cm_id' for who has it"};
+}
+
+/// Whether the client is to blame, so that the program need not hear of it.
+bool client_failed(error_code error) noexcept {
+  return error == asio::error::connection_aborted || error == asio::error::timed_out ||
+         error == error::device_removed;
+}
+
+}  // namespace
+
+Listener::Listener(const IoExecutor& io, const ConnectionOptions& options)
+    : IoObject(Engine::of(io.executor)),
+      io_(io),
+      options_(options),
+      tracer_(engine()),
+      patience_([this] {
+        impatient_ = true;
+        match();
+      }) {}
+
+void Listener::listen(const Endpoint& endpoint) {
+  validate(options_, PrivateData::max_accept_size);
+  local_ = {unmapped(endpoint.address()), endpoint.port()};
+  // Loopback has no RDMA device. A local client comes through one of the machine's own addresses.
+  const Endpoint bound =
+      local_.address().is_loopback() ? Endpoint(local_.protocol(), local_.port()) : local_;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      bind_and_listen(bound);
+      break;
+    } catch (const Failure& failure) {
+      id_.reset();
+      const bool try_another = local_.port() == 0 && failure.system_number() == EADDRINUSE;
+      if (!try_another || attempt == attempts_at_any_port) throw explain_bind(failure, local_);
+    }
+  }
+  local_.port(to_endpoint(id_->local_address()).port());
+  engine().retain(*this);
+  engine().cm_events().subscribe(*id_, share(this));
+}
+
+void Listener::bind_and_listen(const Endpoint& endpoint) {
+  tracer_.call("rdma_create_id",
+               [&] { id_ = std::make_shared<verbs::CmId>(engine().cm_events().channel()); });
+  if (const unsigned service = options_.tuning.type_of_service) {
+    tracer_.call("rdma_set_option",
+                 [&] { id_->set_type_of_service(static_cast<std::uint8_t>(service)); });
+  }
+  tracer_.call(
+      "rdma_bind_addr", [&] { id_->bind(*endpoint.data()); },
+      [&] { return to_string(to_endpoint(id_->local_address())); });
+  tracer_.call("rdma_listen", [&] { id_->listen(Acceptor::max_waiting_requests); });
+}
+
+void Listener::start_accept(ConnectOperation& operation, const IoExecutor& serving) {
+  std::shared_ptr<Engine> serving_engine = Engine::of(serving.executor);
+  const Lock lock = begin(operation);
+  if (stopped_) return complete(operation, stopped_);
+  accepts_.push_back({&operation, serving, std::move(serving_engine)});
+  match();
+}
+
+void Listener::start_next_request(RequestOperation& operation) {
+  const Lock lock = begin(operation);
+  if (stopped_) return complete(operation, stopped_);
+  request_operations_.push(operation);
+  match();
+}
+
+void Listener::on_cm_event(verbs::CmEvent event) {
+  if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) return on_request(std::move(event));
+  tracer_.event(event);
+  if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) fail(device_removed("the listener's device"));
+}
+
+void Listener::on_request(verbs::CmEvent event) {
+  auto handshake = Handshake::for_request(shared_engine(), std::move(event));
+  error_code ignored;
+  const auto is_local = [&] { return is_own_address(handshake->description().remote.address()); };
+  // The kernel's backlog counts only the requests that we have not fetched.
+  if (waiting_.size() >= Acceptor::max_waiting_requests ||
+      (local_.address().is_loopback() && !verbs::capture(ignored, is_local))) {
+    return handshake->reject({});
+  }
+  waiting_.push_back(std::move(handshake));
+  match();
+}
+
+void Listener::on_outcome(Handshake& handshake) {
+  const auto found = std::find_if(under_way_.begin(), under_way_.end(),
+                                  [&](const auto& each) { return each.get() == &handshake; });
+  if (!client_failed(handshake.error())) finished_.push_back(*found);
+  under_way_.erase(found);
+  match();
+}
+
+void Listener::match() {
+  hand_out_requests();
+  hand_out_connections();
+  begin_handshakes();
+}
+
+void Listener::hand_out_requests() {
+  while (!request_operations_.empty() && !waiting_.empty()) {
+    const std::shared_ptr<Handshake> handshake = std::move(waiting_.front());
+    waiting_.pop_front();
+    if (handshake->failure()) continue;
+
+    RequestOperation& operation = request_operations_.front();
+    error_code error;
+    verbs::capture(error,
+                   [&] { handshake->lend_to(Internals::setup(operation.result), io_, options_); });
+    if (error) handshake->reject({});
+    if (!client_failed(error)) complete(request_operations_.pop(), error);
+  }
+}
+
+void Listener::hand_out_connections() {
+  while (!accepts_.empty() && !finished_.empty()) {
+    Handshake& handshake = *finished_.front();
+    // Its queues are tied to the context that it was begun for. If nobody asks for that one any
+    // more, it still does the polling, and the handlers go to the executor that is asked for.
+    auto accept = std::find_if(accepts_.begin(), accepts_.end(), [&](const Accept& each) {
+      return each.engine.get() == handshake.serving_engine();
+    });
+    if (accept == accepts_.end()) accept = accepts_.begin();
+    accept->operation->result = handshake.take_connection(accept->io);
+    complete(*accept->operation, handshake.error());
+    accepts_.erase(accept);
+    finished_.pop_front();
+  }
+}
+
+void Listener::begin_handshakes() {
+  if (under_way_.empty()) {
+    impatient_ = false;
+    patience_.clear();
+  }
+  if (accepts_.empty()) return;
+
+  const std::size_t wanted = accepts_.size() + (impatient_ ? most_handshakes_ahead : 0);
+  while (!waiting_.empty() && under_way_.size() < wanted) {
+    const Accept& accept = accepts_[under_way_.size() % accepts_.size()];
+    under_way_.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
+    under_way_.back()->accept(options_, accept.engine, [this](Handshake& done) { on_outcome(done); });
+  }
+  if (!waiting_.empty() && !impatient_ && !patience_.is_set()) {
+    engine().deadlines().set(patience_, Clock::now() + patience);
+  }
+}
+
+void Listener::cancel(Cancellation which) {
+  cancel_in(request_operations_, which);
+  std::erase_if(accepts_, [&](const Accept& accept) {
+    if (!which.selects(*accept.operation)) return false;
+    complete(*accept.operation, asio::error::operation_aborted);
+    return true;
+  });
+}
+
+void Listener::stop(error_code for_pending, error_code for_later) {
+  stopped_ = for_later;
+  if (!id_) return;
+  patience_.clear();
+  complete_all(request_operations_, for_pending);
+  for (const Accept& accept : std::exchange(accepts_, {})) complete(*accept.operation, for_pending);
+  for (const auto& handshake : std::exchange(waiting_, {})) handshake->reject({});
+  for (const auto& handshake : std::exchange(under_way_, {})) handshake->abort();
+  for (const auto& handshake : std::exchange(finished_, {})) handshake->abort();
+  engine().cm_events().unsubscribe(*id_);
+  tracer_.call("rdma_destroy_id", [&] { id_.reset(); });
+  engine().release(*this);
+}
+
+}  // namespace asio_rdma::detail

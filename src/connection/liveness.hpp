@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/clock.hpp"
+
+namespace asio_rdma::detail {
+
+/// Decides when to probe a silent peer, and when to give up on stalled requests. No I/O.
+///
+/// It compares counters from one check to the next, so that a transfer reads no clock.
+class Liveness {
+ public:
+  struct Activity {
+    std::uint64_t requests_retired = 0;
+    /// Arrivals and completions that prove the peer alive. Probes do not count.
+    std::uint64_t signs_of_life = 0;
+    bool requests_in_flight = false;
+    bool probe_in_flight = false;
+  };
+
+  enum class Verdict { fine, probe, stalled };
+
+  Liveness() noexcept = default;
+  Liveness(Clock::duration send_timeout, Clock::duration keepalive, Clock::time_point now) noexcept
+      : send_timeout_(send_timeout), keepalive_(keepalive), last_heard_(now) {}
+
+  /// If not, `watch_requests` is due at the next post.
+  [[nodiscard]] bool watches_requests() const noexcept { return watching_; }
+  void watch_requests(Clock::time_point now, const Activity& activity) noexcept;
+
+  Verdict check(Clock::time_point now, const Activity& activity) noexcept;
+  [[nodiscard]] Clock::time_point next_check(Clock::time_point now) const noexcept;
+
+  /// How long requests may stall, or zero. A probe has a limit even without `send_timeout`.
+  [[nodiscard]] Clock::duration stall_limit() const noexcept;
+
+ private:
+  Clock::duration send_timeout_{};
+  Clock::duration keepalive_{};
+  Clock::time_point last_heard_;
+  Clock::time_point last_progress_;
+  Activity seen_;
+  bool watching_ = false;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <asio_rdma/endpoint.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// From what a program calls its server to the addresses that rdma_cm can use. These throw a
+/// `Failure`.
+namespace asio_rdma::detail {
+
+/// Nothing if either is a name, which needs `look_up`.
+std::optional<Endpoint> parse_endpoint(const std::string& host, const std::string& service);
+
+/// Blocks.
+std::vector<Endpoint> look_up(const std::string& host, const std::string& service);
+
+/// Replaces loopback, which has no RDMA device, by this machine's own RDMA addresses. With a
+/// `source`, keeps only those of its family. Gives at least one.
+std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
+                                 const asio::ip::address& source);
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <asio_rdma/connection_limits.hpp>
+#include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/device.hpp>
+#include <cstdint>
+
+#include "engine/clock.hpp"
+
+/// From a program's wishes to the numbers that verbs and rdma_cm take.
+namespace asio_rdma::detail {
+
+/// Both throw a `Failure` that names what is wrong.
+void validate(const PrivateData& data, std::size_t limit);
+void validate(const ConnectionOptions& options, std::size_t private_data_limit);
+
+/// Lowers the wishes to what the device says it can do.
+ConnectionLimits grant(const ConnectionOptions& options, const DeviceLimits& device) noexcept;
+
+/// The shortest of InfiniBand's RNR delays that is at least `delay`.
+std::uint8_t rnr_timer_code(Clock::duration delay) noexcept;
+
+/// The least n, from 1 to 31, for which 4.096 us times 2^n is at least `timeout`.
+std::uint8_t ack_timeout_exponent(Clock::duration timeout) noexcept;
+
+}  // namespace asio_rdma::detail

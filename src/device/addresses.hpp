@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <asio_rdma/endpoint.hpp>
+#include <string>
+#include <vector>
+
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::detail {
+
+/// An IPv4 address that is mapped into IPv6 comes out as plain IPv4, which rdma_cm needs.
+asio::ip::address unmapped(const asio::ip::address& address);
+
+Endpoint to_endpoint(const sockaddr& address);
+
+/// "192.0.2.1:7471" or "[2001:db8::1]:7471".
+std::string to_string(const Endpoint& endpoint);
+
+bool is_own_address(const asio::ip::address& address);
+
+struct RdmaAddress {
+  asio::ip::address address;
+  std::string device;
+};
+
+/// This machine's addresses that have an RDMA device: IPv4, then IPv6, then link-local IPv6.
+std::vector<RdmaAddress> rdma_addresses();
+
+/// `error::address_not_rdma`, listing the addresses that would do.
+verbs::Failure not_rdma(const std::string& figures);
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,165 @@
+#include <endian.h>
+#include <net/if.h>
+
+#include <algorithm>
+#include <asio_rdma/device.hpp>
+
+#include "device/addresses.hpp"
+#include "device/device_facts.hpp"
+#include "internals.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma {
+namespace {
+
+constexpr std::uint32_t soft_roce_vendor = 0xffffff;
+constexpr std::uint32_t soft_iwarp_vendor = 0x626d74;
+
+const detail::DeviceFacts& facts_or_none(const detail::DeviceFacts* facts) noexcept {
+  static const detail::DeviceFacts none;
+  return facts != nullptr ? *facts : none;
+}
+
+Transport transport_of(const verbs::DeviceContext& context, const ibv_port_attr& port) noexcept {
+  if (context.is_iwarp()) return Transport::iwarp;
+  return port.link_layer == IBV_LINK_LAYER_ETHERNET ? Transport::roce : Transport::infiniband;
+}
+
+PortState state_of(const ibv_port_attr& port) noexcept {
+  switch (port.state) {
+    case IBV_PORT_INIT:
+      return PortState::initializing;
+    case IBV_PORT_ARMED:
+      return PortState::armed;
+    case IBV_PORT_ACTIVE:
+    case IBV_PORT_ACTIVE_DEFER:
+      return PortState::active;
+    default:
+      return PortState::down;
+  }
+}
+
+GidEntry to_entry(const ibv_gid_entry& native) {
+  GidEntry entry;
+  entry.index = native.gid_index;
+  std::copy_n(std::begin(native.gid.raw), entry.gid.size(), entry.gid.begin());
+  if (native.gid_type == IBV_GID_TYPE_ROCE_V1) entry.type = GidType::roce_v1;
+  if (native.gid_type == IBV_GID_TYPE_ROCE_V2) entry.type = GidType::roce_v2;
+  std::array<char, IF_NAMESIZE> name{};
+  if (if_indextoname(native.ndev_ifindex, name.data()) != nullptr) entry.interface = name.data();
+  return entry;
+}
+
+DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
+  const ibv_device_attr& device = context.attributes();
+  const auto count = [](int value) { return static_cast<std::size_t>(std::max(value, 0)); };
+  return {
+      .max_queue_pairs = count(device.max_qp),
+      .max_queue_depth = count(device.max_qp_wr),
+      .max_completions = count(device.max_cqe),
+      .max_regions = count(device.max_mr),
+      .max_segments = count(device.max_sge),
+      .max_read_segments = count(std::max(device.max_sge_rd, 1)),
+      .max_read_depth = count(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom)),
+      .max_message_size = context.first_port().max_msg_sz,
+      .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
+      .immediate_data = !context.is_iwarp(),
+  };
+}
+
+}  // namespace
+
+Device detail::describe(const verbs::DeviceContext& context) {
+  const std::uint32_t vendor = context.attributes().vendor_id;
+  Device device;
+  Internals::facts(device) = std::make_shared<const DeviceFacts>(DeviceFacts{
+      .name = context.name(),
+      .guid = be64toh(context.attributes().node_guid),
+      .transport = transport_of(context, context.first_port()),
+      .emulated = vendor == soft_roce_vendor || vendor == soft_iwarp_vendor,
+      .limits = limits_of(context),
+  });
+  return device;
+}
+
+verbs::DeviceContext::Pointer detail::open(const Device& device) {
+  if (!device) throw verbs::Failure(error::no_device, "the Device is empty");
+  return verbs::DeviceContext::open(device.name());
+}
+
+std::string_view to_string(Transport transport) noexcept {
+  if (transport == Transport::iwarp) return "iWARP";
+  return transport == Transport::roce ? "RoCE" : "InfiniBand";
+}
+
+std::string_view to_string(PortState state) noexcept {
+  constexpr std::array<std::string_view, 4> names{"down", "initializing", "armed", "active"};
+  return names[static_cast<std::size_t>(state)];
+}
+
+std::string_view to_string(GidType type) noexcept {
+  if (type == GidType::roce_v2) return "RoCE v2";
+  return type == GidType::roce_v1 ? "RoCE v1" : "InfiniBand";
+}
+
+const std::string& Device::name() const noexcept { return facts_or_none(facts_.get()).name; }
+
+std::uint64_t Device::guid() const noexcept { return facts_or_none(facts_.get()).guid; }
+
+Transport Device::transport() const noexcept { return facts_or_none(facts_.get()).transport; }
+
+bool Device::is_emulated() const noexcept { return facts_or_none(facts_.get()).emulated; }
+
+const DeviceLimits& Device::limits() const noexcept { return facts_or_none(facts_.get()).limits; }
+
+std::vector<Port> Device::ports() const {
+  const auto context = detail::open(*this);
+  const std::vector<ibv_gid_entry> gids = context->query_gids();
+  std::vector<Port> ports;
+  for (unsigned number = 1; number <= context->attributes().phys_port_cnt; ++number) {
+    const ibv_port_attr native = context->query_port(static_cast<std::uint8_t>(number));
+    Port& port = ports.emplace_back();
+    port.number = number;
+    port.state = state_of(native);
+    port.transport = transport_of(*context, native);
+    port.mtu = std::size_t{128} << native.active_mtu;
+    port.lid = native.lid;
+    for (const ibv_gid_entry& gid : gids) {
+      if (gid.port_num == number) port.gids.push_back(to_entry(gid));
+    }
+  }
+  return ports;
+}
+
+std::vector<Port> Device::ports(error_code& error) const {
+  return verbs::capture(error, [&] { return ports(); });
+}
+
+std::vector<asio::ip::address> Device::addresses() const {
+  const auto context = detail::open(*this);
+  std::vector<asio::ip::address> own;
+  for (const detail::RdmaAddress& entry : detail::rdma_addresses()) {
+    if (entry.device == context->name()) own.push_back(entry.address);
+  }
+  return own;
+}
+
+std::vector<asio::ip::address> Device::addresses(error_code& error) const {
+  return verbs::capture(error, [&] { return addresses(); });
+}
+
+std::vector<Device> devices() {
+  std::vector<Device> found;
+  for (const auto& context : verbs::DeviceContext::open_all()) {
+    found.push_back(detail::describe(*context));
+  }
+  std::sort(found.begin(), found.end(),
+            [](const Device& left, const Device& right) { return left.name() < right.name(); });
+  return found;
+}
+
+std::vector<Device> devices(error_code& error) {
+  return verbs::capture(error, [] { return devices(); });
+}
+
+}  // namespace asio_rdma

@@ -1,0 +1,44 @@
+#include "engine/deadlines.hpp"
+
+#include "engine/engine.hpp"
+
+namespace asio_rdma::detail {
+
+void Deadlines::set(Deadline& deadline, Clock::time_point time) {
+  deadline.clear();
+  if (time == never) return;
+  deadline.time_ = time;
+  set_.insert(deadline);
+  if (engine_.has_pending_operations()) start_waiting();
+}
+
+void Deadlines::wait_for_earliest() {
+  if (!timer_) return;
+  timer_expiry_ = set_.begin()->time_;
+  timer_->expires_at(timer_expiry_);
+  timer_->async_wait([this](error_code error) {
+    if (!error) engine_.run_turn([this] { on_timer(); });
+  });
+}
+
+void Deadlines::stop_waiting() {
+  if (std::exchange(timer_expiry_, never) != never && timer_) timer_->cancel();
+}
+
+void Deadlines::on_timer() {
+  const Clock::time_point now = Clock::now();
+  const auto is_due = [&] { return !set_.empty() && set_.begin()->time_ <= now; };
+  if (is_due()) {
+    // The context may have been idle or stalled, and what a deadline waits for may be here by now.
+    engine_.cm_events().poll();
+    engine_.completions().poll_all();
+  }
+  while (is_due()) {
+    Deadline& deadline = *set_.begin();
+    deadline.clear();
+    deadline.on_expiry_();
+  }
+  stop_waiting();
+}
+
+}  // namespace asio_rdma::detail

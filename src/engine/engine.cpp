@@ -1,0 +1,163 @@
+#include "engine/engine.hpp"
+
+#include <boost/asio/post.hpp>
+#include <vector>
+
+#include "engine/tracer.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+// After this many objects and jobs, the context's other handlers get their turn.
+constexpr int steps_per_turn = 32;
+
+}  // namespace
+
+Engine::Engine(asio::any_io_executor executor)
+    : executor_(std::move(executor)),
+      context_(&asio::query(executor_, asio::execution::context)),
+      cm_events_(*this),
+      completions_(*this),
+      deadlines_(*this, executor_),
+      trace_(trace_from_environment()) {}
+
+const asio::any_io_executor& Engine::executor() const {
+  if (shut_down_) throw Failure(asio::error::operation_aborted, "the context has shut down");
+  return executor_;
+}
+
+void Engine::retain(IoObject& object) { objects_.emplace(&object, object.shared_from_this()); }
+
+void Engine::release(IoObject& object) noexcept { objects_.erase(&object); }
+
+void Engine::add_ready(IoObject& object) noexcept {
+  object.next_ready_ = nullptr;
+  (first_ready_ == nullptr ? first_ready_ : last_ready_->next_ready_) = &object;
+  last_ready_ = &object;
+  post_turn();
+}
+
+void Engine::defer(std::function<void()> job) {
+  // Nothing would run it, and it may own an object that owns this engine.
+  if (!executor_) return;
+  jobs_.push_back(std::move(job));
+  post_turn();
+}
+
+void Engine::fail_all(const Failure& failure) {
+  std::vector<std::shared_ptr<IoObject>> objects;
+  objects.reserve(objects_.size());
+  for (const auto& entry : objects_) objects.push_back(entry.second);
+  for (const auto& object : objects) object->fail(failure);
+}
+
+void Engine::post_turn() {
+  if (turn_follows_ || turn_posted_ || shut_down_) return;
+  turn_posted_ = true;
+  asio::post(executor_, [this] { run_turn([this] { turn_posted_ = false; }); });
+}
+
+void Engine::finish_turn(Lock& held) {
+  try {
+    // Waiting before the handlers run lets other threads go on if one of them takes long.
+    if (has_pending_operations()) start_waiting();
+    for (int step = 0; step < steps_per_turn && has_due_work(); ++step) {
+      if (!jobs_.empty()) {
+        run_job(held);
+      } else {
+        visit(held, Operation::Ending::call_handler);
+      }
+    }
+  } catch (...) {
+    if (!held) held.lock();
+    leave_turn();
+    throw;
+  }
+  leave_turn();
+}
+
+void Engine::leave_turn() {
+  if (has_due_work()) post_turn();
+  if (!has_pending_operations()) stop_waiting();
+}
+
+void Engine::run_job(Lock& held) {
+  {
+    const std::function<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    held.unlock();
+    job();
+  }
+  held.lock();
+}
+
+void Engine::visit(Lock& held, Operation::Ending ending) {
+  IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
+  object.catch_up();
+  OperationQueue<> due = std::exchange(object.finished_, {});
+  const std::size_t taken = due.size();
+  if (taken == 0) return end_visit(object, due, taken);
+
+  // Another thread of the context may take the other objects meanwhile.
+  if (has_due_work()) post_turn();
+  object.in_handlers_ = true;
+  held.unlock();
+  try {
+    while (!due.empty()) {
+      Operation& operation = due.pop();
+      operation.finish(operation, ending);
+    }
+  } catch (...) {
+    held.lock();
+    end_visit(object, due, taken);
+    throw;
+  }
+  held.lock();
+  end_visit(object, due, taken);
+}
+
+void Engine::end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken) {
+  const TurnFollows scope(*this);
+  pending_operations_ -= taken - not_called.size();
+  not_called.append(object.finished_);
+  object.finished_ = not_called;
+  object.in_handlers_ = false;
+  object.catch_up();
+  if (!object.finished_.empty()) return add_ready(object);
+  const std::shared_ptr<IoObject> perhaps_the_last = std::move(object.self_while_visited_);
+}
+
+void Engine::start_waiting() {
+  cm_events_.start_waiting();
+  completions_.start_waiting();
+  deadlines_.start_waiting();
+}
+
+void Engine::stop_waiting() {
+  cm_events_.stop_waiting();
+  completions_.stop_waiting();
+  deadlines_.stop_waiting();
+}
+
+void Engine::shut_down() {
+  TraceCallback trace;
+  Lock held = lock();
+  if (std::exchange(shut_down_, true)) return;
+
+  // The adapter stops first, since the handlers often own the buffers.
+  fail_all(Failure(asio::error::operation_aborted, "the context was destroyed"));
+  while (has_due_work()) {
+    if (!jobs_.empty()) {
+      run_job(held);
+    } else {
+      visit(held, Operation::Ending::discard);
+    }
+  }
+  cm_events_.close();
+  deadlines_.close();
+  executor_ = {};
+  // Destroyed after the lock is released, like every function of the user's.
+  trace = std::exchange(trace_, nullptr);
+}
+
+}  // namespace asio_rdma::detail

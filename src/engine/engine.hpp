@@ -1,0 +1,125 @@
+#pragma once
+
+#include <asio_rdma/trace.hpp>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "engine/cm_events.hpp"
+#include "engine/completions.hpp"
+#include "engine/deadlines.hpp"
+#include "engine/io_object.hpp"
+
+namespace asio_rdma::detail {
+
+/// Runs the RDMA objects of one execution context.
+///
+/// One mutex guards it and all of them; unless noted, its members need that lock. It works in
+/// turns. A turn begins when Asio reports a readable channel or a due timer, gathers what has
+/// happened, and then calls the handlers that became due, without the lock. It waits in Asio only
+/// while an operation is pending, so that `run()` can return.
+class Engine {
+ public:
+  /// The engine of the executor's context. Needs no lock.
+  static std::shared_ptr<Engine> of(const asio::any_io_executor& executor);
+
+  explicit Engine(asio::any_io_executor executor);
+
+  [[nodiscard]] std::mutex& mutex() noexcept { return mutex_; }
+  [[nodiscard]] Lock lock() { return Lock(mutex_); }
+
+  /// Throws once the context has shut down.
+  [[nodiscard]] const asio::any_io_executor& executor() const;
+
+  /// Only to compare. Needs no lock.
+  [[nodiscard]] const asio::execution_context* context() const noexcept { return context_; }
+
+  [[nodiscard]] CmEvents& cm_events() noexcept { return cm_events_; }
+  [[nodiscard]] Completions& completions() noexcept { return completions_; }
+  [[nodiscard]] Deadlines& deadlines() noexcept { return deadlines_; }
+  [[nodiscard]] TraceCallback& trace() noexcept { return trace_; }
+
+  /// Keeps an object that holds resources alive, and known, until it is released.
+  void retain(IoObject& object);
+  void release(IoObject& object) noexcept;
+
+  void count_operation() {
+    if (pending_operations_++ == 0) start_waiting();
+  }
+  [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
+
+  void add_ready(IoObject& object) noexcept;
+
+  /// Runs `job` in a turn, or at shutdown, without the lock.
+  void defer(std::function<void()> job);
+
+  /// For when rdma_cm itself stops working.
+  void fail_all(const Failure& failure);
+
+  /// Where Asio's handlers enter. Takes the lock.
+  template <class Gather>
+  void run_turn(Gather gather) {
+    Lock held = lock();
+    if (shut_down_) return;
+    {
+      const TurnFollows scope(*this);
+      gather();
+    }
+    finish_turn(held);
+  }
+
+  /// Stops every object, and destroys the pending handlers without calling them. Takes the lock.
+  void shut_down();
+
+ private:
+  /// While it is known that the lock's holder goes on to run what is due, no turn need be posted.
+  class TurnFollows {
+   public:
+    explicit TurnFollows(Engine& engine) noexcept : engine_(engine) {
+      engine_.turn_follows_ = true;
+    }
+    TurnFollows(const TurnFollows&) = delete;
+    TurnFollows& operator=(const TurnFollows&) = delete;
+    ~TurnFollows() { engine_.turn_follows_ = false; }
+
+   private:
+    Engine& engine_;
+  };
+
+  [[nodiscard]] bool has_due_work() const noexcept {
+    return first_ready_ != nullptr || !jobs_.empty();
+  }
+
+  void finish_turn(Lock& held);
+  void leave_turn();
+  void post_turn();
+  void run_job(Lock& held);
+  void visit(Lock& held, Operation::Ending ending);
+  void end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken);
+  void start_waiting();
+  void stop_waiting();
+
+  std::mutex mutex_;
+  asio::any_io_executor executor_;
+  const asio::execution_context* context_;
+  CmEvents cm_events_;
+  Completions completions_;
+  Deadlines deadlines_;
+  TraceCallback trace_;
+
+  std::unordered_map<const IoObject*, std::shared_ptr<IoObject>> objects_;
+  IoObject* first_ready_ = nullptr;
+  IoObject* last_ready_ = nullptr;
+  std::deque<std::function<void()>> jobs_;
+
+  /// Counts an operation until its handler has returned, so a handler that starts the next one
+  /// never lets the waits stop and start.
+  std::size_t pending_operations_ = 0;
+  bool turn_follows_ = false;
+  bool turn_posted_ = false;
+  bool shut_down_ = false;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,80 @@
+#include "engine/io_object.hpp"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/system_executor.hpp>
+
+#include "engine/engine.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+/// Lives in the caller's cancellation slot. Its own address is the key, since a signal can come
+/// after the operation has been freed.
+class Canceller {
+ public:
+  explicit Canceller(std::weak_ptr<IoObject> object) noexcept : object_(std::move(object)) {}
+
+  void operator()(asio::cancellation_type type) const {
+    using Type = asio::cancellation_type;
+    const std::shared_ptr<IoObject> object = object_.lock();
+    if (!object || type == Type::none) return;
+    const Lock lock = object->lock();
+    object->cancel({this, (type & (Type::terminal | Type::partial)) != Type::none});
+  }
+
+ private:
+  std::weak_ptr<IoObject> object_;
+};
+
+struct Discard {
+  void operator()(Operation* operation) const {
+    operation->finish(*operation, Operation::Ending::discard);
+  }
+};
+
+}  // namespace
+
+IoExecutor::IoExecutor() noexcept : executor(asio::system_executor()) {}
+
+IoExecutor::IoExecutor(asio::any_io_executor any) noexcept : executor(std::move(any)) {
+  using Plain = asio::io_context::executor_type;
+  if (executor.target_type() == typeid(Plain)) plain_context = &executor.target<Plain>()->context();
+}
+
+Lock IoObject::lock() const { return engine_->lock(); }
+
+Lock IoObject::begin(Operation& operation) {
+  // Before the lock: this destroys whichever handler the slot held.
+  if (operation.slot.is_connected()) {
+    operation.cancellation_key = &operation.slot.emplace<Canceller>(weak_from_this());
+  }
+  Lock held = engine_->lock();
+  engine_->count_operation();
+  return held;
+}
+
+void IoObject::soon(std::function<void()> step) {
+  engine_->defer([self = shared_from_this(), step = std::move(step)] {
+    const Lock held = self->lock();
+    step();
+  });
+}
+
+void IoObject::fail_soon(const Failure& failure) {
+  soon([this, failure] { fail(failure); });
+}
+
+void IoObject::join_ready_list() noexcept {
+  self_while_visited_ = shared_from_this();
+  engine_->add_ready(*this);
+}
+
+void complete_alone(const IoExecutor& io, Operation& operation, error_code error) {
+  operation.error = error;
+  asio::post(io.executor, [owned = std::unique_ptr<Operation, Discard>(&operation)]() mutable {
+    Operation& released = *owned.release();
+    released.finish(released, Operation::Ending::call_handler);
+  });
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <asio_rdma/detail/executor.hpp>
+#include <asio_rdma/detail/operation.hpp>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "engine/operation_queue.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::detail {
+
+class Engine;
+
+using verbs::Failure;
+using Lock = std::unique_lock<std::mutex>;
+
+/// Which operations to cancel: the one with a key, or without a key all.
+struct Cancellation {
+  const void* key = nullptr;
+  /// False if the operation may be cancelled only while it has had no effect.
+  bool effects_allowed = true;
+
+  [[nodiscard]] bool selects(const Operation& operation) const noexcept {
+    return key == nullptr || key == operation.cancellation_key;
+  }
+};
+
+/// The shared state behind a public I/O object.
+///
+/// Its finished operations queue here until the engine calls their handlers: in order, and on one
+/// thread at a time. Unless noted, its members and those of its subclasses need the engine's lock.
+class IoObject : public std::enable_shared_from_this<IoObject> {
+ public:
+  explicit IoObject(std::shared_ptr<Engine> engine) noexcept : engine_(std::move(engine)) {}
+  IoObject(const IoObject&) = delete;
+  IoObject& operator=(const IoObject&) = delete;
+  virtual ~IoObject() = default;
+
+  /// Needs no lock.
+  [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
+  [[nodiscard]] const std::shared_ptr<Engine>& shared_engine() const noexcept { return engine_; }
+
+  /// Takes the lock.
+  [[nodiscard]] Lock lock() const;
+
+  /// Takes the lock, and charge of `operation`, which must later be given to `complete`.
+  [[nodiscard]] Lock begin(Operation& operation);
+
+  /// Queues the handler. It never runs inside this call.
+  void complete(Operation& operation, error_code error) noexcept {
+    operation.error = error;
+    finished_.push(operation);
+    request_visit();
+  }
+
+  template <class Element>
+  void complete_all(OperationQueue<Element>& operations, error_code error) noexcept {
+    while (!operations.empty()) complete(operations.pop(), error);
+  }
+
+  template <class Element>
+  void cancel_in(OperationQueue<Element>& operations, Cancellation which) noexcept {
+    if (which.key == nullptr) return complete_all(operations, asio::error::operation_aborted);
+    if (Element* found = operations.extract([&](Element& each) { return which.selects(each); })) {
+      complete(*found, asio::error::operation_aborted);
+    }
+  }
+
+  /// Has the engine call `catch_up`, and the handlers that are due.
+  void request_visit() noexcept {
+    if (!self_while_visited_) join_ready_list();
+  }
+
+  /// Whether this object's handlers are running. If so, `catch_up` follows.
+  [[nodiscard]] bool in_handlers() const noexcept { return in_handlers_; }
+
+  virtual void cancel(Cancellation which) = 0;
+
+  /// Gives up: releases what it holds of the device and of Asio, and completes all operations.
+  virtual void fail(const Failure& failure) = 0;
+
+  /// The same a little later, for a caller that is in the midst of a poll.
+  void fail_soon(const Failure& failure);
+
+ protected:
+  /// Runs before and after each run of handlers, for work that is cheaper in bulk.
+  virtual void catch_up() {}
+
+  /// Runs `step` in a turn, with the lock, while this object is still alive.
+  void soon(std::function<void()> step);
+
+  template <class Self>
+  std::shared_ptr<Self> share(Self* self) {
+    return {shared_from_this(), self};
+  }
+
+ private:
+  friend Engine;
+  void join_ready_list() noexcept;
+
+  std::shared_ptr<Engine> engine_;
+  OperationQueue<> finished_;
+  /// Set from the request for a visit to its end, since a handler may drop the last other owner.
+  std::shared_ptr<IoObject> self_while_visited_;
+  IoObject* next_ready_ = nullptr;
+  bool in_handlers_ = false;
+};
+
+/// Completes an operation of an object that has no state: one that is empty, or moved from.
+void complete_alone(const IoExecutor& io, Operation& operation, error_code error);
+
+}  // namespace asio_rdma::detail

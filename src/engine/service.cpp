@@ -1,0 +1,60 @@
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/strand.hpp>
+
+#include "engine/engine.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+/// Ties an engine to the life of a context. The engine itself can live longer, for a `Message`.
+class Service final : public asio::execution_context::service {
+ public:
+  static inline asio::execution_context::id id;
+
+  explicit Service(asio::execution_context& context) : service(context) {}
+
+  std::shared_ptr<Engine> engine(const asio::any_io_executor& executor) {
+    const std::lock_guard lock(mutex_);
+    if (!engine_) engine_ = std::make_shared<Engine>(executor);
+    return engine_;
+  }
+
+ private:
+  void shutdown() override {
+    if (engine_) engine_->shut_down();
+  }
+
+  std::mutex mutex_;
+  std::shared_ptr<Engine> engine_;
+};
+
+/// The engine serves the whole context, so it should neither sit on one object's strand nor count
+/// as work. An executor that is not known here still does, only without parallelism.
+asio::any_io_executor innermost(const asio::any_io_executor& given) {
+  const asio::any_io_executor executor =
+      asio::prefer(given, asio::execution::outstanding_work_t::untracked);
+  using PlainStrand = asio::strand<asio::io_context::executor_type>;
+  using AnyStrand = asio::strand<asio::any_io_executor>;
+  if (executor.target_type() == typeid(PlainStrand)) {
+    return executor.target<PlainStrand>()->get_inner_executor();
+  }
+  if (executor.target_type() == typeid(AnyStrand)) {
+    return innermost(executor.target<AnyStrand>()->get_inner_executor());
+  }
+  return executor;
+}
+
+}  // namespace
+
+std::shared_ptr<Engine> Engine::of(const asio::any_io_executor& executor) {
+  asio::execution_context& context = asio::query(executor, asio::execution::context);
+  if (!asio::has_service<Service>(context)) {
+    // Services end newest first. These make the ones that the engine uses older than its own.
+    const asio::posix::stream_descriptor descriptor(executor);
+    const asio::steady_timer timer(executor);
+  }
+  return asio::use_service<Service>(context).engine(innermost(executor));
+}
+
+}  // namespace asio_rdma::detail

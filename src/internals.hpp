@@ -1,0 +1,19 @@
+#pragma once
+
+#include <asio_rdma/detail/internals.hpp>
+
+namespace asio_rdma::detail {
+
+/// Templates, so that this header needs none of the classes that it opens.
+struct Internals {
+  static auto& facts(auto& device) noexcept { return device.facts_; }
+  static auto& domain(auto& protection_domain) noexcept { return protection_domain.domain_; }
+  static auto& io(auto& object) noexcept { return object.io_; }
+  static auto& state(auto& object) noexcept { return object.state_; }
+  static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
+  static auto& pool(auto& message) noexcept { return message.pool_; }
+  static auto& data(auto& message) noexcept { return message.data_; }
+  static auto& arrival(auto& message) noexcept { return message.arrival_; }
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,78 @@
+#include "memory/domain.hpp"
+
+#include <map>
+
+#include "device/device_facts.hpp"
+#include "internals.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma {
+namespace detail {
+
+std::shared_ptr<Domain> Domain::default_of(const verbs::DeviceContext::Pointer& context) {
+  // Weak, so that an unused device can be removed.
+  static std::mutex mutex;
+  static std::map<const verbs::DeviceContext*, std::weak_ptr<Domain>> defaults;
+
+  const std::lock_guard lock(mutex);
+  std::erase_if(defaults, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Domain>& entry = defaults[context.get()];
+  std::shared_ptr<Domain> domain = entry.lock();
+  if (!domain) entry = domain = std::make_shared<Domain>(context);
+  return domain;
+}
+
+Domain::Domain(const verbs::DeviceContext::Pointer& context)
+    : verbs::ProtectionDomain(context), description_(describe(*context)) {}
+
+RegionIndex::Entry Domain::add(const RegisteredRange& range) {
+  const std::lock_guard lock(mutex_);
+  return index_.add(range);
+}
+
+void Domain::remove(RegionIndex::Entry entry) noexcept {
+  const std::lock_guard lock(mutex_);
+  index_.remove(entry);
+  ++removals_;
+}
+
+const RegisteredRange* RegionFinder::search(Domain& domain, std::uintptr_t address,
+                                            std::size_t length, unsigned needed_access) {
+  const std::lock_guard lock(domain.mutex_);
+  if (std::exchange(removals_seen_, domain.removals_) != domain.removals_) recent_ = {};
+  const RegisteredRange* found = domain.index_.find(address, length, needed_access);
+  if (found == nullptr) return nullptr;
+  oldest_ = (oldest_ + 1) % recent_.size();
+  return &(recent_[oldest_] = *found);
+}
+
+ProtectionDomain to_public(std::shared_ptr<Domain> domain) noexcept {
+  ProtectionDomain handle;
+  Internals::domain(handle) = std::move(domain);
+  return handle;
+}
+
+const std::shared_ptr<Domain>& from_public(const ProtectionDomain& domain) {
+  if (!domain) throw verbs::Failure(asio::error::bad_descriptor, "the ProtectionDomain is empty");
+  return Internals::domain(domain);
+}
+
+}  // namespace detail
+
+ProtectionDomain::ProtectionDomain(const Device& device)
+    : domain_(std::make_shared<detail::Domain>(detail::open(device))) {}
+
+ProtectionDomain::ProtectionDomain(const Device& device, error_code& error)
+    : ProtectionDomain(verbs::capture(error, [&] { return ProtectionDomain(device); })) {}
+
+Device ProtectionDomain::device() const { return domain_ ? domain_->description() : Device(); }
+
+ProtectionDomain Device::default_domain() const {
+  return detail::to_public(detail::Domain::default_of(detail::open(*this)));
+}
+
+ProtectionDomain Device::default_domain(error_code& error) const {
+  return verbs::capture(error, [&] { return default_domain(); });
+}
+
+}  // namespace asio_rdma

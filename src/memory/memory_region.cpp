@@ -1,0 +1,87 @@
+#include <asio_rdma/memory_region.hpp>
+
+#include "memory/region.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma {
+namespace {
+
+bool has(Access access, Access any_of) noexcept {
+  return (static_cast<unsigned>(access) & static_cast<unsigned>(any_of)) != 0;
+}
+
+constexpr Access writing = Access::local | Access::remote_write | Access::remote_atomic;
+
+unsigned to_flags(Access access) noexcept {
+  unsigned flags = 0;
+  // Verbs allow remote writes and atomics only together with local writes.
+  if (has(access, writing) || !has(access, Access::local_read)) flags |= IBV_ACCESS_LOCAL_WRITE;
+  if (has(access, Access::remote_read)) flags |= IBV_ACCESS_REMOTE_READ;
+  if (has(access, Access::remote_write)) flags |= IBV_ACCESS_REMOTE_WRITE;
+  if (has(access, Access::remote_atomic)) flags |= IBV_ACCESS_REMOTE_ATOMIC;
+  return flags;
+}
+
+Access read_only(Access access) {
+  if (has(access, writing)) {
+    throw verbs::Failure(asio::error::invalid_argument,
+                         "a const_buffer allows only Access::local_read and Access::remote_read");
+  }
+  return access | Access::local_read;
+}
+
+template <class MemoryOrSize>
+std::unique_ptr<detail::Region> make_region(const ProtectionDomain& domain, MemoryOrSize memory,
+                                            Access access) {
+  auto region =
+      std::make_unique<detail::Region>(detail::from_public(domain), memory, to_flags(access));
+  region->publish();
+  return region;
+}
+
+}  // namespace
+
+MemoryRegion::MemoryRegion() noexcept = default;
+MemoryRegion::MemoryRegion(MemoryRegion&& other) noexcept = default;
+MemoryRegion& MemoryRegion::operator=(MemoryRegion&& other) noexcept = default;
+MemoryRegion::~MemoryRegion() = default;
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, asio::mutable_buffer memory,
+                           Access access)
+    : region_(make_region(domain, memory, access)) {}
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, asio::mutable_buffer memory,
+                           Access access, error_code& error)
+    : MemoryRegion(verbs::capture(error, [&] { return MemoryRegion(domain, memory, access); })) {}
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory, Access access)
+    : MemoryRegion(domain, asio::mutable_buffer(const_cast<void*>(memory.data()), memory.size()),
+                   read_only(access)) {}
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory, Access access,
+                           error_code& error)
+    : MemoryRegion(verbs::capture(error, [&] { return MemoryRegion(domain, memory, access); })) {}
+
+MemoryRegion MemoryRegion::allocate(const ProtectionDomain& domain, std::size_t size,
+                                    Access access) {
+  MemoryRegion allocated;
+  allocated.region_ = make_region(domain, size, access);
+  return allocated;
+}
+
+MemoryRegion MemoryRegion::allocate(const ProtectionDomain& domain, std::size_t size, Access access,
+                                    error_code& error) {
+  return verbs::capture(error, [&] { return allocate(domain, size, access); });
+}
+
+asio::mutable_buffer MemoryRegion::buffer() const noexcept {
+  return region_ ? region_->memory() : asio::mutable_buffer();
+}
+
+RemoteBuffer MemoryRegion::remote() const noexcept {
+  if (!region_) return {};
+  return {reinterpret_cast<std::uintptr_t>(region_->data()), region_->memory().size(),
+          region_->remote_key()};
+}
+
+}  // namespace asio_rdma

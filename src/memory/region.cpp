@@ -1,0 +1,32 @@
+#include "memory/region.hpp"
+
+namespace asio_rdma::detail {
+
+Region::Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, unsigned access)
+    : domain_(std::move(domain)), memory_(memory), access_(access) {
+  pin();
+}
+
+Region::Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access)
+    : domain_(std::move(domain)), pages_(size), memory_(pages_.data(), size), access_(access) {
+  pin();
+}
+
+void Region::pin() {
+  if (memory_.size() != 0) registration_.emplace(*domain_, data(), memory_.size(), access_);
+}
+
+void Region::publish() {
+  if (!registration_) return;
+  published_ = domain_->add(
+      {reinterpret_cast<std::uintptr_t>(data()), memory_.size(), local_key(), access_});
+}
+
+void Region::deregister() noexcept {
+  if (published_) domain_->remove(*published_);
+  published_.reset();
+  registration_.reset();
+  domain_.reset();
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,39 @@
+#include "memory/region_index.hpp"
+
+#include <bit>
+#include <limits>
+
+namespace asio_rdma::detail {
+namespace {
+
+unsigned group_of(std::size_t size) noexcept { return static_cast<unsigned>(std::bit_width(size)); }
+
+std::size_t largest_in(unsigned group) noexcept {
+  constexpr auto all = std::numeric_limits<std::size_t>::max();
+  return all >> (std::numeric_limits<std::size_t>::digits - group);
+}
+
+}  // namespace
+
+RegionIndex::Entry RegionIndex::add(const RegisteredRange& range) {
+  return ranges_.emplace(Key{group_of(range.size), range.begin}, range);
+}
+
+void RegionIndex::remove(Entry entry) noexcept { ranges_.erase(entry); }
+
+const RegisteredRange* RegionIndex::find(std::uintptr_t address, std::size_t length,
+                                         unsigned needed_access) const noexcept {
+  auto group_start = ranges_.lower_bound({group_of(length), 0});
+  while (group_start != ranges_.end()) {
+    const unsigned group = group_start->first.first;
+    for (auto entry = ranges_.upper_bound({group, address}); entry != group_start;) {
+      const RegisteredRange& range = (--entry)->second;
+      if (range.covers(address, length, needed_access)) return &range;
+      if (address - range.begin >= largest_in(group)) break;
+    }
+    group_start = ranges_.lower_bound({group + 1, 0});
+  }
+  return nullptr;
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <utility>
+
+namespace asio_rdma::detail {
+
+/// What a request needs to know of a registered range.
+struct RegisteredRange {
+  std::uintptr_t begin = 0;
+  std::size_t size = 0;
+  std::uint32_t local_key = 0;
+  unsigned access = 0;  ///< `ibv_access_flags`.
+
+  [[nodiscard]] bool covers(std::uintptr_t address, std::size_t length,
+                            unsigned needed_access) const noexcept {
+    // An address below `begin` wraps to a huge offset.
+    const std::uintptr_t offset = address - begin;
+    return offset < size && length <= size - offset && (access & needed_access) == needed_access;
+  }
+};
+
+/// Finds a range that covers given bytes, among ranges that may overlap.
+///
+/// Ranges are grouped by the power of two of their size. Within a group, only those that begin
+/// shortly before an address can cover it, so one huge range does not slow the search of the rest.
+class RegionIndex {
+  using Key = std::pair<unsigned, std::uintptr_t>;
+  using Ranges = std::multimap<Key, RegisteredRange>;
+
+ public:
+  using Entry = Ranges::const_iterator;
+
+  Entry add(const RegisteredRange& range);
+  void remove(Entry entry) noexcept;
+
+  [[nodiscard]] const RegisteredRange* find(std::uintptr_t address, std::size_t length,
+                                            unsigned needed_access) const noexcept;
+
+ private:
+  Ranges ranges_;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,84 @@
+#include "transfer/receive_queue.hpp"
+
+#include "transfer/segments.hpp"
+
+namespace asio_rdma::detail {
+
+void ReceiveQueue::use(std::shared_ptr<ReceivePool> pool) {
+  unread_.set_capacity(pool->count());
+  pool_ = std::move(pool);
+}
+
+void ReceiveQueue::push(Operation& operation) {
+  if (!end_ && pool_->count() == 0) {
+    refusal_.emplace(asio::error::operation_not_supported,
+                     "nothing can be received with a receive_depth of 0; to wait for the peer to "
+                     "leave, use async_wait_disconnect");
+    return owner_.complete(operation, refusal_->code());
+  }
+  waiting_.push(operation);
+  match();
+}
+
+void ReceiveQueue::on_arrival(const ibv_wc& completion) {
+  const Arrival arrival = pool_->note_arrival(completion);
+  ++statistics_.messages_received;
+  statistics_.bytes_received += arrival.is_write ? 0 : arrival.size;
+  unread_.push_back(arrival);
+  match();
+}
+
+void ReceiveQueue::match() {
+  while (!waiting_.empty() && !unread_.empty()) {
+    Operation& operation = waiting_.pop();
+    if (operation.kind == OperationKind::receive_copy) {
+      copy_out(static_cast<Transfer&>(operation));
+    } else {
+      pool_->lend(unread_.front(), static_cast<OperationWith<Message>&>(operation).result);
+      unread_.pop_front();
+      owner_.complete(operation, {});
+    }
+  }
+  if (end_) owner_.complete_all(waiting_, end_);
+}
+
+void ReceiveQueue::copy_out(Transfer& operation) {
+  const Arrival arrival = unread_.front();
+  const asio::mutable_buffer bytes = pool_->bytes_of(arrival);
+  if (bytes.size() > operation.size) {
+    refusal_.emplace(asio::error::message_size,
+                     "the next message has " + std::to_string(bytes.size()) +
+                         " bytes and the buffers " + std::to_string(operation.size) +
+                         ", so it stays queued");
+    return owner_.complete(operation, refusal_->code());
+  }
+  scatter(static_cast<const std::byte*>(bytes.data()), bytes.size(), operation.segments, {});
+  statistics_.bytes_copied += bytes.size();
+  operation.result = bytes.size();
+  unread_.pop_front();
+  pool_->post_again(arrival.buffer_index);
+  owner_.complete(operation, {});
+}
+
+std::optional<Message> ReceiveQueue::take() {
+  std::optional<Message> message;
+  if (!unread_.empty()) {
+    pool_->lend(unread_.front(), message.emplace());
+    unread_.pop_front();
+  }
+  return message;
+}
+
+void ReceiveQueue::end(error_code error) noexcept {
+  end_ = error;
+  owner_.complete_all(waiting_, error);
+}
+
+void ReceiveQueue::drop() noexcept {
+  owner_.complete_all(waiting_, asio::error::operation_aborted);
+  end_ = asio::error::bad_descriptor;
+  unread_.set_capacity(0);
+  pool_.reset();
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <asio_rdma/message.hpp>
+#include <asio_rdma/statistics.hpp>
+#include <boost/circular_buffer.hpp>
+#include <memory>
+#include <optional>
+
+#include "engine/io_object.hpp"
+#include "transfer/receive_pool.hpp"
+
+namespace asio_rdma::detail {
+
+/// Pairs a connection's receives with its messages, whichever comes first.
+class ReceiveQueue {
+ public:
+  ReceiveQueue(IoObject& owner, Statistics& statistics, std::optional<Failure>& refusal) noexcept
+      : owner_(owner), statistics_(statistics), refusal_(refusal) {}
+
+  void use(std::shared_ptr<ReceivePool> pool);
+  /// Null before `use` and after `drop`.
+  [[nodiscard]] ReceivePool* pool() const noexcept { return pool_.get(); }
+
+  /// A `Transfer` of the kind `receive_copy`, or else an `OperationWith<Message>`.
+  void push(Operation& operation);
+  void on_arrival(const ibv_wc& completion);
+  std::optional<Message> take();
+
+  void cancel(Cancellation which) noexcept { owner_.cancel_in(waiting_, which); }
+
+  /// Once the unread messages are gone, receives give `error`.
+  void end(error_code error) noexcept;
+  /// Drops the unread messages, and aborts the receives that wait.
+  void drop() noexcept;
+
+  [[nodiscard]] std::size_t unread() const noexcept { return unread_.size(); }
+
+ private:
+  void match();
+  void copy_out(Transfer& operation);
+
+  IoObject& owner_;
+  Statistics& statistics_;
+  std::optional<Failure>& refusal_;
+  std::shared_ptr<ReceivePool> pool_;
+  OperationQueue<> waiting_;
+  boost::circular_buffer<Arrival> unread_;
+  error_code end_;
+};
+
+}  // namespace asio_rdma::detail

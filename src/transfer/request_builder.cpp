@@ -1,0 +1,251 @@
+#include "transfer/request_builder.hpp"
+
+#include <endian.h>
+
+#include <algorithm>
+
+#include "transfer/segments.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+using verbs::Failure;
+
+// Even where a device takes more: each completion shows `send_timeout` that there is progress.
+constexpr std::size_t largest_piece = std::size_t{4} << 20;
+
+ibv_sge to_entry(const void* data, std::size_t size, std::uint32_t key) noexcept {
+  return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), key};
+}
+
+unsigned access_for(const Transfer& operation) noexcept {
+  return operation.kind == OperationKind::read ? IBV_ACCESS_LOCAL_WRITE : 0;
+}
+
+[[noreturn]] void fail_unsupported(const std::string& what) {
+  throw Failure(asio::error::operation_not_supported, what);
+}
+
+void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work) noexcept {
+  if (is_atomic(operation.kind)) {
+    work.opcode = operation.kind == OperationKind::fetch_add ? IBV_WR_ATOMIC_FETCH_AND_ADD
+                                                             : IBV_WR_ATOMIC_CMP_AND_SWP;
+    work.wr.atomic = {operation.remote.address, operation.operand, operation.swap,
+                      operation.remote.key};
+    return;
+  }
+  const bool immediate = is_last && operation.options.immediate;
+  if (immediate) work.imm_data = htobe32(*operation.options.immediate);
+  if (operation.kind == OperationKind::send) {
+    work.opcode = immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+    return;
+  }
+  work.wr.rdma = {operation.remote.address + operation.bytes_posted, operation.remote.key};
+  if (operation.kind == OperationKind::read) {
+    work.opcode = IBV_WR_RDMA_READ;
+  } else {
+    work.opcode = immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+  }
+}
+
+}  // namespace
+
+struct RequestBuilder::Plan {
+  struct Run {
+    std::size_t segment;
+    std::size_t offset;
+    std::size_t size;
+    std::uint32_t key;
+    bool staged;
+  };
+
+  std::array<Run, max_segments> runs;
+  std::size_t count = 0;
+  std::size_t size = 0;
+  std::size_t staged_size = 0;
+  Cursor end;
+};
+
+RequestBuilder::RequestBuilder(std::shared_ptr<Domain> domain, const ConnectionLimits& limits,
+                               bool require_registered, Statistics& statistics)
+    : domain_(std::move(domain)),
+      limits_(limits),
+      device_(domain_->description().limits()),
+      statistics_(statistics),
+      staging_(domain_),
+      iwarp_(domain_->description().transport() == Transport::iwarp),
+      require_registered_(require_registered) {}
+
+void RequestBuilder::check(const Transfer& operation) {
+  if (operation.options.immediate && !device_.immediate_data) {
+    fail_unsupported("iWARP has no immediate data; put the value into a message");
+  }
+  if (fetches(operation.kind) && limits_.read_depth == 0) {
+    fail_unsupported("reads and atomics need a read_depth of at least 1 at both ends");
+  }
+  if (is_atomic(operation.kind) && !device_.atomics) {
+    fail_unsupported(domain_->description().name() + " has no atomics");
+  }
+  if (operation.kind == OperationKind::send) {
+    if (operation.size > limits_.max_message_size) {
+      throw Failure(asio::error::message_size,
+                    "a send of " + std::to_string(operation.size) + " bytes exceeds the device's " +
+                        std::to_string(limits_.max_message_size) + "; use async_write");
+    }
+  } else if (operation.size > operation.remote.size ||
+             operation.size > UINT64_MAX - operation.remote.address) {
+    throw Failure(error::out_of_bounds, std::to_string(operation.size) +
+                                            " bytes for a RemoteBuffer of " +
+                                            std::to_string(operation.remote.size));
+  }
+  if (is_atomic(operation.kind) && operation.remote.address % sizeof(std::uint64_t) != 0) {
+    throw Failure(error::misaligned_atomic, "address " + std::to_string(operation.remote.address));
+  }
+  if (require_registered_) check_registered(operation);
+}
+
+void RequestBuilder::check_registered(const Transfer& operation) {
+  for (const asio::mutable_buffer& segment : operation.segments) {
+    if (find(segment, access_for(operation)) == nullptr) {
+      throw Failure(error::not_registered, "a buffer of " + std::to_string(segment.size()) +
+                                               " bytes lies in no region that allows this use");
+    }
+  }
+  if (takes_a_receive(operation) && operation.segments.size() > limits_.max_segments) {
+    throw Failure(error::not_registered,
+                  "a message of " + std::to_string(operation.segments.size()) +
+                      " buffers exceeds max_segments, " + std::to_string(limits_.max_segments));
+  }
+}
+
+bool RequestBuilder::build(Transfer& operation, Request& request, ibv_send_wr& work,
+                           SegmentList& list) {
+  request.start = operation.cursor;
+  work.sg_list = list.data();
+  if (is_atomic(operation.kind)) {
+    std::optional<Loan> loan = staging_.borrow(operation.size);
+    if (!loan) return false;
+    request.loan = std::move(*loan);
+    request.size = sizeof(std::uint64_t);
+    list[0] = to_entry(request.loan.data, request.size, request.loan.key);
+    work.num_sge = 1;
+  } else if (operation.size == 0) {
+    request.size = 0;
+    // An empty segment means 2 GiB to some adapters. But Soft-iWARP reads one for every READ.
+    list[0] = {};
+    work.num_sge = iwarp_ && operation.kind == OperationKind::read ? 1 : 0;
+  } else if (!describe_bytes(operation, request, work)) {
+    return false;
+  }
+  describe_target(operation, operation.bytes_posted + request.size == operation.size, work);
+  operation.bytes_posted += request.size;
+  return true;
+}
+
+bool RequestBuilder::describe_bytes(Transfer& operation, Request& request, ibv_send_wr& work) {
+  const bool reading = operation.kind == OperationKind::read;
+  const Segments segments = operation.segments;
+
+  if (!reading && operation.size <= limits_.max_inline_size && operation.bytes_posted == 0 &&
+      segments.size() <= limits_.max_segments) {
+    for (const asio::mutable_buffer& segment : segments) {
+      if (find(segment, 0) == nullptr) statistics_.bytes_copied += segment.size();
+      work.sg_list[work.num_sge++] = to_entry(segment.data(), segment.size(), 0);
+    }
+    work.send_flags |= IBV_SEND_INLINE;
+    request.size = static_cast<std::uint32_t>(operation.size);
+    return true;
+  }
+
+  Plan planned;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  plan(operation, planned);
+  if (planned.staged_size != 0 && reading && iwarp_) return expose(operation, request, work);
+  if (!stage(operation, planned, request, work)) return false;
+  request.size = static_cast<std::uint32_t>(planned.size);
+  operation.cursor = planned.end;
+  return true;
+}
+
+// What takes a receive must be one request: a message by its nature, and a write with immediate data
+// so that the peer learns its whole size. Anything else ends where regions do, and is continued.
+void RequestBuilder::plan(const Transfer& operation, Plan& plan) {
+  const Segments segments = operation.segments;
+  const bool reading = operation.kind == OperationKind::read;
+  const bool whole = takes_a_receive(operation) && operation.size <= limits_.max_message_size;
+  const std::size_t most_runs =
+      reading ? std::min(limits_.max_segments, device_.max_read_segments) : limits_.max_segments;
+  const unsigned access = access_for(operation) | (reading && iwarp_ ? IBV_ACCESS_REMOTE_WRITE : 0);
+  std::size_t most = whole ? operation.size : std::min(limits_.max_message_size, largest_piece);
+
+  plan.end = operation.cursor;
+  while (plan.end.segment < segments.size() && plan.size < most) {
+    const RegisteredRange* region = find(peek(segments, plan.end, most - plan.size), access);
+    // The last run of a message takes all that is left, which only a copy can.
+    const bool out_of_runs = plan.count + 1 >= most_runs &&
+                             (plan.count == most_runs || plan.end.segment + 1 < segments.size());
+    const bool staged = region == nullptr || (whole && out_of_runs);
+    const bool after_staged = plan.count != 0 && plan.runs[plan.count - 1].staged;
+    if (!whole && plan.count != 0 && staged != after_staged) break;
+    if (!whole && staged) most = std::min(most, Staging::ring_piece);
+
+    const std::size_t size = peek(segments, plan.end, most - plan.size).size();
+    if (staged && after_staged) {
+      plan.runs[plan.count - 1].size += size;
+    } else if (plan.count < most_runs) {
+      plan.runs[plan.count++] = {plan.end.segment, plan.end.offset, size,
+                                 staged ? 0 : region->local_key, staged};
+    } else {
+      break;
+    }
+    plan.size += size;
+    plan.staged_size += staged ? size : 0;
+    advance(segments, plan.end, size);
+  }
+}
+
+bool RequestBuilder::stage(const Transfer& operation, const Plan& plan, Request& request,
+                           ibv_send_wr& work) {
+  if (plan.staged_size != 0) {
+    std::optional<Loan> loan = staging_.borrow(plan.staged_size);
+    if (!loan) return false;
+    request.loan = std::move(*loan);
+    statistics_.bytes_copied += plan.staged_size;
+  }
+  std::byte* free = request.loan.data;
+  for (const Plan::Run& run : std::span(plan.runs.data(), plan.count)) {
+    const Cursor start{run.segment, run.offset};
+    ibv_sge& entry = work.sg_list[work.num_sge++];
+    if (run.staged) {
+      if (operation.kind != OperationKind::read) gather(operation.segments, start, free, run.size);
+      entry = to_entry(free, run.size, request.loan.key);
+      free += run.size;
+    } else {
+      entry = to_entry(peek(operation.segments, start, run.size).data(), run.size, run.key);
+    }
+  }
+  return true;
+}
+
+bool RequestBuilder::expose(Transfer& operation, Request& request, ibv_send_wr& work) {
+  const auto target = peek(operation.segments, operation.cursor, Staging::temporary_piece);
+  std::optional<Loan> loan = staging_.expose(target);
+  if (!loan) return false;
+  request.loan = std::move(*loan);
+  request.size = static_cast<std::uint32_t>(target.size());
+  work.sg_list[work.num_sge++] = to_entry(target.data(), target.size(), request.loan.key);
+  advance(operation.segments, operation.cursor, target.size());
+  return true;
+}
+
+void RequestBuilder::settle_loan(Request& request) noexcept {
+  Transfer& operation = *request.operation;
+  if (is_atomic(operation.kind)) {
+    std::memcpy(&operation.result, request.loan.data, sizeof operation.result);
+  } else if (operation.kind == OperationKind::read && !iwarp_) {
+    scatter(request.loan.data, request.size, operation.segments, request.start);
+  }
+  staging_.give_back(request.loan);
+}
+
+}  // namespace asio_rdma::detail

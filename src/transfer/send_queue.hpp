@@ -1,0 +1,100 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/io_object.hpp"
+#include "engine/work_id.hpp"
+#include "transfer/failed_request.hpp"
+#include "transfer/request_builder.hpp"
+#include "verbs/queue_pair.hpp"
+
+namespace asio_rdma::detail {
+
+/// A connection's sends, writes, reads and atomics, from their start to their completion, in order.
+///
+/// It counts the adapter's slots itself: a slot is free only once a completion at or after it has
+/// been polled. Software devices free them sooner, and would hide a miscount.
+class SendQueue {
+ public:
+  /// Hears why an operation was refused. The connection is not harmed.
+  using RefusalReport = std::optional<Failure>;
+
+  SendQueue(IoObject& owner, verbs::QueuePair& queue_pair, WorkId id, RequestBuilder builder,
+            std::size_t depth, Statistics& statistics, RefusalReport& refusal);
+
+  /// Queues it. One that is refused still completes in its turn.
+  void push(Transfer& operation);
+
+  /// Posts what there is room for, and completes what is finished. Throws if the adapter refuses.
+  void flush();
+
+  /// Posts an empty request that the peer's adapter answers. It has a slot of its own.
+  void post_probe(bool as_read);
+
+  void on_success(std::uint32_t index) noexcept;
+  FailedRequest on_failure(std::uint32_t index, ibv_wc_status status) noexcept;
+
+  void cancel(Cancellation which) noexcept;
+
+  /// Fails all that is left, and tells whether there was any. The queue pair must be gone.
+  bool abort(error_code error) noexcept;
+
+  [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
+  [[nodiscard]] bool has_in_flight() const noexcept { return in_flight_ != 0; }
+  [[nodiscard]] bool has_probe_in_flight() const noexcept { return probe_in_flight_; }
+  [[nodiscard]] bool is_idle() const noexcept { return !has_waiting() && !has_in_flight(); }
+  [[nodiscard]] std::size_t waiting_operations() const noexcept { return waiting_.size(); }
+  [[nodiscard]] std::size_t posted_operations() const noexcept { return posted_.size(); }
+  [[nodiscard]] std::uint64_t requests_retired() const noexcept { return retired_; }
+  /// Completed requests, other than probes, that the peer's adapter is known to have answered.
+  [[nodiscard]] std::uint64_t answers() const noexcept { return answers_; }
+  /// Whether something has completed that may not have reached the peer. Only on iWARP.
+  [[nodiscard]] bool has_unconfirmed() const noexcept { return unconfirmed_; }
+  [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
+    return (kinds_posted_ & bit_of(kind)) != 0;
+  }
+  [[nodiscard]] bool has_posted_anything() const noexcept { return kinds_posted_ != 0; }
+  /// Of the oldest request in flight. Nothing for a probe.
+  [[nodiscard]] std::optional<OperationKind> oldest_kind() const noexcept;
+
+ private:
+  class Chain;
+
+  static unsigned bit_of(OperationKind kind) noexcept { return 1U << static_cast<unsigned>(kind); }
+
+  [[nodiscard]] std::uint32_t wrap(std::uint32_t index) const noexcept {
+    return index >= requests_.size() ? index - static_cast<std::uint32_t>(requests_.size()) : index;
+  }
+
+  bool add_request(Transfer& operation, Chain& chain);
+  void refuse(Transfer& operation, const Failure& failure) noexcept;
+  void mark_done_before(std::uint32_t index) noexcept;
+  void retire() noexcept;
+  void complete_finished() noexcept;
+
+  IoObject& owner_;
+  verbs::QueuePair& queue_pair_;
+  WorkId id_;
+  RequestBuilder builder_;
+  Statistics& statistics_;
+  RefusalReport& refusal_;
+
+  /// The first may be posted in part.
+  OperationQueue<Transfer> waiting_;
+  OperationQueue<Transfer> posted_;
+
+  /// A ring with one entry for each of the adapter's slots.
+  std::vector<Request> requests_;
+  std::uint32_t oldest_ = 0;
+  std::uint32_t in_flight_ = 0;
+  std::uint32_t fetches_in_flight_ = 0;
+  std::uint32_t unsignalled_ = 0;
+  std::uint64_t retired_ = 0;
+  std::uint64_t answers_ = 0;
+  unsigned kinds_posted_ = 0;
+  bool probe_in_flight_ = false;
+  bool unconfirmed_ = false;
+};
+
+}  // namespace asio_rdma::detail

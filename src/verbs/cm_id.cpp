@@ -1,0 +1,124 @@
+#include "verbs/cm_id.hpp"
+
+#include <atomic>
+
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::verbs {
+namespace {
+
+void* next_serial() noexcept {
+  static std::atomic<std::uintptr_t> count{0};
+  return reinterpret_cast<void*>(++count);  // NOLINT(performance-no-int-to-ptr)
+}
+
+rdma_conn_param to_native(const HandshakeParameters& parameters) noexcept {
+  rdma_conn_param native{};
+  if (!parameters.private_data.empty()) {
+    native.private_data = parameters.private_data.data();
+    native.private_data_len = static_cast<std::uint8_t>(parameters.private_data.size());
+  }
+  native.responder_resources = parameters.responder_resources;
+  native.initiator_depth = parameters.initiator_depth;
+  native.retry_count = parameters.retry_count;
+  native.rnr_retry_count = parameters.rnr_retry_count;
+  return native;
+}
+
+/// Every call that reaches the kernel goes through here.
+template <class Function, class... Arguments>
+void call(std::string_view name, Function function, Arguments... arguments) {
+  refuse_in_forked_child();
+  check(name, function(arguments...));
+}
+
+sockaddr* as_argument(const sockaddr* address) noexcept { return const_cast<sockaddr*>(address); }
+
+}  // namespace
+
+CmId::CmId(std::shared_ptr<EventChannel> channel) : channel_(std::move(channel)) {
+  rdma_cm_id* id = nullptr;
+  call("rdma_create_id", rdma_create_id, channel_->get(), &id, next_serial(), RDMA_PS_TCP);
+  id_.reset(id);
+}
+
+CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id) noexcept
+    : channel_(std::move(channel)), id_(id) {
+  id_->context = next_serial();
+}
+
+std::uint64_t CmId::serial_of(const rdma_cm_id& id) noexcept {
+  return reinterpret_cast<std::uintptr_t>(id.context);
+}
+
+const sockaddr& CmId::local_address() const noexcept { return *rdma_get_local_addr(get()); }
+
+const sockaddr& CmId::remote_address() const noexcept { return *rdma_get_peer_addr(get()); }
+
+void CmId::set_type_of_service(std::uint8_t value) {
+  call("rdma_set_option", rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &value,
+       sizeof value);
+}
+
+void CmId::set_ack_timeout(std::uint8_t exponent) {
+  call("rdma_set_option", rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+       &exponent, sizeof exponent);
+}
+
+void CmId::bind(const sockaddr& address) {
+  call("rdma_bind_addr", rdma_bind_addr, get(), as_argument(&address));
+}
+
+void CmId::listen(int backlog) { call("rdma_listen", rdma_listen, get(), backlog); }
+
+void CmId::resolve_address(const sockaddr* source, const sockaddr& destination,
+                           std::chrono::milliseconds timeout) {
+  call("rdma_resolve_addr", rdma_resolve_addr, get(), as_argument(source),
+       as_argument(&destination), static_cast<int>(timeout.count()));
+}
+
+void CmId::resolve_route(std::chrono::milliseconds timeout) {
+  call("rdma_resolve_route", rdma_resolve_route, get(), static_cast<int>(timeout.count()));
+}
+
+void CmId::connect(const HandshakeParameters& parameters) {
+  rdma_conn_param native = to_native(parameters);
+  call("rdma_connect", rdma_connect, get(), &native);
+}
+
+void CmId::accept(const HandshakeParameters& parameters) {
+  rdma_conn_param native = to_native(parameters);
+  call("rdma_accept", rdma_accept, get(), &native);
+}
+
+void CmId::reject(std::string_view private_data) {
+  call("rdma_reject", rdma_reject, get(), private_data.data(),
+       static_cast<std::uint8_t>(private_data.size()));
+}
+
+void CmId::notify_established() noexcept {
+  // It fails with EISCONN if the message has come after all.
+  rdma_notify(get(), IBV_EVENT_COMM_EST);
+}
+
+void CmId::disconnect() { call("rdma_disconnect", rdma_disconnect, get()); }
+
+bool CmId::request_is_stale() const noexcept {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_INIT;
+  int mask = 0;
+  return !in_forked_child() && rdma_init_qp_attr(get(), &attributes, &mask) != 0;
+}
+
+void CmId::migrate(std::shared_ptr<EventChannel> channel) {
+  call("rdma_migrate_id", rdma_migrate_id, get(), channel->get());
+  channel_ = std::move(channel);
+}
+
+void CmId::detach_queue_pair() noexcept {
+  if (in_forked_child()) return;
+  const auto paused = channel_->pause();
+  id_->qp = nullptr;
+}
+
+}  // namespace asio_rdma::verbs

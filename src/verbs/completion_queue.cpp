@@ -1,0 +1,61 @@
+#include "verbs/completion_queue.hpp"
+
+#include <cerrno>
+#include <utility>
+
+#include "verbs/descriptor.hpp"
+
+namespace asio_rdma::verbs {
+namespace {
+
+// Acknowledging takes a mutex, so it is done for many events at once.
+constexpr unsigned events_per_acknowledgement = 256;
+
+// What mlx5 pins for an entry. Only for explaining a failure.
+constexpr std::size_t bytes_per_entry = 64;
+
+}  // namespace
+
+CompletionChannel::CompletionChannel(DeviceContext::Pointer device) : device_(std::move(device)) {
+  refuse_in_forked_child();
+  channel_.reset(ibv_create_comp_channel(device_->get()));
+  if (!channel_) fail_call("ibv_create_comp_channel", errno);
+  make_non_blocking(channel_->fd);
+}
+
+CompletionQueue* CompletionChannel::next_event() {
+  refuse_in_forked_child();
+  ibv_cq* cq = nullptr;
+  void* context = nullptr;
+  if (ibv_get_cq_event(get(), &cq, &context) != 0) {
+    if (errno == EAGAIN || errno == EINTR) return nullptr;
+    fail_call("ibv_get_cq_event", errno);
+  }
+  auto* queue = static_cast<CompletionQueue*>(context);
+  queue->count_event();
+  return queue;
+}
+
+CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std::size_t capacity)
+    : channel_(std::move(channel)), capacity_(capacity) {
+  refuse_in_forked_child();
+  cq_.reset(ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
+                          channel_->get(), 0));
+  if (!cq_) fail_allocation("ibv_create_cq", errno, capacity * bytes_per_entry);
+}
+
+// Destroying a queue waits until exactly as many events are acknowledged as were fetched.
+CompletionQueue::~CompletionQueue() { acknowledge_events(); }
+
+void CompletionQueue::count_event() noexcept {
+  if (++unacknowledged_events_ == events_per_acknowledgement) acknowledge_events();
+}
+
+void CompletionQueue::acknowledge_events() noexcept {
+  if (unacknowledged_events_ == 0 || in_forked_child()) return;
+  ibv_ack_cq_events(get(), std::exchange(unacknowledged_events_, 0));
+}
+
+std::string_view name_of(ibv_wc_status status) noexcept { return ibv_wc_status_str(status); }
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,136 @@
+#include "verbs/device_context.hpp"
+
+#include <rdma/rdma_cma.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <new>
+
+#include "verbs/failure.hpp"
+#include "verbs/fork_guard.hpp"
+
+namespace asio_rdma::verbs {
+namespace {
+
+/// Listing the devices is slow, so those in use are remembered.
+class OpenDevices {
+ public:
+  // Never destroyed: a background thread may outlive main().
+  static OpenDevices& instance() {
+    static auto* const devices = new OpenDevices;
+    return *devices;
+  }
+
+  DeviceContext::Pointer find(const ibv_context* context) {
+    const std::lock_guard lock(mutex_);
+    const auto found = devices_.find(context);
+    return found == devices_.end() ? nullptr : found->second.lock();
+  }
+
+  /// Gives the entry that counts, which another thread may have added first.
+  DeviceContext::Pointer add(const DeviceContext::Pointer& device) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(devices_, [](const auto& entry) { return entry.second.expired(); });
+    auto& entry = devices_[device->get()];
+    if (auto earlier = entry.lock()) return earlier;
+    entry = device;
+    return device;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const ibv_context*, std::weak_ptr<const DeviceContext>> devices_;
+};
+
+DeviceContext::Pointer only(const std::vector<DeviceContext::Pointer>& found) {
+  if (found.empty()) throw Failure(error::device_removed, "the device is no longer listed");
+  return found.front();
+}
+
+}  // namespace
+
+void DeviceContext::Release::operator()(ibv_context** list) const noexcept {
+  if (!in_forked_child()) rdma_free_devices(list);
+}
+
+// librdmacm counts references by list. Holding its whole list would block the removal of every
+// other device, so each entry moves to a list of its own.
+DeviceContext::List DeviceContext::list_of(ibv_context* context) {
+  List list(static_cast<ibv_context**>(std::calloc(2, sizeof(ibv_context*))));
+  if (!list) throw std::bad_alloc();
+  list[0] = context;
+  return list;
+}
+
+template <class Predicate>
+std::vector<DeviceContext::Pointer> DeviceContext::open_if(Predicate wanted) {
+  begin_use();
+  int count = 0;
+  errno = 0;
+  const List list(rdma_get_devices(&count));
+  if (!list && errno != ENODEV) fail_call("rdma_get_devices", errno);
+
+  std::vector<Pointer> found;
+  for (auto left = static_cast<std::size_t>(count); left-- > 0;) {
+    if (!wanted(*list[left])) continue;
+    Pointer device = OpenDevices::instance().find(list[left]);
+    if (!device) {
+      ibv_context* const context = list[left];
+      std::copy(&list[left + 1], &list[static_cast<std::size_t>(count--) + 1], &list[left]);
+      device = OpenDevices::instance().add(std::make_shared<DeviceContext>(context));
+    }
+    found.push_back(std::move(device));
+  }
+  return found;
+}
+
+std::vector<DeviceContext::Pointer> DeviceContext::open_all() {
+  return open_if([](const ibv_context&) { return true; });
+}
+
+DeviceContext::Pointer DeviceContext::open(const ibv_context* context) {
+  if (Pointer device = OpenDevices::instance().find(context)) return device;
+  return only(open_if([&](const ibv_context& listed) { return &listed == context; }));
+}
+
+DeviceContext::Pointer DeviceContext::open(const std::string& name) {
+  return only(open_if([&](const ibv_context& listed) { return name == listed.device->name; }));
+}
+
+void DeviceContext::forget_removed() noexcept {
+  if (!in_forked_child()) List{rdma_get_devices(nullptr)};  // NOLINT(bugprone-unused-raii)
+}
+
+DeviceContext::DeviceContext(ibv_context* context) : reference_(list_of(context)) {
+  check("ibv_query_device", ibv_query_device(context, &attributes_));
+  first_port_ = query_port(1);
+}
+
+std::string DeviceContext::name() const { return get()->device->name; }
+
+bool DeviceContext::is_iwarp() const noexcept {
+  return get()->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
+ibv_port_attr DeviceContext::query_port(std::uint8_t number) const {
+  ibv_port_attr port{};
+  check("ibv_query_port", ibv_query_port(get(), number, &port));
+  return port;
+}
+
+std::vector<ibv_gid_entry> DeviceContext::query_gids() const {
+  std::size_t capacity = 0;
+  for (unsigned number = 1; number <= attributes_.phys_port_cnt; ++number) {
+    capacity += static_cast<std::size_t>(query_port(static_cast<std::uint8_t>(number)).gid_tbl_len);
+  }
+  std::vector<ibv_gid_entry> entries(capacity);
+  if (entries.empty()) return entries;
+  const auto count = ibv_query_gid_table(get(), entries.data(), entries.size(), 0);
+  if (count < 0) fail_call("ibv_query_gid_table", static_cast<int>(-count));
+  entries.resize(static_cast<std::size_t>(count));
+  return entries;
+}
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace asio_rdma::verbs {
+
+/// An open device. librdmacm opens each once for the whole process; this keeps it from closing one.
+class DeviceContext {
+ public:
+  using Pointer = std::shared_ptr<const DeviceContext>;
+
+  static std::vector<Pointer> open_all();
+  /// Both throw `error::device_removed` if the device is gone.
+  static Pointer open(const ibv_context* context);
+  static Pointer open(const std::string& name);
+
+  /// Has librdmacm notice removed devices, so that it closes them once they are unused. A software
+  /// device's removal waits for that.
+  static void forget_removed() noexcept;
+
+  /// Takes over one of librdmacm's references to `context`.
+  explicit DeviceContext(ibv_context* context);
+
+  [[nodiscard]] ibv_context* get() const noexcept { return reference_[0]; }
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool is_iwarp() const noexcept;
+  [[nodiscard]] const ibv_device_attr& attributes() const noexcept { return attributes_; }
+  /// As it was when the device was opened.
+  [[nodiscard]] const ibv_port_attr& first_port() const noexcept { return first_port_; }
+
+  [[nodiscard]] ibv_port_attr query_port(std::uint8_t number) const;
+  /// The entries in use, of all ports.
+  [[nodiscard]] std::vector<ibv_gid_entry> query_gids() const;
+
+ private:
+  struct Release {
+    void operator()(ibv_context** list) const noexcept;
+  };
+  using List = std::unique_ptr<ibv_context*[], Release>;  // NOLINT(modernize-avoid-c-arrays)
+
+  static List list_of(ibv_context* context);
+  template <class Predicate>
+  static std::vector<Pointer> open_if(Predicate wanted);
+
+  List reference_;
+  ibv_device_attr attributes_{};
+  ibv_port_attr first_port_{};
+};
+
+}  // namespace asio_rdma::verbs

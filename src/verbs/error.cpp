@@ -1,0 +1,82 @@
+#include <asio_rdma/error.hpp>
+#include <string>
+
+namespace asio_rdma::error {
+namespace {
+
+const char* describe(Code code) noexcept {
+  switch (code) {
+    case no_device:
+      return "No RDMA device is usable here; load the adapter's driver and rdma_ucm, or add "
+             "Soft-RoCE with 'rdma link add rxe0 type rxe netdev INTERFACE'";
+    case address_not_rdma:
+      return "No RDMA device serves this address; use one that an RDMA interface has or reaches";
+    case rejected:
+      return "The server rejected the connection; its private data or its log may say why";
+    case peer_not_receiving:
+      return "The peer has no receive posted; it must receive sooner, or raise its receive_depth "
+             "or peer_rnr_retry_count";
+    case peer_unreachable:
+      return "The peer's adapter does not answer; check that its host is up, and the link and the "
+             "MTU between the two";
+    case remote_access:
+      return "The peer refused access to its memory; check the key, the range, the region's Access "
+             "flags, and that it is in the connection's protection domain";
+    case locked_memory_limit:
+      return "The locked-memory limit is too low; raise it with 'ulimit -l', LimitMEMLOCK in a "
+             "systemd unit, or memlock in /etc/security/limits.conf";
+    case private_data_too_long:
+      return "The private data is too long; a connect carries 56 bytes, an accept 196 and a reject "
+             "148, so send the rest as a message";
+    case device_removed:
+      return "The RDMA device was removed; release its regions and domains, and connect again";
+    case message_too_large:
+      return "A message was larger than the receiver's buffers; raise receive_buffer_size at the "
+             "receiver, or send less at once";
+    case not_registered:
+      return "The bytes would have to be copied, and require_registered is set; put them in a "
+             "MemoryRegion of the connection's domain";
+    case out_of_bounds:
+      return "The range does not fit the RemoteBuffer; use fewer bytes or a larger remote region";
+    case misaligned_atomic:
+      return "An atomic's address must be a multiple of 8; align the remote word";
+    case wrong_device:
+      return "The protection domain belongs to another device; make one from the device() of the "
+             "route or request";
+    case device_limit:
+      return "The device or the kernel has no room for another queue or region; close some, or ask "
+             "for smaller ones";
+    case handshake_failed:
+      return "The rdma_cm handshake failed; try again, and check that both ends use the same "
+             "transport";
+    case remote_failure:
+      return "The peer's adapter could not carry out the request; its kernel log may say why";
+    case adapter_failure:
+      return "The local adapter could not carry out a request; keep regions alive until their "
+             "operations complete, and see the kernel log";
+    case forked:
+      return "RDMA does not survive fork(); fork before the first use of RDMA, or exec in the child";
+  }
+  return "Unknown asio_rdma error";
+}
+
+class Category final : public boost::system::error_category {
+ public:
+  // An identity of its own keeps codes equal across copies of the library in one process.
+  constexpr Category() noexcept : error_category(0x6f1c'a510'4d3a'92e7) {}
+
+  [[nodiscard]] const char* name() const noexcept override { return "asio_rdma"; }
+  [[nodiscard]] std::string message(int value) const override {
+    return value >= no_device && value <= forked ? describe(static_cast<Code>(value))
+                                                 : "Unknown asio_rdma error";
+  }
+};
+
+}  // namespace
+
+const boost::system::error_category& category() noexcept {
+  static const Category instance;
+  return instance;
+}
+
+}  // namespace asio_rdma::error

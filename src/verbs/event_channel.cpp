@@ -1,0 +1,63 @@
+#include "verbs/event_channel.hpp"
+
+#include <cerrno>
+
+#include "verbs/cm_id.hpp"
+#include "verbs/descriptor.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::verbs {
+
+std::string_view name_of(rdma_cm_event_type type) noexcept { return rdma_event_str(type); }
+
+EventChannel::EventChannel() {
+  begin_use();
+  channel_.reset(rdma_create_event_channel());
+  if (!channel_) {
+    const int number = errno;
+    if (number == ENODEV || number == ENOENT || number == ENOSYS || number == EPERM ||
+        number == EACCES) {
+      throw Failure(error::no_device,
+                    "rdma_create_event_channel failed (" + system_code(number).message() + ")",
+                    number);
+    }
+    fail_call("rdma_create_event_channel", number);
+  }
+  make_non_blocking(channel_->fd);
+}
+
+std::optional<CmEvent> EventChannel::next_event() {
+  refuse_in_forked_child();
+  const auto paused = pause();
+  rdma_cm_event* fetched = nullptr;
+  errno = 0;
+  const int result = rdma_get_cm_event(get(), &fetched);
+  const int number = errno;
+  if (result != 0) {
+    if (number == EAGAIN || number == EINTR) return std::nullopt;
+    fail_call("rdma_get_cm_event", number);
+  }
+  const std::unique_ptr<rdma_cm_event, DestroyWith<rdma_ack_cm_event>> original(fetched);
+
+  CmEvent event;
+  event.type = original->event;
+  // When librdmacm's own follow-up to an event fails, the status is -1 and the reason is in errno.
+  event.status = original->status == -1 && number != 0 ? -number : original->status;
+  // A request's new id starts out with its listener's context.
+  event.serial = CmId::serial_of(*original->id);
+
+  const rdma_conn_param& parameters = original->param.conn;
+  if (parameters.private_data != nullptr) {
+    event.private_data.assign(static_cast<const char*>(parameters.private_data),
+                              parameters.private_data_len);
+  }
+  event.responder_resources = parameters.responder_resources;
+  event.initiator_depth = parameters.initiator_depth;
+
+  if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+    event.request = std::make_shared<CmId>(shared_from_this(), original->id);
+  }
+  return event;
+}
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "verbs/fork_guard.hpp"
+
+namespace asio_rdma::verbs {
+
+class CmId;
+
+/// A copy of an rdma_cm event. The original is acknowledged at once, since destroying an id waits
+/// for every event that was not.
+struct CmEvent {
+  rdma_cm_event_type type = RDMA_CM_EVENT_ADDR_RESOLVED;
+  /// A negative `errno` value, or on InfiniBand and RoCE a positive reason for a rejection.
+  int status = 0;
+  /// The id that it is for: for a request, the listener.
+  std::uint64_t serial = 0;
+  /// The new id of a request. Dropping it rejects the client.
+  std::shared_ptr<CmId> request;
+  std::string private_data;
+  std::uint8_t responder_resources = 0;
+  std::uint8_t initiator_depth = 0;
+};
+
+std::string_view name_of(rdma_cm_event_type type) noexcept;
+
+class EventChannel : public std::enable_shared_from_this<EventChannel> {
+ public:
+  EventChannel();
+
+  [[nodiscard]] rdma_event_channel* get() const noexcept { return channel_.get(); }
+
+  /// Never waits.
+  std::optional<CmEvent> next_event();
+
+  /// Fetching an event can modify the queue pair of its id. While this is held, none is fetched.
+  [[nodiscard]] std::unique_lock<std::mutex> pause() { return std::unique_lock(fetching_); }
+
+ private:
+  std::unique_ptr<rdma_event_channel, DestroyWith<rdma_destroy_event_channel>> channel_;
+  std::mutex fetching_;
+};
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <asio_rdma/error.hpp>
+#include <boost/system/system_error.hpp>
+#include <cstddef>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace asio_rdma::verbs {
+
+/// An error with the figures of one occurrence. `what()` is the public `diagnostic()`.
+class Failure : public boost::system::system_error {
+ public:
+  /// `system_number` is the `errno` value behind it, if a call failed.
+  Failure(error_code code, const std::string& figures, int system_number = 0)
+      : system_error(code), text_(figures + ": " + code.message()), system_number_(system_number) {}
+
+  [[nodiscard]] const char* what() const noexcept override { return text_.what(); }
+  [[nodiscard]] int system_number() const noexcept { return system_number_; }
+
+ private:
+  // Not a string, since copying an exception must not throw.
+  std::runtime_error text_;
+  int system_number_;
+};
+
+inline error_code system_code(int number) noexcept {
+  return {number, boost::system::system_category()};
+}
+
+/// The reason for a result that is not 0: providers return -1, `errno`, or its negative.
+int reason_for(int result) noexcept;
+
+/// Throws for a call that failed with the `errno` value `number`.
+[[noreturn]] void fail_call(std::string_view call, int number);
+
+/// The same for a call that pins about `bytes` of memory, and may have met a limit.
+[[noreturn]] void fail_allocation(std::string_view call, int number, std::size_t bytes);
+
+inline void check(std::string_view call, int result) {
+  if (result != 0) fail_call(call, reason_for(result));
+}
+
+/// Turns the throwing form of a synchronous call into its `error_code&` form.
+template <class Call>
+auto capture(error_code& error, Call call) -> std::invoke_result_t<Call> {
+  try {
+    error.clear();
+    return call();
+  } catch (const Failure& failure) {
+    error = failure.code();
+    return std::invoke_result_t<Call>();
+  }
+}
+
+}  // namespace asio_rdma::verbs

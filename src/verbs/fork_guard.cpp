@@ -1,0 +1,25 @@
+#include "verbs/fork_guard.hpp"
+
+#include <infiniband/verbs.h>
+#include <pthread.h>
+
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::verbs {
+
+std::atomic<bool> forked_after_use{false};
+
+void fail_forked() { throw Failure(error::forked, "this process is a forked child"); }
+
+void begin_use() {
+  [[maybe_unused]] static const bool prepared = [] {
+    pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
+    // Before Linux 5.13 a fork could move pinned pages away from under the adapter. This fails if
+    // other code has registered memory already, and then nothing more can be done.
+    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
+    return true;
+  }();
+  refuse_in_forked_child();
+}
+
+}  // namespace asio_rdma::verbs

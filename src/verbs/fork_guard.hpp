@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+
+/// A forked child shares its parent's queues and descriptors. If it posted, polled or destroyed
+/// anything, the parent's connections would break. So there every call fails or does nothing.
+namespace asio_rdma::verbs {
+
+extern std::atomic<bool> forked_after_use;
+
+inline bool in_forked_child() noexcept { return forked_after_use.load(std::memory_order_relaxed); }
+
+[[noreturn]] void fail_forked();
+
+inline void refuse_in_forked_child() {
+  if (in_forked_child()) fail_forked();
+}
+
+/// Comes before every first step into rdma-core.
+void begin_use();
+
+/// A deleter that leaves the parent's objects alone.
+template <auto Destroy>
+struct DestroyWith {
+  void operator()(auto* object) const noexcept {
+    if (!in_forked_child()) Destroy(object);
+  }
+};
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "verbs/device_context.hpp"
+#include "verbs/fork_guard.hpp"
+
+namespace asio_rdma::verbs {
+
+/// Always our own: librdmacm frees its default domain with the device's last id.
+class ProtectionDomain {
+ public:
+  explicit ProtectionDomain(DeviceContext::Pointer device);
+
+  [[nodiscard]] ibv_pd* get() const noexcept { return pd_.get(); }
+  [[nodiscard]] const DeviceContext::Pointer& device() const noexcept { return device_; }
+
+ private:
+  DeviceContext::Pointer device_;
+  std::unique_ptr<ibv_pd, DestroyWith<ibv_dealloc_pd>> pd_;
+};
+
+/// Pinned memory. Its owner keeps the domain alive.
+class Registration {
+ public:
+  Registration(const ProtectionDomain& domain, void* address, std::size_t size, unsigned access);
+
+  [[nodiscard]] std::uint32_t local_key() const noexcept { return mr_->lkey; }
+  [[nodiscard]] std::uint32_t remote_key() const noexcept { return mr_->rkey; }
+
+ private:
+  std::unique_ptr<ibv_mr, DestroyWith<ibv_dereg_mr>> mr_;
+};
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "verbs/cm_id.hpp"
+#include "verbs/completion_queue.hpp"
+#include "verbs/failure.hpp"
+#include "verbs/fork_guard.hpp"
+#include "verbs/protection_domain.hpp"
+
+namespace asio_rdma::verbs {
+
+/// A reliable queue pair, which keeps alive all that must be destroyed after it.
+class QueuePair {
+ public:
+  /// Settles for less than `wanted` where the device refuses it: see `capacities()`. From here on
+  /// librdmacm moves the queue pair through its states.
+  QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
+            CompletionShare completions, const ibv_qp_cap& wanted);
+  QueuePair(const QueuePair&) = delete;
+  QueuePair& operator=(const QueuePair&) = delete;
+
+  /// Once this returns, the adapter has let go of every request. On iWARP it blocks while a connect
+  /// is pending.
+  ~QueuePair();
+
+  [[nodiscard]] ibv_qp* get() const noexcept { return qp_.get(); }
+  [[nodiscard]] const ibv_qp_cap& capacities() const noexcept { return capacities_; }
+
+  void post_send(ibv_send_wr& chain) {
+    refuse_in_forked_child();
+    ibv_send_wr* refused = nullptr;
+    check("ibv_post_send", ibv_post_send(get(), &chain, &refused));
+  }
+
+  void post_receive(ibv_recv_wr& chain) {
+    refuse_in_forked_child();
+    ibv_recv_wr* refused = nullptr;
+    check("ibv_post_recv", ibv_post_recv(get(), &chain, &refused));
+  }
+
+  /// Sets how long the peer waits when it finds no receive. rdma_cm has no option for it.
+  void set_rnr_timer(std::uint8_t code);
+
+ private:
+  std::shared_ptr<CmId> id_;
+  std::shared_ptr<const ProtectionDomain> domain_;
+  CompletionShare completions_;
+  ibv_qp_cap capacities_;
+  std::unique_ptr<ibv_qp, DestroyWith<ibv_destroy_qp>> qp_;
+};
+
+}  // namespace asio_rdma::verbs
