@@ -1,0 +1,131 @@
+#!/usr/bin/env bash
+# rdma_client against rdma_server: every operation, and what is reported of it.
+# shellcheck source=test/programs/harness.sh
+source "${BASH_SOURCE[0]%/*}/harness.sh"
+
+defaults() {
+  start_listener "$bin/rdma_server" --once
+  run 0 "$bin/rdma_client"
+  expect_text out 'Gb/s.*send +64 B +1000 +1 +1 .* yes$'
+  expect_text err '^rdma_client \(asio_rdma\)'
+  expect_end server 0
+  expect_text server.out '^listening on 0\.0\.0\.0:7471$'
+  expect_text server.err '^rdma_server \(asio_rdma\) [0-9.]+$'
+}
+
+json_figures() {
+  start_server --once
+  client 0 -o write -S 1k -C 50 --depth 4 --connections 3 --no-verify -I "$RDMA_ADDRESS" --json
+  expect_json "length == 1 and (.[0] | .operation == \"write\" and .size == 1024 and .count == 50
+    and .depth == 4 and .connections == 3 and .device == \"$RDMA_DEVICE\" and .verified == false
+    and (.operations_per_second * .seconds | round) == 150
+    and (.bytes_per_second / .operations_per_second | round) == 1024
+    and .round_trip_us.max <= .seconds * 1e6
+    and (.round_trip_us | [.min, .p50, .p99, .p999, .max] | . == sort and .[0] > 0))"
+  expect_end server 0
+}
+
+# sizes OPERATION LARGEST
+sizes() {
+  start_server
+  client 0 -o "$1" -S 0,1,7,4097 -C 40 --depth 8 --json
+  expect_json 'map(.size) == [0, 1, 7, 4097] and all(.verified and .count == 40 and .depth == 8)'
+  client 0 -o "$1" -S "$2M" -C 1 --depth 1000 --json
+  expect_json "all(.size == $2 * 1048576 and .verified and .count == 1 and .depth < 1000)"
+  expect_text err 'the depth is lowered'
+  stop_server
+}
+
+sweep() {
+  start_server --once
+  client 0 -o read -S all -C 1 --json
+  expect_json 'map(.size) == [range(23) | pow(2; .)] and all(.verified)'
+  expect_end server 0
+}
+
+deep_queues() {
+  start_server
+  client 0 -S 16 -C 3000 --depth 1000 --json
+  expect_json 'all(.verified and .count == 3000 and .depth == 1000)'
+  client 0 -S 16 -C 3000 --depth 2 --json
+  expect_json 'all(.verified and .count == 3000)'
+  client 0 -o write -S 8 -C 100 --depth 100000 --json
+  expect_json 'all(.verified and .depth == 100000)'
+  stop_server
+}
+
+atomics() {
+  local operation
+  start_server
+  for operation in fetch-add compare-swap; do
+    if is_iwarp; then
+      client 1 -o $operation
+      expect_text err 'has no atomics'
+    else
+      client 0 -o $operation -C 200 --depth 16 --connections 2 --json
+      expect_json "all(.operation == \"$operation\" and .size == 8 and .count == 200 and .verified)"
+    fi
+  done
+  stop_server
+}
+
+connects() {
+  start_server
+  client 0 -o connect -C 5 --connections 4 --json
+  expect_json 'all(.count == 5 and (.operations_per_second * .seconds | round) == 20)'
+  wait_until server_has_connections 0
+  stop_server
+}
+
+timed_run() {
+  start_server -s "$RDMA_ADDRESS6"
+  expect_text server.out "listening on \\[$RDMA_ADDRESS6\\]:"
+  run 0 script --quiet --return --command "'$bin/rdma_client' $RDMA_ADDRESS6 -p $port -D 1.5 --json >json" /dev/null
+  expect_text out 'send 64 B: [0-9]+ operations in 1 of 2 s'
+  expect_json 'all(.seconds >= 1.5 and .seconds < 10 and .count > 1)' json
+  stop_server
+}
+
+traces() {
+  start_server --once --trace
+  client 0 -C 1 --trace
+  expect_end server 0
+  expect_text err 'rdma_resolve_addr.*rdma_resolve_route.*rdma_connect.*ESTABLISHED'
+  expect_text server.err 'rdma_listen.*CONNECT_REQUEST.*rdma_accept.*ESTABLISHED.*DISCONNECTED'
+}
+
+corruption() {
+  start_listener "$bin/faulty_server" "$RDMA_ADDRESS"
+  client 1 -o send -S 8k --depth 4
+  expect_text err 'verification failed in send 7: wrong data at byte 5000 of 8192'
+  client 1 -o read -S 8k --depth 4
+  expect_text err 'verification failed in read 0: wrong data at byte 5000 of 8192'
+  # Only the last of the eight writes in flight lands on the bad pages.
+  client 1 -o write -S 8k --depth 8
+  expect_text err 'verification failed in write 7: wrong data'
+  [[ ! -s out ]] || fail "a failed test printed a result"
+}
+
+wrong_atomics() {
+  skip_on_iwarp "Soft-iWARP has no atomics whose results could be wrong"
+  start_listener "$bin/faulty_server" "$RDMA_ADDRESS"
+  client 1 -o fetch-add
+  expect_text err 'verification failed in fetch-add 0: the word was 1, not 0'
+  client 1 -o compare-swap
+  expect_text err 'verification failed in compare-swap 0: the word was 1, not 0'
+}
+
+check "with no flags the two programs find each other" defaults
+check "the figures in the JSON agree with each other" json_figures
+check "sends work from 0 bytes to 4 MiB" sizes send 4
+check "writes work from 0 bytes to 256 MiB" sizes write 256
+check "reads work from 0 bytes to 256 MiB" sizes read 256
+check "a sweep covers every power of two, and counts as one client for --once" sweep
+check "no depth overruns a receiver" deep_queues
+check "atomics work, or the transport is said to have none" atomics
+check "connect times set-up alone, and leaves nothing at the server" connects
+check "a timed run over IPv6 shows its progress on a terminal" timed_run
+check "both ends trace their handshake" traces
+check "verification catches a wrong byte in a send, a read and a write" corruption
+check "verification catches an atomic's wrong result" wrong_atomics
+finish
