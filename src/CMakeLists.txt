@@ -9,6 +9,7 @@ add_library(asio_rdma
   connection/handshake.cpp
   connection/handshake_calls.cpp
   connection/listener.cpp
+  connection/listening_ids.cpp
   connection/liveness.cpp
   connection/pending_setup.cpp
   connection/server_addresses.cpp

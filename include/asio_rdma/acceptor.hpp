@@ -13,8 +13,9 @@ class Listener;
 
 /// Listens for connections.
 ///
-/// Bound to a wildcard address it listens on every device. Bound to a loopback address it does so
-/// too, but rejects clients from other hosts: a filter on their stated address, not authentication.
+/// Bound to a wildcard address it listens on every device, and `::` takes IPv4 clients too. Bound to
+/// a loopback address it is like `::`, but rejects clients from other hosts: a filter on their
+/// stated address, not authentication.
 ///
 /// @par Threads
 /// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.

@@ -125,11 +125,14 @@ void Dialer::try_next(Call& call) {
 
 void Dialer::on_outcome(Call& call) {
   const error_code error = call.current->error();
-  const bool final = !is_about_the_address(error);
-  if (final || !call.best || how_far(error) > how_far(call.best->error())) call.best = call.current;
-  if (!final && call.tried < call.addresses.size() && Clock::now() < call.end) {
+  const bool more = call.tried < call.addresses.size() && Clock::now() < call.end;
+  // The kernel itself rejects where the port's listener is bound to another address.
+  if (more && error == error::rejected && is_vacant(call.current->description().remote)) {
     return try_next(call);
   }
+  const bool final = !is_about_the_address(error);
+  if (final || !call.best || how_far(error) > how_far(call.best->error())) call.best = call.current;
+  if (more && !final) return try_next(call);
 
   if (call.goal == Goal::connection) {
     static_cast<ConnectOperation&>(*call.operation).result = call.best->take_connection(io_);

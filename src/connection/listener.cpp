@@ -14,35 +14,6 @@ namespace {
 constexpr std::chrono::milliseconds patience{200};
 constexpr std::size_t most_handshakes_ahead = 8;
 
-// On iWARP the port that rdma_cm picks may be taken in TCP.
-constexpr int attempts_at_any_port = 8;
-
-bool is_rdma_address(const asio::ip::address& address) {
-  const std::vector<RdmaAddress> usable = rdma_addresses();
-  return std::any_of(usable.begin(), usable.end(),
-                     [&](const RdmaAddress& entry) { return entry.address == address; });
-}
-
-// rdma_cm reports most clashes of ports as EADDRNOTAVAIL, like an address that is not ours.
-Failure explain_bind(const Failure& failure, const Endpoint& endpoint) {
-  if (failure.code() == error::no_device) return failure;
-  const std::string figures = "cannot listen on " + to_string(endpoint);
-  const int number = failure.system_number();
-  if (number == EACCES) {
-    return {asio::error::access_denied, figures + "; ports below 1024 need privilege"};
-  }
-  if (number != EADDRINUSE && number != EADDRNOTAVAIL && number != ENODEV) {
-    return {failure.code(), figures + " (" + failure.what() + ")"};
-  }
-  const asio::ip::address& address = endpoint.address();
-  if (number == ENODEV ||
-      !(address.is_unspecified() || address.is_loopback() || is_rdma_address(address))) {
-    return not_rdma(figures);
-  }
-  return {asio::error::address_in_use,
-          figures + "; choose another port, or see 'rdma resource show cm_id' for who has it"};
-}
-
 /// Whether the client is to blame, so that the program need not hear of it.
 bool client_failed(error_code error) noexcept {
   return error == asio::error::connection_aborted || error == asio::error::timed_out ||
@@ -64,35 +35,10 @@ Listener::Listener(const IoExecutor& io, const ConnectionOptions& options)
 void Listener::listen(const Endpoint& endpoint) {
   validate(options_, PrivateData::max_accept_size);
   local_ = {unmapped(endpoint.address()), endpoint.port()};
-  // Loopback has no RDMA device. A local client comes through one of the machine's own addresses.
-  const Endpoint bound =
-      local_.address().is_loopback() ? Endpoint(local_.protocol(), local_.port()) : local_;
-  for (int attempt = 1;; ++attempt) {
-    try {
-      bind_and_listen(bound);
-      break;
-    } catch (const Failure& failure) {
-      id_.reset();
-      const bool try_another = local_.port() == 0 && failure.system_number() == EADDRINUSE;
-      if (!try_another || attempt == attempts_at_any_port) throw explain_bind(failure, local_);
-    }
-  }
-  local_.port(to_endpoint(id_->local_address()).port());
+  ids_ = listen_at(local_, options_.tuning, engine().cm_events().channel(), tracer_);
+  local_.port(to_endpoint(ids_.front()->local_address()).port());
   engine().retain(*this);
-  engine().cm_events().subscribe(*id_, share(this));
-}
-
-void Listener::bind_and_listen(const Endpoint& endpoint) {
-  tracer_.call("rdma_create_id",
-               [&] { id_ = std::make_shared<verbs::CmId>(engine().cm_events().channel()); });
-  if (const unsigned service = options_.tuning.type_of_service) {
-    tracer_.call("rdma_set_option",
-                 [&] { id_->set_type_of_service(static_cast<std::uint8_t>(service)); });
-  }
-  tracer_.call(
-      "rdma_bind_addr", [&] { id_->bind(*endpoint.data()); },
-      [&] { return to_string(to_endpoint(id_->local_address())); });
-  tracer_.call("rdma_listen", [&] { id_->listen(Acceptor::max_waiting_requests); });
+  for (const auto& id : ids_) engine().cm_events().subscribe(*id, share(this));
 }
 
 void Listener::start_accept(ConnectOperation& operation, const IoExecutor& serving) {
@@ -204,15 +150,17 @@ void Listener::cancel(Cancellation which) {
 
 void Listener::stop(error_code for_pending, error_code for_later) {
   stopped_ = for_later;
-  if (!id_) return;
+  if (ids_.empty()) return;
   patience_.clear();
   complete_all(request_operations_, for_pending);
   for (const Accept& accept : std::exchange(accepts_, {})) complete(*accept.operation, for_pending);
   for (const auto& handshake : std::exchange(waiting_, {})) handshake->reject({});
   for (const auto& handshake : std::exchange(under_way_, {})) handshake->abort();
   for (const auto& handshake : std::exchange(finished_, {})) handshake->abort();
-  engine().cm_events().unsubscribe(*id_);
-  tracer_.call("rdma_destroy_id", [&] { id_.reset(); });
+  for (auto& id : std::exchange(ids_, {})) {
+    engine().cm_events().unsubscribe(*id);
+    tracer_.call("rdma_destroy_id", [&] { id.reset(); });
+  }
   engine().release(*this);
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "connection/handshake.hpp"
+#include "connection/listening_ids.hpp"
 
 namespace asio_rdma::detail {
 
@@ -22,7 +23,9 @@ class Listener final : public IoObject, public CmEventSink {
   void start_next_request(RequestOperation& operation);
 
   void close() { stop(asio::error::operation_aborted, asio::error::bad_descriptor); }
-  [[nodiscard]] rdma_cm_id* native_handle() const noexcept { return id_ ? id_->get() : nullptr; }
+  [[nodiscard]] rdma_cm_id* native_handle() const noexcept {
+    return ids_.empty() ? nullptr : ids_.front()->get();
+  }
   /// Needs no lock.
   [[nodiscard]] const Endpoint& local_endpoint() const noexcept { return local_; }
 
@@ -39,7 +42,6 @@ class Listener final : public IoObject, public CmEventSink {
     std::shared_ptr<Engine> engine;
   };
 
-  void bind_and_listen(const Endpoint& endpoint);
   void on_request(verbs::CmEvent event);
   void on_outcome(Handshake& handshake);
   void match();
@@ -51,7 +53,8 @@ class Listener final : public IoObject, public CmEventSink {
   IoExecutor io_;
   ConnectionOptions options_;
   Tracer tracer_;
-  std::shared_ptr<verbs::CmId> id_;
+  /// Empty once stopped.
+  ListeningIds ids_;
   Endpoint local_;
   error_code stopped_;
 

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "device/addresses.hpp"
+#include "verbs/cm_id.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -74,6 +75,14 @@ std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
   if (!usable.empty()) return usable;
   throw verbs::Failure(asio::error::address_family_not_supported,
                        "cannot reach " + to_string(named.front()) + " from " + source.to_string());
+}
+
+bool is_vacant(const Endpoint& endpoint) noexcept {
+  error_code error;
+  verbs::capture(error, [&] {
+    verbs::CmId(std::make_shared<verbs::EventChannel>()).bind(*endpoint.data());
+  });
+  return !error;
 }
 
 }  // namespace asio_rdma::detail

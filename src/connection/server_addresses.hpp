@@ -20,4 +20,7 @@ std::vector<Endpoint> look_up(const std::string& host, const std::string& servic
 std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
                                  const asio::ip::address& source);
 
+/// Whether `endpoint` is this machine's, and nobody has bound it.
+bool is_vacant(const Endpoint& endpoint) noexcept;
+
 }  // namespace asio_rdma::detail

@@ -12,9 +12,6 @@
 namespace asio_rdma {
 namespace {
 
-constexpr std::uint32_t soft_roce_vendor = 0xffffff;
-constexpr std::uint32_t soft_iwarp_vendor = 0x626d74;
-
 const detail::DeviceFacts& facts_or_none(const detail::DeviceFacts* facts) noexcept {
   static const detail::DeviceFacts none;
   return facts != nullptr ? *facts : none;
@@ -70,13 +67,12 @@ DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
 }  // namespace
 
 Device detail::describe(const verbs::DeviceContext& context) {
-  const std::uint32_t vendor = context.attributes().vendor_id;
   Device device;
   Internals::facts(device) = std::make_shared<const DeviceFacts>(DeviceFacts{
       .name = context.name(),
       .guid = be64toh(context.attributes().node_guid),
       .transport = transport_of(context, context.first_port()),
-      .emulated = vendor == soft_roce_vendor || vendor == soft_iwarp_vendor,
+      .emulated = context.is_soft_roce() || context.is_soft_iwarp(),
       .limits = limits_of(context),
   });
   return device;

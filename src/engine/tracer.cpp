@@ -18,7 +18,7 @@ struct Purpose {
 
 constexpr std::array purposes{
     Purpose{"rdma_create_id", "rdma_cm's counterpart of a socket"},
-    Purpose{"rdma_set_option", "apply a tuning option"},
+    Purpose{"rdma_set_option", "change one of the defaults"},
     Purpose{"rdma_bind_addr", "claim the address and port"},
     Purpose{"rdma_listen", "wait for clients' requests"},
     Purpose{"rdma_resolve_addr", "find the device that leads to the server"},

@@ -65,6 +65,12 @@ void CmId::set_ack_timeout(std::uint8_t exponent) {
        &exponent, sizeof exponent);
 }
 
+void CmId::set_one_family_only() {
+  int enabled = 1;
+  call("rdma_set_option", rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &enabled,
+       sizeof enabled);
+}
+
 void CmId::bind(const sockaddr& address) {
   call("rdma_bind_addr", rdma_bind_addr, get(), as_argument(&address));
 }

@@ -43,6 +43,9 @@ class CmId {
   void set_type_of_service(std::uint8_t value);
   void set_ack_timeout(std::uint8_t exponent);
 
+  /// Keeps an IPv6 wildcard from claiming the IPv4 port too.
+  void set_one_family_only();
+
   void bind(const sockaddr& address);
   void listen(int backlog);
   void resolve_address(const sockaddr* source, const sockaddr& destination,

@@ -18,6 +18,7 @@ constexpr std::size_t bytes_per_entry = 64;
 
 CompletionChannel::CompletionChannel(DeviceContext::Pointer device) : device_(std::move(device)) {
   refuse_in_forked_child();
+  device_->prepare_for_queues();
   channel_.reset(ibv_create_comp_channel(device_->get()));
   if (!channel_) fail_call("ibv_create_comp_channel", errno);
   make_non_blocking(channel_->fd);

@@ -114,6 +114,14 @@ bool DeviceContext::is_iwarp() const noexcept {
   return get()->device->transport_type == IBV_TRANSPORT_IWARP;
 }
 
+// Soft-iWARP's provider takes a queue that the kernel maps at offset 0x90000 for an invalid one. It
+// destroys it, so the next lands there too, and none can ever be made again. An unused queue of
+// 1 MiB, made first, covers that offset.
+void DeviceContext::prepare_for_queues() const {
+  if (!is_soft_iwarp()) return;
+  std::call_once(prepared_, [&] { placeholder_.reset(ibv_create_cq(get(), 32768, {}, {}, 0)); });
+}
+
 ibv_port_attr DeviceContext::query_port(std::uint8_t number) const {
   ibv_port_attr port{};
   check("ibv_query_port", ibv_query_port(get(), number, &port));

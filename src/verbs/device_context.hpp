@@ -4,8 +4,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
+
+#include "verbs/fork_guard.hpp"
 
 namespace asio_rdma::verbs {
 
@@ -33,6 +36,12 @@ class DeviceContext {
   /// As it was when the device was opened.
   [[nodiscard]] const ibv_port_attr& first_port() const noexcept { return first_port_; }
 
+  [[nodiscard]] bool is_soft_roce() const noexcept { return attributes_.vendor_id == 0xffffff; }
+  [[nodiscard]] bool is_soft_iwarp() const noexcept { return attributes_.vendor_id == 0x626d74; }
+
+  /// Comes before any queue is made.
+  void prepare_for_queues() const;
+
   [[nodiscard]] ibv_port_attr query_port(std::uint8_t number) const;
   /// The entries in use, of all ports.
   [[nodiscard]] std::vector<ibv_gid_entry> query_gids() const;
@@ -50,6 +59,8 @@ class DeviceContext {
   List reference_;
   ibv_device_attr attributes_{};
   ibv_port_attr first_port_{};
+  mutable std::once_flag prepared_;
+  mutable std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> placeholder_;
 };
 
 }  // namespace asio_rdma::verbs

@@ -38,7 +38,8 @@ void fail_call(std::string_view call, int number) {
   const std::string figures = std::string(call) + " failed";
   // Hardware answers every call with EIO once it has been cut off.
   if (number == EIO) throw Failure(error::device_removed, figures, number);
-  throw Failure(system_code(number != 0 ? number : EINVAL), figures, number);
+  if (number == 0) throw Failure(error::adapter_failure, figures + ", and gave no reason");
+  throw Failure(system_code(number), figures, number);
 }
 
 void fail_allocation(std::string_view call, int number, std::size_t bytes) {

@@ -1,0 +1,94 @@
+#include "connection/listening_ids.hpp"
+
+#include <algorithm>
+#include <asio_rdma/acceptor.hpp>
+
+#include "device/addresses.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+using verbs::Failure;
+
+// The port that rdma_cm picks may be taken in the other family, or on iWARP in TCP.
+constexpr int attempts_at_any_port = 8;
+
+bool is_rdma_address(const asio::ip::address& address) {
+  const std::vector<RdmaAddress> usable = rdma_addresses();
+  return std::any_of(usable.begin(), usable.end(),
+                     [&](const RdmaAddress& entry) { return entry.address == address; });
+}
+
+// rdma_cm reports most clashes of ports as EADDRNOTAVAIL, like an address that is not ours.
+Failure explain_bind(const Failure& failure, const Endpoint& endpoint) {
+  const std::string figures = "cannot listen on " + to_string(endpoint);
+  const int number = failure.system_number();
+  if (number == EACCES) {
+    return {asio::error::access_denied, figures + "; ports below 1024 need privilege"};
+  }
+  if (number != EADDRINUSE && number != EADDRNOTAVAIL && number != ENODEV) {
+    return {failure.code(), figures + " (" + failure.what() + ")"};
+  }
+  const asio::ip::address& address = endpoint.address();
+  if (number == ENODEV ||
+      !(address.is_unspecified() || address.is_loopback() || is_rdma_address(address))) {
+    return not_rdma(figures);
+  }
+  return {asio::error::address_in_use,
+          figures + "; choose another port, or see 'rdma resource show cm_id' for who has it"};
+}
+
+std::vector<asio::ip::address> addresses_to_bind(const asio::ip::address& address) {
+  const asio::ip::address any_v4 = asio::ip::address_v4::any();
+  const asio::ip::address any_v6 = asio::ip::address_v6::any();
+  // Loopback has no RDMA device. A local client comes through one of the machine's own addresses.
+  if (address.is_loopback() && address.is_v4()) return {any_v4, any_v6};
+  // One id would do on RoCE. On iWARP it would hear IPv4 clients, and reject them.
+  if (address.is_loopback() || address == any_v6) return {any_v6, any_v4};
+  return {address};
+}
+
+std::unique_ptr<verbs::CmId> listening_id(const Endpoint& endpoint, const Tuning& tuning,
+                                          const std::shared_ptr<verbs::EventChannel>& channel,
+                                          Tracer& tracer) {
+  std::unique_ptr<verbs::CmId> id;
+  tracer.call("rdma_create_id", [&] { id = std::make_unique<verbs::CmId>(channel); });
+  if (endpoint.address() == asio::ip::address_v6::any()) {
+    tracer.call(
+        "rdma_set_option", [&] { id->set_one_family_only(); },
+        [] { return std::string("IPv6 only"); });
+  }
+  if (tuning.type_of_service != 0) {
+    tracer.call("rdma_set_option",
+                [&] { id->set_type_of_service(static_cast<std::uint8_t>(tuning.type_of_service)); });
+  }
+  tracer.call(
+      "rdma_bind_addr", [&] { id->bind(*endpoint.data()); },
+      [&] { return to_string(to_endpoint(id->local_address())); });
+  tracer.call("rdma_listen", [&] { id->listen(Acceptor::max_waiting_requests); });
+  return id;
+}
+
+}  // namespace
+
+ListeningIds listen_at(const Endpoint& endpoint, const Tuning& tuning,
+                       const std::shared_ptr<verbs::EventChannel>& channel, Tracer& tracer) {
+  for (int attempt = 1;; ++attempt) {
+    ListeningIds ids;
+    try {
+      std::uint16_t port = endpoint.port();
+      for (const asio::ip::address& address : addresses_to_bind(endpoint.address())) {
+        ids.push_back(listening_id({address, port}, tuning, channel, tracer));
+        port = to_endpoint(ids.back()->local_address()).port();
+      }
+      return ids;
+    } catch (const Failure& failure) {
+      if (!ids.empty() && failure.system_number() == EAFNOSUPPORT) return ids;
+      const Failure explained = explain_bind(failure, endpoint);
+      const bool try_another = endpoint.port() == 0 && explained.code() == asio::error::address_in_use;
+      if (!try_another || attempt == attempts_at_any_port) throw Failure(explained);
+    }
+  }
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,20 @@
+find_package(doctest CONFIG REQUIRED)
+
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+add_library(test_bed STATIC support/bed.cpp)
+target_link_libraries(test_bed PUBLIC asio_rdma test_main)
+
+# A doctest program of all the files in a folder. They are compiled in batches, since Asio's headers
+# take most of the time, so names must be unique within the folder.
+function(add_test_program name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE test_main test_bed)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+endfunction()
+
+add_test_program(device_tests device)

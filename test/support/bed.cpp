@@ -1,0 +1,193 @@
+#include "support/bed.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/asio/steady_timer.hpp>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+#include <thread>
+
+namespace asio_rdma::test {
+namespace {
+
+asio::ip::address address_from(const char* variable) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  REQUIRE_MESSAGE(text != nullptr, std::string(variable), " is not set: use scripts/with-rdma");
+  return asio::ip::make_address(text);
+}
+
+class Running {
+ public:
+  Running() noexcept { bed_is_running = true; }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() { bed_is_running = false; }
+};
+
+std::size_t count_lines_with(const std::string& text, const std::string& part) {
+  std::istringstream lines(text);
+  std::size_t count = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find(part) != std::string::npos) ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+asio::ip::address rdma_address() { return address_from("RDMA_ADDRESS"); }
+
+asio::ip::address rdma_address6() { return address_from("RDMA_ADDRESS6"); }
+
+Device rdma_device() {
+  for (const Device& device : devices()) {
+    const auto addresses = device.addresses();
+    if (std::count(addresses.begin(), addresses.end(), rdma_address()) != 0) return device;
+  }
+  FAIL("no device has RDMA_ADDRESS");
+  return {};
+}
+
+bool on_iwarp() {
+  static const bool iwarp = rdma_device().transport() == Transport::iwarp;
+  return iwarp;
+}
+
+bool transport_lacks(std::string_view feature) {
+  if (on_iwarp()) std::cout << "SKIP: iWARP lacks " << feature << '\n';
+  return on_iwarp();
+}
+
+std::string shell(const std::string& command) {
+  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(cert-env33-c)
+  REQUIRE(pipe != nullptr);
+  std::string output;
+  for (int character = 0; (character = std::fgetc(pipe)) != EOF;) {
+    output += static_cast<char>(character);
+  }
+  REQUIRE_MESSAGE(pclose(pipe) == 0, command);
+  return output;
+}
+
+std::string resources_in_use() {
+  const std::string listing = shell(
+      "printf 'resource show %s\\n' qp cq mr pd cm_id | rdma -b - | grep ' pid " +
+      std::to_string(getpid()) + " ' || true");
+  std::string summary;
+  for (const char* kind : {" lqpn ", " cqn ", " mrn ", " pdn ", " cm-idn "}) {
+    summary += kind + std::to_string(count_lines_with(listing, kind));
+  }
+  // librdmacm keeps the descriptors of each device until it is removed.
+  std::size_t descriptors = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    std::error_code ignored;
+    const std::string target = std::filesystem::read_symlink(entry, ignored);
+    if (target.find("/uverbs") == std::string::npos) ++descriptors;
+  }
+  summary += " descriptors " + std::to_string(descriptors);
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmPin:")) summary += " " + line;
+  }
+  return summary;
+}
+
+void wait_for(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + 30s;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) FAIL("the condition never came true");
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+void Bed::run_until(const std::function<bool()>& condition) {
+  const Running running;
+  while (!condition()) {
+    io.restart();
+    if (io.run_one() == 0) FAIL("the context ran out of work");
+  }
+}
+
+void Bed::run_for(std::chrono::steady_clock::duration time) {
+  asio::steady_timer timer(io, time);
+  const Outcome<> expired;
+  timer.async_wait(expired);
+  await(expired);
+}
+
+Sized Bed::send(Connection& from, asio::const_buffer bytes, PostOptions options) {
+  const Sized outcome;
+  from.async_send(bytes, options, outcome);
+  return await(outcome);
+}
+
+Sized Bed::write(Connection& from, asio::const_buffer bytes, RemoteBuffer to, PostOptions options) {
+  const Sized outcome;
+  from.async_write(bytes, to, options, outcome);
+  return await(outcome);
+}
+
+Sized Bed::read(Connection& reader, asio::mutable_buffer into, RemoteBuffer from) {
+  const Sized outcome;
+  reader.async_read(into, from, outcome);
+  return await(outcome);
+}
+
+Outcome<Message> Bed::receive(Connection& receiver) {
+  const Outcome<Message> outcome;
+  receiver.async_receive_message(outcome);
+  return await(outcome);
+}
+
+Outcome<> Bed::disconnect(Connection& connection) {
+  const Outcome<> outcome;
+  connection.async_disconnect(outcome);
+  return await(outcome);
+}
+
+Outcome<Connection> Bed::connect(const Endpoint& server, const ConnectionOptions& options) {
+  Connector connector(io, options);
+  const Outcome<Connection> outcome;
+  connector.async_connect(server, outcome);
+  return await(outcome);
+}
+
+ConnectRequest Bed::next_request(Acceptor& acceptor) {
+  const Outcome<ConnectRequest> outcome;
+  acceptor.async_next_request(outcome);
+  return value_of(outcome);
+}
+
+void Bed::check_usable(Connection& client, Connection& server) {
+  REQUIRE(send(client, asio::buffer("ping", 4)).error() == success);
+  CHECK(text_of(value_of(receive(server)).data()) == "ping");
+  REQUIRE(send(server, asio::buffer("pong", 4)).error() == success);
+  CHECK(text_of(value_of(receive(client)).data()) == "pong");
+}
+
+Pair::Pair(const ConnectionOptions& client_options, const ConnectionOptions& server_options,
+           const Path& path) {
+  Acceptor acceptor(io, {path.server, 0}, server_options);
+  Connector connector(io, client_options);
+  connector.set_source_address(path.client);
+  const Outcome<Connection> accepted;
+  const Outcome<Connection> connected;
+  acceptor.async_accept(accepted);
+  connector.async_connect(acceptor.local_endpoint(), connected);
+  REQUIRE_MESSAGE(await(connected).error() == success, connected.result().diagnostic());
+  client = value_of(connected);
+  server = value_of(accepted);
+}
+
+MemoryRegion region_with(const ProtectionDomain& domain, const Bytes& bytes, Access access) {
+  MemoryRegion region = MemoryRegion::allocate(domain, bytes.size(), access);
+  asio::buffer_copy(region.buffer(), asio::buffer(bytes));
+  return region;
+}
+
+}  // namespace asio_rdma::test

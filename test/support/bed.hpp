@@ -1,0 +1,94 @@
+#pragma once
+
+#include <asio_rdma/asio_rdma.hpp>
+#include <boost/asio/io_context.hpp>
+#include <functional>
+#include <optional>
+
+#include "support/outcome.hpp"
+
+namespace asio_rdma::test {
+
+/// From `RDMA_ADDRESS` and `RDMA_ADDRESS6`. Without them the test fails.
+asio::ip::address rdma_address();
+asio::ip::address rdma_address6();
+
+/// The device of `rdma_address()`.
+Device rdma_device();
+bool on_iwarp();
+
+/// On iWARP, says aloud that the test is skipped since the transport lacks `feature`.
+bool transport_lacks(std::string_view feature);
+
+/// The output of a shell command, which must succeed.
+std::string shell(const std::string& command);
+
+/// How much of each kind this process holds: queue pairs, queues, regions, domains and ids in the
+/// kernel, descriptors, and pinned memory. For comparing before with after.
+std::string resources_in_use();
+
+/// For what happens outside the context, such as in the kernel. Fails the test after 30 s.
+void wait_for(const std::function<bool()>& condition);
+
+/// A context, with blocking forms of the operations. Each runs the context until it is complete.
+struct Bed {
+  /// Fails the test if the context runs out of work first.
+  void run_until(const std::function<bool()>& condition);
+
+  /// Where the passing of time is what is tested.
+  void run_for(std::chrono::steady_clock::duration time);
+
+  template <class Result>
+  Outcome<Result> await(Outcome<Result> outcome) {
+    run_until([&] { return outcome.done(); });
+    return outcome;
+  }
+
+  /// The result of an operation that must succeed.
+  template <class Result>
+  Result value_of(Outcome<Result> outcome) {
+    REQUIRE(await(outcome).error() == success);
+    return std::move(outcome.result());
+  }
+
+  Sized send(Connection& from, asio::const_buffer bytes, PostOptions options = {});
+  Sized write(Connection& from, asio::const_buffer bytes, RemoteBuffer to, PostOptions options = {});
+  Sized read(Connection& reader, asio::mutable_buffer into, RemoteBuffer from);
+  Outcome<Message> receive(Connection& receiver);
+  Outcome<> disconnect(Connection& connection);
+  Outcome<Connection> connect(const Endpoint& server, const ConnectionOptions& options = {});
+  ConnectRequest next_request(Acceptor& acceptor);
+
+  /// Fails the test unless a message gets across in each direction.
+  void check_usable(Connection& client, Connection& server);
+
+  asio::io_context io;
+};
+
+/// Both ends of a connection, on one context.
+struct Pair : Bed {
+  struct Path {
+    asio::ip::address client;
+    asio::ip::address server = rdma_address();
+  };
+
+  explicit Pair(const ConnectionOptions& both = {}) : Pair(both, both) {}
+  Pair(const ConnectionOptions& client_options, const ConnectionOptions& server_options)
+      : Pair(client_options, server_options, Path()) {}
+  Pair(const ConnectionOptions& client_options, const ConnectionOptions& server_options,
+       const Path& path);
+
+  using Bed::check_usable;
+  void check_usable() { check_usable(client, server); }
+
+  Connection client;
+  Connection server;
+};
+
+constexpr Access all_access = Access::remote_read | Access::remote_write | Access::remote_atomic;
+
+/// A region that holds a copy of `bytes`.
+MemoryRegion region_with(const ProtectionDomain& domain, const Bytes& bytes,
+                         Access access = all_access);
+
+}  // namespace asio_rdma::test

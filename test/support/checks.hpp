@@ -1,0 +1,72 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <asio_rdma/detail/asio.hpp>
+#include <asio_rdma/error.hpp>
+#include <boost/system/system_error.hpp>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+template <>
+struct doctest::StringMaker<boost::system::error_code> {
+  static doctest::String convert(const boost::system::error_code& error) {
+    return (error.to_string() + " (" + error.message() + ")").c_str();
+  }
+};
+
+namespace asio_rdma::test {
+
+using namespace std::chrono_literals;
+
+using Bytes = std::vector<std::uint8_t>;
+
+inline const error_code success;
+
+/// Bytes that differ by `seed` and by offset, with no short period.
+inline Bytes pattern(std::size_t size, std::size_t seed = 0) {
+  Bytes bytes(size);
+  auto state = static_cast<std::uint32_t>(seed) * 2654435761U + 1;
+  for (std::uint8_t& byte : bytes) {
+    state = state * 1664525U + 1013904223U;
+    byte = static_cast<std::uint8_t>(state >> 24);
+  }
+  return bytes;
+}
+
+inline Bytes bytes_of(asio::const_buffer buffer) {
+  const auto* first = static_cast<const std::uint8_t*>(buffer.data());
+  return {first, first + buffer.size()};
+}
+
+inline std::string text_of(asio::const_buffer buffer) {
+  return {static_cast<const char*>(buffer.data()), buffer.size()};
+}
+
+/// What a throwing call threw: success and no text if it did not.
+struct Thrown {
+  error_code code;
+  std::string what;
+};
+
+template <class Call>
+Thrown thrown_by(Call call) {
+  try {
+    static_cast<void>(call());
+    return {};
+  } catch (const boost::system::system_error& error) {
+    return {error.code(), error.what()};
+  }
+}
+
+}  // namespace asio_rdma::test
+
+#define CHECK_CONTAINS(text, part)                                       \
+  do {                                                                   \
+    const std::string whole_text = (text);                               \
+    CHECK_MESSAGE(whole_text.find(part) != std::string::npos, whole_text); \
+  } while (false)
