@@ -17,4 +17,16 @@ function(add_test_program name folder)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
 endfunction()
 
+add_test_program(unit_tests unit)
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(unit_tests PRIVATE RdmaCore::rdmacm)
+add_test(NAME unit_tests COMMAND unit_tests)
+
+# These need a device: scripts/test runs them in a guest.
 add_test_program(device_tests device)
+add_test_program(token_tests tokens)
+add_test_program(thread_tests threads)
+
+if(ASIO_RDMA_BUILD_PROGRAMS)
+  add_subdirectory(programs)
+endif()

@@ -48,6 +48,10 @@ Session::Session(asio_rdma::ConnectRequest& client, const Request& request, Budg
   client.use_domain(domain);
   if (needs_.exposed_size != 0) expose_memory(domain);
 
+  // An accept that cannot pin its buffers rejects without a reason. A trial lets us give one.
+  static_cast<void>(asio_rdma::MemoryRegion::allocate(
+      domain, needs_.receive_depth * needs_.receive_buffer_size));
+
   asio_rdma::ConnectionOptions& options = client.options();
   options.send_depth = request_.operation == Operation::send ? request_.depth : 1;
   options.receive_depth = needs_.receive_depth;

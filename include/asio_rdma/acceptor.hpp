@@ -13,8 +13,8 @@ class Listener;
 
 /// Listens for connections.
 ///
-/// Bound to a wildcard address it listens on every device, and `::` takes IPv4 clients too. Bound to
-/// a loopback address it is like `::`, but rejects clients from other hosts: a filter on their
+/// Bound to a wildcard address it listens on every device, and `::` takes IPv4 clients too. Bound
+/// to a loopback address it is like `::`, but rejects clients from other hosts: a filter on their
 /// stated address, not authentication.
 ///
 /// @par Threads

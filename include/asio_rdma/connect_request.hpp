@@ -50,10 +50,8 @@ class ConnectRequest {
                     Token&& token = {}) {
     return detail::initiate<detail::ConnectOperation, Connection>(
         setup_.io, std::forward<Token>(token),
-        [this, serving = detail::IoExecutor(detail::executor_of(peer_executor)),
-         options](detail::ConnectOperation& operation) {
-          setup_.proceed(operation, serving, options);
-        });
+        [this, serving = detail::IoExecutor(detail::executor_of(peer_executor)), options](
+            detail::ConnectOperation& operation) { setup_.proceed(operation, serving, options); });
   }
 
   template <detail::ExecutorOrContext Executor,

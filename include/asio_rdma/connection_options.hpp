@@ -22,7 +22,8 @@ struct Tuning {
   /// The wait before a retransmission, rounded up to 4.096 us times a power of two. Zero leaves it
   /// to the kernel.
   std::chrono::steady_clock::duration ack_timeout{};
-  /// The IP type of service, 0 to 255, which selects the traffic class. Zero leaves it to the kernel.
+  /// The IP type of service, 0 to 255, which selects the traffic class. Zero leaves it to the
+  /// kernel.
   unsigned type_of_service = 0;
 };
 

@@ -62,10 +62,8 @@ class Connector {
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
     return detail::initiate<detail::ConnectOperation, Connection>(
         io_, std::forward<Token>(token),
-        [this, host = std::string(host),
-         service = std::string(service)](detail::ConnectOperation& operation) {
-          start_connect(operation, host, service);
-        });
+        [this, host = std::string(host), service = std::string(service)](
+            detail::ConnectOperation& operation) { start_connect(operation, host, service); });
   }
 
   /// Finds the device that leads to `server`, within `connect_timeout`. It says nothing of whether

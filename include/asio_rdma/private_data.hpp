@@ -30,10 +30,17 @@ class PrivateData {
 
   /// Copies a buffer, or anything that `asio::buffer` takes.
   template <class Bytes>
-    requires(!std::convertible_to<Bytes, std::string_view> && !std::same_as<Bytes, PrivateData> &&
-             requires(const Bytes& bytes) { asio::const_buffer(asio::buffer(bytes)); })
-  PrivateData(const Bytes& bytes) noexcept {  // NOLINT(google-explicit-constructor)
-    const asio::const_buffer buffer = asio::buffer(bytes);
+  requires(!std::convertible_to<Bytes, std::string_view> && !std::same_as<Bytes, PrivateData> &&
+           requires(const Bytes& bytes) { asio::const_buffer(asio::buffer(bytes)); })
+      PrivateData(const Bytes& bytes)
+  noexcept {  // NOLINT(google-explicit-constructor)
+    asio::const_buffer buffer;
+    // Boost 1.81's `asio::buffer` takes some of its own buffer types for containers.
+    if constexpr (std::convertible_to<Bytes, asio::const_buffer>) {
+      buffer = bytes;
+    } else {
+      buffer = asio::buffer(bytes);
+    }
     assign({static_cast<const char*>(buffer.data()), buffer.size()});
   }
 

@@ -141,18 +141,19 @@ Failure explain_stall(Clock::duration limit, const std::optional<OperationKind>&
     return {asio::error::timed_out,
             silence + ", not even a probe; its host or the link is probably down"};
   }
-  return {asio::error::timed_out,
-          silence +
-              " (send_timeout); the peer may not be receiving, or its host or the link is down"};
+  return {
+      asio::error::timed_out,
+      silence + " (send_timeout); the peer may not be receiving, or its host or the link is down"};
 }
 
 Failure explain_departure(const Circumstances& known) {
   std::string figures = to_string(known.peer) + " disconnected, or its process ended";
   // An iWARP adapter answers these mistakes by closing, and that is all that can be seen of them.
   if (known.iwarp && known.receives_exhausted) {
-    figures += ". Or it sent while all " + std::to_string(known.limits.receive_depth) +
-               " receive buffers here were in use, which iWARP does not retry: raise receive_depth, "
-               "or use Stream, which has flow control";
+    figures +=
+        ". Or it sent while all " + std::to_string(known.limits.receive_depth) +
+        " receive buffers here were in use, which iWARP does not retry: raise receive_depth, "
+        "or use Stream, which has flow control";
   }
   if (known.iwarp && known.has_sent_messages) {
     figures +=

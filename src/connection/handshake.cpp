@@ -90,7 +90,8 @@ void Handshake::reject(const PrivateData& data) {
   if (id_) {
     // It fails if the client has left. And destroying the id rejects it in any case.
     error_code ignored;
-    verbs::capture(ignored, [&] { tracer_.call("rdma_reject", [&] { id_->reject(data.view()); }); });
+    verbs::capture(ignored,
+                   [&] { tracer_.call("rdma_reject", [&] { id_->reject(data.view()); }); });
   }
   abort();
 }

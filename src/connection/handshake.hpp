@@ -22,7 +22,8 @@ class Handshake final : public IoObject, public CmEventSink {
   using Report = std::function<void(Handshake&)>;
 
   /// A client's. With an unspecified `source`, the routing table chooses.
-  Handshake(std::shared_ptr<Engine> engine, const asio::ip::address& source, const Endpoint& server);
+  Handshake(std::shared_ptr<Engine> engine, const asio::ip::address& source,
+            const Endpoint& server);
   /// A server's.
   static std::shared_ptr<Handshake> for_request(std::shared_ptr<Engine> engine,
                                                 verbs::CmEvent request);

@@ -132,7 +132,8 @@ void Listener::begin_handshakes() {
     const Accept& accept = accepts_[under_way_.size() % accepts_.size()];
     under_way_.push_back(std::move(waiting_.front()));
     waiting_.pop_front();
-    under_way_.back()->accept(options_, accept.engine, [this](Handshake& done) { on_outcome(done); });
+    under_way_.back()->accept(options_, accept.engine,
+                              [this](Handshake& done) { on_outcome(done); });
   }
   if (!waiting_.empty() && !impatient_ && !patience_.is_set()) {
     engine().deadlines().set(patience_, Clock::now() + patience);

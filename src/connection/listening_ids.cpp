@@ -59,8 +59,9 @@ std::unique_ptr<verbs::CmId> listening_id(const Endpoint& endpoint, const Tuning
         [] { return std::string("IPv6 only"); });
   }
   if (tuning.type_of_service != 0) {
-    tracer.call("rdma_set_option",
-                [&] { id->set_type_of_service(static_cast<std::uint8_t>(tuning.type_of_service)); });
+    tracer.call("rdma_set_option", [&] {
+      id->set_type_of_service(static_cast<std::uint8_t>(tuning.type_of_service));
+    });
   }
   tracer.call(
       "rdma_bind_addr", [&] { id->bind(*endpoint.data()); },
@@ -85,7 +86,8 @@ ListeningIds listen_at(const Endpoint& endpoint, const Tuning& tuning,
     } catch (const Failure& failure) {
       if (!ids.empty() && failure.system_number() == EAFNOSUPPORT) return ids;
       const Failure explained = explain_bind(failure, endpoint);
-      const bool try_another = endpoint.port() == 0 && explained.code() == asio::error::address_in_use;
+      const bool try_another =
+          endpoint.port() == 0 && explained.code() == asio::error::address_in_use;
       if (!try_another || attempt == attempts_at_any_port) throw Failure(explained);
     }
   }

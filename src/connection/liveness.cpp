@@ -34,7 +34,8 @@ Clock::time_point Liveness::next_check(Clock::time_point now) const noexcept {
   const Clock::time_point probe_due = expiry(last_heard_, keepalive_);
   const Clock::duration limit = stall_limit();
   if (!watching_ || limit == Clock::duration::zero()) return probe_due;
-  return std::min({probe_due, expiry(last_progress_, limit), expiry(now, limit / checks_per_limit)});
+  return std::min(
+      {probe_due, expiry(last_progress_, limit), expiry(now, limit / checks_per_limit)});
 }
 
 Clock::duration Liveness::stall_limit() const noexcept {

@@ -44,8 +44,8 @@ void PendingSetup::proceed(ConnectOperation& operation, const IoExecutor& servin
     return complete_alone(io, operation, asio::error::bad_descriptor);
   }
   try {
-    validate(chosen, handshake->is_server() ? PrivateData::max_accept_size
-                                            : PrivateData::max_connect_size);
+    validate(chosen,
+             handshake->is_server() ? PrivateData::max_accept_size : PrivateData::max_connect_size);
   } catch (const Failure& failure) {
     // Nothing has been sent, so the program can still try again, or reject.
     const Lock lock = handshake->begin(operation);

@@ -79,9 +79,8 @@ std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
 
 bool is_vacant(const Endpoint& endpoint) noexcept {
   error_code error;
-  verbs::capture(error, [&] {
-    verbs::CmId(std::make_shared<verbs::EventChannel>()).bind(*endpoint.data());
-  });
+  verbs::capture(
+      error, [&] { verbs::CmId(std::make_shared<verbs::EventChannel>()).bind(*endpoint.data()); });
   return !error;
 }
 

@@ -63,8 +63,8 @@ ConnectionLimits grant(const ConnectionOptions& options, const DeviceLimits& dev
       .read_depth =
           std::bit_floor(std::min({options.read_depth, device.max_read_depth, largest_read_depth})),
       .max_inline_size = std::min(options.tuning.max_inline_size, largest_inline_size),
-      .max_segments =
-          std::min({options.tuning.max_segments, device.max_segments, RequestBuilder::max_segments}),
+      .max_segments = std::min(
+          {options.tuning.max_segments, device.max_segments, RequestBuilder::max_segments}),
       .max_message_size = std::min(device.max_message_size, largest_message),
   };
 }

@@ -6,28 +6,28 @@ namespace asio_rdma::detail {
 class SetupMachine {
  public:
   enum class State {
-    idle,               // A client starts here.
+    idle,  // A client starts here.
     resolving_address,
     resolving_route,
-    routed,             // The program may hold it here, as a Route.
+    routed,  // The program may hold it here, as a Route.
     connecting,
-    requested,          // A server starts here. The program may hold it, as a ConnectRequest.
+    requested,  // A server starts here. The program may hold it, as a ConnectRequest.
     accepting,
     established,
     failed,
   };
 
   enum class Input {
-    resolve,            // The program wants a route,
-    connect,            // or a connection, with or without a route so far,
-    accept,             // or to accept a request,
-    abort,              // or nothing any more.
-    address_resolved,   // rdma_cm's events.
+    resolve,           // The program wants a route,
+    connect,           // or a connection, with or without a route so far,
+    accept,            // or to accept a request,
+    abort,             // or nothing any more.
+    address_resolved,  // rdma_cm's events.
     route_resolved,
     established,
     disconnected,
     source_port_taken,  // iWARP's TCP connect found the port that rdma_cm picked in use.
-    irrelevant,  // An event that changes nothing, or one that is newer than this code.
+    irrelevant,         // An event that changes nothing, or one that is newer than this code.
     failure,            // An error event, a failed call, or the deadline.
   };
 

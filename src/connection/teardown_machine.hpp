@@ -32,9 +32,9 @@ class TeardownMachine {
   enum class Action {
     none,
     confirm_with_read,
-    hang_up,   // End in order.
-    collect,   // Take what the adapter has finished, and fail the rest.
-    abort,     // Fail all operations, and drop unread messages.
+    hang_up,  // End in order.
+    collect,  // Take what the adapter has finished, and fail the rest.
+    abort,    // Fail all operations, and drop unread messages.
   };
 
   [[nodiscard]] State state() const noexcept { return state_; }

@@ -32,7 +32,9 @@ class BlockedSignals {
 void run_in_background(std::function<void()> job) {
   const BlockedSignals blocked;
   try {
-    std::thread(std::move(job)).detach();
+    std::thread thread(std::move(job));
+    pthread_setname_np(thread.native_handle(), "asio_rdma");
+    thread.detach();
   } catch (const std::system_error& error) {
     verbs::fail_call("pthread_create", error.code().value());
   }

@@ -9,7 +9,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Clock::time_point never = Clock::time_point::max();
 
-/// When a limit that begins at `start` runs out. Zero means no limit, and so does one that overflows.
+/// When a limit that begins at `start` runs out. Zero means no limit, and so does one that
+/// overflows.
 constexpr Clock::time_point expiry(Clock::time_point start, Clock::duration limit) noexcept {
   return limit <= Clock::duration::zero() || limit >= never - start ? never : start + limit;
 }

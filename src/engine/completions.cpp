@@ -94,7 +94,8 @@ verbs::CompletionShare Completions::reserve(Source& source, std::size_t entries)
   }
 
   // Not every device can resize a queue, so add a larger one.
-  const auto device_limit = static_cast<std::size_t>(source.channel->device()->attributes().max_cqe);
+  const auto device_limit =
+      static_cast<std::size_t>(source.channel->device()->attributes().max_cqe);
   const std::size_t grown =
       source.queues.empty() ? first_queue_capacity : 4 * source.queues.back().queue->capacity() + 3;
   const std::size_t capacity =

@@ -16,9 +16,9 @@ RemoteBuffer RemoteBuffer::slice(std::uint64_t offset, std::uint64_t length) con
   // The fields may come from a peer, so not even the address is trusted not to wrap.
   if (offset > size || length > size - offset ||
       offset + length > std::numeric_limits<std::uint64_t>::max() - address) {
-    throw verbs::Failure(error::out_of_bounds,
-                         "a slice of " + std::to_string(length) + " bytes at offset " +
-                             std::to_string(offset) + " of " + std::to_string(size));
+    throw verbs::Failure(error::out_of_bounds, "a slice of " + std::to_string(length) +
+                                                   " bytes at offset " + std::to_string(offset) +
+                                                   " of " + std::to_string(size));
   }
   return {address + offset, length, key};
 }

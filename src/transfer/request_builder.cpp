@@ -167,8 +167,9 @@ bool RequestBuilder::describe_bytes(Transfer& operation, Request& request, ibv_s
   return true;
 }
 
-// What takes a receive must be one request: a message by its nature, and a write with immediate data
-// so that the peer learns its whole size. Anything else ends where regions do, and is continued.
+// What takes a receive must be one request: a message by its nature, and a write with immediate
+// data so that the peer learns its whole size. Anything else ends where regions do, and is
+// continued.
 void RequestBuilder::plan(const Transfer& operation, Plan& plan) {
   const Segments segments = operation.segments;
   const bool reading = operation.kind == OperationKind::read;

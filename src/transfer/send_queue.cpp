@@ -98,8 +98,8 @@ bool SendQueue::add_request(Transfer& operation, Chain& chain) {
   request.operation = &operation;
   work.wr_id = id_.for_send(index);
 
-  // Soft-iWARP completes out of order, and goes on reading the bytes of an unsignalled request. What
-  // takes a receive may wait long for it, and must not hold back the news of its own progress.
+  // Soft-iWARP completes out of order, and goes on reading the bytes of an unsignalled request.
+  // What takes a receive may wait long for it, and must not hold back the news of its own progress.
   if (builder_.is_iwarp() || takes_a_receive(operation) || request.size > largest_unsignalled ||
       ++unsignalled_ > most_unsignalled) {
     work.send_flags |= IBV_SEND_SIGNALED;

@@ -55,7 +55,8 @@ const char* describe(Code code) noexcept {
       return "The local adapter could not carry out a request; keep regions alive until their "
              "operations complete, and see the kernel log";
     case forked:
-      return "RDMA does not survive fork(); fork before the first use of RDMA, or exec in the child";
+      return "RDMA does not survive fork(); fork before the first use of RDMA, or exec in the "
+             "child";
   }
   return "Unknown asio_rdma error";
 }

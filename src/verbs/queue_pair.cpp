@@ -13,7 +13,8 @@ constexpr std::size_t bytes_per_request = 256;
 // Every device takes queues this deep, so a refusal below it has another cause.
 constexpr std::uint32_t safe_depth = 1024;
 
-/// No query tells the inline limit, or which depth goes with how many segments. So try, and retreat.
+/// No query tells the inline limit, or which depth goes with how many segments. So try, and
+/// retreat.
 bool lower(ibv_qp_cap& wish) noexcept {
   if (wish.max_inline_data > 0) {
     wish.max_inline_data = wish.max_inline_data > 16 ? std::bit_floor(wish.max_inline_data - 1) : 0;

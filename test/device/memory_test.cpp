@@ -72,7 +72,8 @@ TEST_CASE("random sequences over partly registered memory keep every byte in pla
     const Bytes expected = pattern(size, static_cast<std::size_t>(round));
     Bytes local = expected;
     auto pieces = cut_up(asio::buffer(local), random);
-    if (pieces.size() > 200) pieces = {asio::buffer(local, size / 2), asio::buffer(local) + size / 2};
+    if (pieces.size() > 200)
+      pieces = {asio::buffer(local, size / 2), asio::buffer(local) + size / 2};
     std::vector<MemoryRegion> regions;
     for (const asio::mutable_buffer& piece : pieces) {
       if (random() % 3 == 0) continue;
@@ -98,7 +99,8 @@ TEST_CASE("operations beyond the queue's depth wait, and all complete in the ord
   constexpr std::size_t count = 2000;
   Pair pair({.send_depth = 20});
   const Bytes bytes = pattern(count * 100);
-  const MemoryRegion remote = MemoryRegion::allocate(pair.server.domain(), bytes.size(), all_access);
+  const MemoryRegion remote =
+      MemoryRegion::allocate(pair.server.domain(), bytes.size(), all_access);
   const MemoryRegion sink = MemoryRegion::allocate(pair.client.domain(), 100, all_access);
   const std::vector<Sized> outcomes(count);
   const Sized refused;
@@ -122,7 +124,8 @@ TEST_CASE("operations beyond the queue's depth wait, and all complete in the ord
     REQUIRE(outcomes[index].rank() > outcomes[index - 1].rank());
   }
   Bytes back(100);
-  REQUIRE(pair.read(pair.client, asio::buffer(back), remote.remote().slice(100, 100)).result() == 100);
+  REQUIRE(pair.read(pair.client, asio::buffer(back), remote.remote().slice(100, 100)).result() ==
+          100);
   CHECK(back == bytes_of(asio::buffer(&bytes[100], 100)));
 }
 

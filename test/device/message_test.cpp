@@ -47,7 +47,8 @@ TEST_CASE("a sequence is sent as one message, and only its unregistered parts ar
   Bytes front(7);
   Bytes back(3000);
   const Sized received;
-  pair.server.async_receive(std::vector<asio::mutable_buffer>{asio::buffer(front), {}, asio::buffer(back)}, received);
+  pair.server.async_receive(
+      std::vector<asio::mutable_buffer>{asio::buffer(front), {}, asio::buffer(back)}, received);
   REQUIRE(pair.value_of(received) == 2020);
   front.insert(front.end(), back.begin(), back.begin() + 2013);
   Bytes expected(2020);
@@ -105,7 +106,7 @@ TEST_CASE("immediate data arrives in host order, with a send and with a write") 
 }
 
 TEST_CASE("a message outlives its connection and context, and can be destroyed on any thread") {
-  const std::string before = resources_in_use();
+  const std::string before = settled_resources();
   Message kept;
   {
     Pair pair({.receive_depth = 2});
@@ -118,7 +119,7 @@ TEST_CASE("a message outlives its connection and context, and can be destroyed o
   }
   CHECK(text_of(kept.data()) == "kept");
   std::thread([&] { kept = {}; }).join();
-  CHECK(resources_in_use() == before);
+  CHECK(settled_resources() == before);
 }
 
 TEST_CASE("a send larger than the peer's buffers names receive_buffer_size at both ends") {

@@ -208,8 +208,9 @@ TEST_CASE_FIXTURE(Setup, "each reason for a failed connect or listen has its own
 }
 
 TEST_CASE_FIXTURE(Setup, "a local address without a device is told from one that has it") {
-  shell("ip link add plain0 type dummy && ip addr add 198.51.100.1/24 dev plain0 && "
-        "ip link set plain0 up");
+  shell(
+      "ip link add plain0 type dummy && ip addr add 198.51.100.1/24 dev plain0 && "
+      "ip link set plain0 up");
   const Endpoint plain(asio::ip::make_address("198.51.100.1"), 7471);
   CHECK(connect(plain).error() == error::address_not_rdma);
   CHECK(thrown_by([&] { return Acceptor(io, plain); }).code == error::address_not_rdma);
@@ -230,7 +231,8 @@ TEST_CASE_FIXTURE(Setup, "a server that never answers costs connect_timeout, and
   CHECK(std::chrono::steady_clock::now() - start >= 300ms);
   CHECK_CONTAINS(late.result().diagnostic(), "300 ms (connect_timeout)");
 
-  // On iWARP the abandoned client can linger, and even be accepted. It then looks like one that left.
+  // On iWARP the abandoned client can linger, and even be accepted. It then looks like one that
+  // left.
   Connector connector(io, {.private_data = "second"});
   const Outcome<Connection> connected;
   connector.async_connect(acceptor.local_endpoint(), connected);
@@ -287,7 +289,7 @@ TEST_CASE("case 1: failed connects can be destroyed in their own handlers, a tho
   Setup bed;
   Acceptor rejecting(bed.io, {rdma_address(), 0});
   const Endpoint nobody = bed.closed_port();
-  const std::string before = resources_in_use();
+  const std::string before = settled_resources();
   for (int round = 0; round < 1000; ++round) {
     const bool rejected = round % 2 == 0;
     auto connector = std::make_unique<Connector>(bed.io, ConnectionOptions{.receive_depth = 1});
@@ -301,7 +303,7 @@ TEST_CASE("case 1: failed connects can be destroyed in their own handlers, a tho
     bed.run_until([&] { return outcome.has_value(); });
     REQUIRE(*outcome == (rejected ? error_code(error::rejected) : asio::error::connection_refused));
   }
-  wait_for([&] { return resources_in_use() == before; });
+  CHECK(settled_resources() == before);
 }
 
 TEST_CASE_FIXTURE(Setup, "the trace names every step of a connection's life, in order") {

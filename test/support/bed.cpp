@@ -75,9 +75,9 @@ std::string shell(const std::string& command) {
 }
 
 std::string resources_in_use() {
-  const std::string listing = shell(
-      "printf 'resource show %s\\n' qp cq mr pd cm_id | rdma -b - | grep ' pid " +
-      std::to_string(getpid()) + " ' || true");
+  const std::string listing =
+      shell("printf 'resource show %s\\n' qp cq mr pd cm_id | rdma -b - | grep ' pid " +
+            std::to_string(getpid()) + " ' || true");
   std::string summary;
   for (const char* kind : {" lqpn ", " cqn ", " mrn ", " pdn ", " cm-idn "}) {
     summary += kind + std::to_string(count_lines_with(listing, kind));
@@ -95,6 +95,20 @@ std::string resources_in_use() {
     if (line.starts_with("VmPin:")) summary += " " + line;
   }
   return summary;
+}
+
+std::string settled_resources() {
+  static_cast<void>(on_iwarp());  // Opens the device.
+  const auto is_library_thread = [](const std::filesystem::directory_entry& task) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    return name == "asio_rdma";
+  };
+  wait_for([&] {
+    const std::filesystem::directory_iterator tasks("/proc/self/task");
+    return std::none_of(begin(tasks), end(tasks), is_library_thread);
+  });
+  return resources_in_use();
 }
 
 void wait_for(const std::function<bool()>& condition) {

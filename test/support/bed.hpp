@@ -27,6 +27,9 @@ std::string shell(const std::string& command);
 /// kernel, descriptors, and pinned memory. For comparing before with after.
 std::string resources_in_use();
 
+/// The same, once the library's threads have ended what earlier connects on iWARP left to them.
+std::string settled_resources();
+
 /// For what happens outside the context, such as in the kernel. Fails the test after 30 s.
 void wait_for(const std::function<bool()>& condition);
 
@@ -52,7 +55,8 @@ struct Bed {
   }
 
   Sized send(Connection& from, asio::const_buffer bytes, PostOptions options = {});
-  Sized write(Connection& from, asio::const_buffer bytes, RemoteBuffer to, PostOptions options = {});
+  Sized write(Connection& from, asio::const_buffer bytes, RemoteBuffer to,
+              PostOptions options = {});
   Sized read(Connection& reader, asio::mutable_buffer into, RemoteBuffer from);
   Outcome<Message> receive(Connection& receiver);
   Outcome<> disconnect(Connection& connection);

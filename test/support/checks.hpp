@@ -65,8 +65,8 @@ Thrown thrown_by(Call call) {
 
 }  // namespace asio_rdma::test
 
-#define CHECK_CONTAINS(text, part)                                       \
-  do {                                                                   \
-    const std::string whole_text = (text);                               \
+#define CHECK_CONTAINS(text, part)                                         \
+  do {                                                                     \
+    const std::string whole_text = (text);                                 \
     CHECK_MESSAGE(whole_text.find(part) != std::string::npos, whole_text); \
   } while (false)

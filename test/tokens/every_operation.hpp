@@ -1,0 +1,88 @@
+#pragma once
+
+#include "support/bed.hpp"
+
+namespace asio_rdma::test {
+
+/// Gives each `async_` function to `drive`, as a function of a token, with a name and with what the
+/// peer must do so that it succeeds. `drive` returns once it has completed, with its error.
+template <class Driver>
+void for_every_operation(Driver drive) {
+  Pair pair;
+  const MemoryRegion remote = MemoryRegion::allocate(pair.server.domain(), 8, all_access);
+  Bytes local(8);
+  Connection& client = pair.client;
+  const auto check = [&](const char* name, auto start, error_code expected = success) {
+    INFO(std::string(name));
+    CHECK(drive(pair, start) == expected);
+  };
+  const auto peer_sends = [&] { pair.server.async_send(asio::const_buffer(), Sized()); };
+  const error_code atomic = on_iwarp() ? asio::error::operation_not_supported : success;
+
+  check("send",
+        [&](auto&& token) { return client.async_send(asio::buffer(local), std::move(token)); });
+  check("write", [&](auto&& token) {
+    return client.async_write(asio::buffer(local), remote.remote(), std::move(token));
+  });
+  check("read", [&](auto&& token) {
+    return client.async_read(asio::buffer(local), remote.remote(), std::move(token));
+  });
+  check(
+      "fetch_add",
+      [&](auto&& token) { return client.async_fetch_add(remote.remote(), 1, std::move(token)); },
+      atomic);
+  check(
+      "compare_swap",
+      [&](auto&& token) {
+        return client.async_compare_swap(remote.remote(), 1, 2, std::move(token));
+      },
+      atomic);
+  peer_sends();
+  check("receive",
+        [&](auto&& token) { return client.async_receive(asio::buffer(local), std::move(token)); });
+  peer_sends();
+  check("receive_message",
+        [&](auto&& token) { return client.async_receive_message(std::move(token)); });
+  const auto disconnect = [&](auto&& token) { return client.async_disconnect(std::move(token)); };
+  check("disconnect", disconnect);
+  check("wait_disconnect",
+        [&](auto&& token) { return pair.server.async_wait_disconnect(std::move(token)); });
+  client = Connection(pair.io);
+  check("an operation of an empty object", disconnect, asio::error::bad_descriptor);
+
+  Acceptor acceptor(pair.io, {rdma_address(), 0});
+  Connector connector(pair.io);
+  const Endpoint server = acceptor.local_endpoint();
+  std::vector<Outcome<Connection>> peers;
+  const auto peer_connects = [&] { connector.async_connect(server, peers.emplace_back()); };
+  const auto keep_accepted = [&] { acceptor.async_accept(peers.emplace_back()); };
+
+  keep_accepted();
+  check("connect", [&](auto&& token) { return connector.async_connect(server, std::move(token)); });
+  pair.await(peers.back());
+  keep_accepted();
+  check("connect by name", [&](auto&& token) {
+    return connector.async_connect("localhost", std::to_string(server.port()), std::move(token));
+  });
+  pair.await(peers.back());
+  check("resolve", [&](auto&& token) { return connector.async_resolve(server, std::move(token)); });
+
+  const Outcome<Route> resolved;
+  connector.async_resolve(server, resolved);
+  Route route = pair.value_of(resolved);
+  keep_accepted();
+  check("Route::connect", [&](auto&& token) { return route.async_connect(std::move(token)); });
+  pair.await(peers.back());
+
+  peer_connects();
+  check("accept", [&](auto&& token) { return acceptor.async_accept(std::move(token)); });
+  peer_connects();
+  check("next_request",
+        [&](auto&& token) { return acceptor.async_next_request(std::move(token)); });
+  peer_connects();
+  ConnectRequest request = pair.next_request(acceptor);
+  check("ConnectRequest::accept",
+        [&](auto&& token) { return request.async_accept(std::move(token)); });
+}
+
+}  // namespace asio_rdma::test
