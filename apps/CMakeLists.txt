@@ -13,6 +13,10 @@ function(install_program target)
   install(TARGETS ${target})
 endfunction()
 
+# Asio's headers take most of the time to compile a file, so a target's files are compiled together.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 add_subdirectory(common)
 add_subdirectory(rdma_server)
 add_subdirectory(rdma_client)

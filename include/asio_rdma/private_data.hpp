@@ -24,7 +24,7 @@ class PrivateData {
 
   /// Copies text, without a terminating NUL.
   template <std::convertible_to<std::string_view> Text>
-  PrivateData(const Text& text) noexcept {  // NOLINT(google-explicit-constructor)
+  PrivateData(const Text& text) noexcept {
     assign(text);
   }
 
@@ -33,7 +33,7 @@ class PrivateData {
   requires(!std::convertible_to<Bytes, std::string_view> && !std::same_as<Bytes, PrivateData> &&
            requires(const Bytes& bytes) { asio::const_buffer(asio::buffer(bytes)); })
       PrivateData(const Bytes& bytes)
-  noexcept {  // NOLINT(google-explicit-constructor)
+  noexcept {
     asio::const_buffer buffer;
     // Boost 1.81's `asio::buffer` takes some of its own buffer types for containers.
     if constexpr (std::convertible_to<Bytes, asio::const_buffer>) {
@@ -55,9 +55,7 @@ class PrivateData {
   /// All the bytes, padding included. From a peer they are untrusted: escape them before printing.
   [[nodiscard]] std::string_view view() const noexcept { return {bytes_.data(), size_}; }
 
-  operator asio::const_buffer() const noexcept {  // NOLINT(google-explicit-constructor)
-    return {data(), size()};
-  }
+  operator asio::const_buffer() const noexcept { return {data(), size()}; }
 
  private:
   void assign(std::string_view bytes) noexcept {

@@ -137,7 +137,7 @@ void Completions::on_readable(Source& source) {
 // This ends, because sinks post no sends during a poll, and receives only for waiting operations.
 void Completions::drain(Source& source, verbs::CompletionQueue& queue) {
   if (!source.watch) return;
-  std::array<ibv_wc, poll_batch> entries;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<ibv_wc, poll_batch> entries;
   try {
     for (std::size_t count = poll_batch; count == poll_batch;) {
       count = queue.poll(entries);

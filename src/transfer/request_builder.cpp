@@ -158,7 +158,7 @@ bool RequestBuilder::describe_bytes(Transfer& operation, Request& request, ibv_s
     return true;
   }
 
-  Plan planned;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  Plan planned;
   plan(operation, planned);
   if (planned.staged_size != 0 && reading && iwarp_) return expose(operation, request, work);
   if (!stage(operation, planned, request, work)) return false;

@@ -13,7 +13,7 @@ constexpr std::uint32_t largest_unsignalled = 4096;
 }  // namespace
 
 /// Requests that go to the adapter in one call.
-class SendQueue::Chain {  // NOLINT(cppcoreguidelines-pro-type-member-init)
+class SendQueue::Chain {
  public:
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] bool full() const noexcept { return size_ == capacity; }

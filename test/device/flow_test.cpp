@@ -136,7 +136,7 @@ TEST_CASE("case 13: 100,000 sends each way fit through a depth of 4" * doctest::
 
 TEST_CASE("case 10: a long ping-pong with random pauses strands no completion") {
   Pair pair({.send_timeout = 0s, .keepalive = 0s});
-  std::mt19937 random(10);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(10);
   play(pair, 3000, 1, [&] {
     const auto end = steady_clock::now() + std::chrono::microseconds(random() % 300);
     while (steady_clock::now() < end) {

@@ -61,7 +61,7 @@ TEST_CASE("writes and reads of any size move the right bytes, registered or not"
 
 TEST_CASE("random sequences over partly registered memory keep every byte in place") {
   constexpr std::size_t most = 200'000;
-  std::mt19937 random(7);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(7);
   for (int round = 0; round < 40; ++round) {
     CAPTURE(round);
     Pair pair({.send_depth = 1 + random() % 8,

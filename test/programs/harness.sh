@@ -30,7 +30,7 @@ is_iwarp() {
 }
 
 skip_on_iwarp() {
-  ! is_iwarp || { echo "SKIP: $*" && exit "$skip_status"; }
+  ! is_iwarp || { echo "SKIP: iWARP lacks $*" && exit "$skip_status"; }
 }
 
 # Nothing ever arrives on this descriptor, so it pauses without starting a process.

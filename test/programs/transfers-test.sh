@@ -107,7 +107,7 @@ corruption() {
 }
 
 wrong_atomics() {
-  skip_on_iwarp "Soft-iWARP has no atomics whose results could be wrong"
+  skip_on_iwarp atomics
   start_listener "$bin/faulty_server" "$RDMA_ADDRESS"
   client 1 -o fetch-add
   expect_text err 'verification failed in fetch-add 0: the word was 1, not 0'

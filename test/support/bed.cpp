@@ -64,7 +64,7 @@ bool transport_lacks(std::string_view feature) {
 }
 
 std::string shell(const std::string& command) {
-  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(cert-env33-c)
+  FILE* pipe = popen(command.c_str(), "r");
   REQUIRE(pipe != nullptr);
   std::string output;
   for (int character = 0; (character = std::fgetc(pipe)) != EOF;) {

@@ -16,8 +16,7 @@ struct CountingAllocator {
 
   explicit CountingAllocator(Ledger& counts) noexcept : ledger(&counts) {}
   template <class Other>
-  CountingAllocator(const CountingAllocator<Other>& other) noexcept  // NOLINT(*-explicit-*)
-      : ledger(other.ledger) {}
+  CountingAllocator(const CountingAllocator<Other>& other) noexcept : ledger(other.ledger) {}
 
   T* allocate(std::size_t count) {
     ++ledger->allocations;

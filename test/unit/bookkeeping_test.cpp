@@ -10,7 +10,7 @@
 namespace asio_rdma::detail {
 
 TEST_CASE("the region index finds a covering range exactly when a search of all would") {
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(1);
   const auto some_size = [&] { return 1 + random() % (std::size_t{1} << random() % 14); };
   const auto some_access = [&] { return static_cast<unsigned>(random() % 4); };
   RegionIndex index;
@@ -42,7 +42,7 @@ TEST_CASE("the region index finds a covering range exactly when a search of all 
 
 TEST_CASE("parts of a ring never overlap, and an empty ring has room for its whole capacity") {
   constexpr std::size_t capacity = 100;
-  std::mt19937 random(2);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(2);
   RingSpace ring(capacity);
   std::deque<std::pair<RingSpace::Part, std::size_t>> held;
   for (int step = 0; step < 20'000; ++step) {

@@ -52,7 +52,7 @@ TEST_CASE("without send_timeout a probe still has three periods") {
 }
 
 TEST_CASE("a stall is reported never before send_timeout, and at most an eighth late") {
-  std::mt19937 random(3);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(3);
   for (int round = 0; round < 500; ++round) {
     Liveness liveness(8s, 0s, origin);
     Liveness::Activity activity{.requests_in_flight = true};
