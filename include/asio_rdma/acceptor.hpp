@@ -64,7 +64,8 @@ class Acceptor {
   /// rejects one client and leaves the acceptor usable; the closed connection has the
   /// `diagnostic()`.
   /// @par Cancellation
-  /// Total: a client whose handshake has begun is kept for the next `async_accept`.
+  /// Total: a client whose handshake has begun is kept for the next `async_accept` onto the same
+  /// context.
   template <detail::ExecutorOrContext Executor,
             detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_accept(Executor&& peer_executor, Token&& token = {}) {

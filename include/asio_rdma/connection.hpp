@@ -158,7 +158,8 @@ class Connection {
   /// It does not wait for the peer's program. Transfers begun meanwhile give `shut_down`. Messages
   /// that had arrived can still be received. If it is cancelled, the connection stays usable.
   /// @par Completion
-  /// `void(error_code)`. Success also if the peer left first and no operation was lost.
+  /// `void(error_code)`. Success also if the peer left first and no operation failed. But on
+  /// iWARP `connection_reset`, if that went unnoticed and several transfers may be lost.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_disconnect(Token&& token = {}) {
     return detail::initiate<detail::Operation>(

@@ -86,7 +86,7 @@ class Connector {
  private:
   using ResolveOperation = detail::OperationWith<Route>;
 
-  detail::Dialer& dialer();
+  detail::Dialer& dialer_for(detail::Operation& operation);
   void start_connect(detail::ConnectOperation& operation, const Endpoint& server);
   void start_connect(detail::ConnectOperation& operation, const std::string& host,
                      const std::string& service);

@@ -29,7 +29,8 @@ constexpr Access operator|(Access left, Access right) noexcept {
 /// Memory that the adapter can reach: pinned, and registered in a protection domain.
 ///
 /// Operations find the region by address, and then move its bytes without a copy. The memory must
-/// outlive the region, and the region the operations that use it. Regions may overlap. Registering
+/// outlive the region, and the region the operations that use it. Regions may overlap, and an
+/// operation may then use any that covers its bytes. Registering
 /// is slow, runs on the calling thread, and counts against `ulimit -l` in whole pages.
 class MemoryRegion {
  public:

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 namespace asio_rdma {
 
@@ -25,7 +26,12 @@ class PrivateData {
   /// Copies text, without a terminating NUL.
   template <std::convertible_to<std::string_view> Text>
   PrivateData(const Text& text) noexcept {
-    assign(text);
+    if constexpr (std::is_bounded_array_v<Text>) {
+      // It may be binary, so a NUL before its end is data.
+      assign({text, sizeof text - (text[sizeof text - 1] == '\0' ? 1 : 0)});
+    } else {
+      assign(text);
+    }
   }
 
   /// Copies a buffer, or anything that `asio::buffer` takes.

@@ -20,7 +20,10 @@ Connection ConnectionState::make_failed(const IoExecutor& io, std::shared_ptr<En
   state->description_ = std::move(description);
   state->failure_ = failure;
   state->close();
-  return state->make_handle(io);
+  Connection connection = state->make_handle(io);
+  // The executor may be of another context than the engine, which must then not call directly.
+  Internals::io(connection).plain_context = nullptr;
+  return connection;
 }
 
 Connection ConnectionState::make_handle(const IoExecutor& io) {
@@ -74,7 +77,11 @@ void ConnectionState::create_queues(std::shared_ptr<verbs::CmId> id, std::shared
   receives_.use(std::make_shared<ReceivePool>(shared_engine(), domain_, limits_.receive_depth,
                                               limits_.receive_buffer_size));
   tracer_.call(
-      "ibv_post_recv", [&] { receives_.pool()->attach(*this, *queue_pair_, *work_id_); },
+      "ibv_post_recv",
+      [&] {
+        receives_.pool()->attach(*queue_pair_, *work_id_,
+                                 [this](const Failure& refusal) { break_off(refusal); });
+      },
       [&] {
         return std::to_string(limits_.receive_depth) + " buffers of " +
                std::to_string(limits_.receive_buffer_size) + " bytes";
@@ -166,6 +173,8 @@ void ConnectionState::hang_up() {
 void ConnectionState::collect(bool peer_left) {
   stop_queue_pair(true);
 
+  // Requests to a peer that has left go unanswered, but that says nothing about its host.
+  if (peer_left && failure_ && failure_->code() == error::peer_unreachable) failure_.reset();
   // On iWARP a flush is all that shows of the peer's leaving, until DISCONNECTED follows.
   const bool in_order = !failure_ && (peer_left || iwarp_);
   if (!failure_) {
@@ -173,11 +182,15 @@ void ConnectionState::collect(bool peer_left) {
   }
   transfer_error_ = failure_->code();
   const bool lost_operations = sends_ && sends_->abort(transfer_error_);
+  // iWARP cannot tell a peer that left content from one that overran or died. Leaving is a usual
+  // answer to one last transfer, but of more that went unanswered nothing is known.
+  perhaps_lost_ = sends_ && sends_->unanswered() > 1;
   sends_.reset();
   wait_error_ = in_order ? error_code() : transfer_error_;
   disconnect_error_ = lost_operations ? transfer_error_ : wait_error_;
   receives_.end(in_order ? asio::error::eof : transfer_error_);
-  complete_all(disconnects_, disconnect_error_);
+  complete_all(disconnects_, perhaps_lost_ ? transfer_error_ : disconnect_error_);
+  perhaps_lost_ = perhaps_lost_ && end_waits_.empty();
   complete_all(end_waits_, wait_error_);
   release_id();
 }
@@ -198,10 +211,10 @@ void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
   broken_ = true;
   liveness_deadline_.clear();
   if (ReceivePool* pool = receives_.pool()) pool->detach();
+  error_code refused;
   if (queue_pair_ && established_) {
-    // Both ends call it. On iWARP it fails if the peer was first, and then nothing is left to do.
-    error_code ignored;
-    verbs::capture(ignored, [&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
+    // Both ends call it. On iWARP it fails if the peer was first.
+    verbs::capture(refused, [&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
     tracer_.state("ERR");
   }
   if (!work_id_) return;
@@ -212,6 +225,8 @@ void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
   if (keep_completions) engine().completions().poll(*work_id_);
   engine().completions().detach(*work_id_);
   work_id_.reset();
+  // The peer may have been told nothing. Destroying the id tells it.
+  if (refused) release_id();
 }
 
 void ConnectionState::destroy_queue_pair() noexcept {

@@ -81,7 +81,7 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   void catch_up() override;
 
   void on_failed_completion(const ibv_wc& completion);
-  void break_off(const Failure& failure);
+  void break_off(const std::optional<Failure>& refusal);
   void post_waiting();
   void post_probe();
   void watch_requests();
@@ -134,7 +134,10 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   bool slow_to_destroy_ = false;
   /// The queue pair is known to have failed, or to be ending. Nothing more is posted.
   bool broken_ = false;
+  bool saw_failed_completion_ = false;
   bool left_first_ = false;
+  /// The peer left before iWARP could confirm that all had arrived.
+  bool perhaps_lost_ = false;
 };
 
 }  // namespace asio_rdma::detail

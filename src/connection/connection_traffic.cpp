@@ -21,7 +21,11 @@ void ConnectionState::start_receive(Operation& operation) {
 
 void ConnectionState::start_disconnect(Operation& operation) {
   const Lock lock = begin(operation);
-  if (machine_.has_ended()) return complete(operation, disconnect_error_);
+  if (machine_.has_ended()) {
+    // A program that has not heard of the peer's leaving would take success for proof of delivery.
+    const bool in_doubt = perhaps_lost_ && !receives_.has_reported_end();
+    return complete(operation, in_doubt ? transfer_error_ : disconnect_error_);
+  }
   disconnects_.push(operation);
   step(Input::disconnect);
   request_visit();
@@ -29,8 +33,9 @@ void ConnectionState::start_disconnect(Operation& operation) {
 
 void ConnectionState::start_wait_disconnect(Operation& operation) {
   const Lock lock = begin(operation);
-  if (machine_.has_ended()) return complete(operation, wait_error_);
-  end_waits_.push(operation);
+  if (!machine_.has_ended()) return end_waits_.push(operation);
+  perhaps_lost_ = false;
+  complete(operation, wait_error_);
 }
 
 std::optional<Message> ConnectionState::try_receive() {
@@ -61,6 +66,7 @@ void ConnectionState::on_completion(const ibv_wc& completion) {
     return;
   }
   receives_.on_arrival(completion);
+  sends_->note_message_from_peer();
   if (!established_ && is_server_ && !iwarp_ && !broken_ && statistics_.messages_received == 1) {
     tracer_.call("rdma_notify", [&] { id_->notify_established(); });
   }
@@ -68,26 +74,36 @@ void ConnectionState::on_completion(const ibv_wc& completion) {
 
 // Only the first failure says anything. All that follows it is flushed.
 void ConnectionState::on_failed_completion(const ibv_wc& completion) {
-  if (completion.status != IBV_WC_WR_FLUSH_ERR && !failure_) {
-    const WorkId id(completion.wr_id);
+  const WorkId id(completion.wr_id);
+  // Soft-iWARP blames the request that it was transmitting when the peer's socket closed.
+  const bool flushed = completion.status == IBV_WC_WR_FLUSH_ERR ||
+                       (iwarp_ && !id.is_receive() && completion.status == IBV_WC_LOC_QP_OP_ERR);
+  if (!flushed && !failure_) {
     const FailedRequest request = id.is_receive()
                                       ? FailedRequest{completion.status, true}
                                       : sends_->on_failure(id.index(), completion.status);
     failure_ = explain_failed_request(request, circumstances());
   }
-  if (!std::exchange(broken_, true)) soon([this] { step(Input::queue_pair_failed); });
+  saw_failed_completion_ = true;
+  break_off(std::nullopt);
 }
 
-void ConnectionState::break_off(const Failure& failure) {
-  if (!failure_ && !machine_.has_ended()) failure_ = failure;
-  broken_ = true;
-  fail_soon(failure);
+// The end comes in a later step, since this may be called in the midst of a poll. By then an event
+// or a completion may explain it better: some devices refuse posts once the peer has left.
+void ConnectionState::break_off(const std::optional<Failure>& refusal) {
+  if (std::exchange(broken_, true)) return;
+  soon([this, refusal] {
+    engine().cm_events().poll();
+    if (work_id_) engine().completions().poll(*work_id_);
+    if (saw_failed_completion_) return step(Input::queue_pair_failed);
+    fail(*refusal);
+  });
 }
 
 void ConnectionState::catch_up() {
   if (broken_) return;
   if (sends_->has_waiting()) post_waiting();
-  if (machine_.state() == State::draining && sends_->is_idle() && !broken_) {
+  if (!disconnects_.empty() && sends_->is_idle() && !broken_) {
     step(sends_->has_unconfirmed() && can_read_ ? Input::drained_unconfirmed : Input::drained);
   }
 }

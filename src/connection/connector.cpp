@@ -17,22 +17,24 @@ Connector& Connector::operator=(Connector&& other) noexcept {
   return *this;
 }
 
-detail::Dialer& Connector::dialer() {
-  if (!dialer_) dialer_ = std::make_shared<detail::Dialer>(io_, options_);
+detail::Dialer& Connector::dialer_for(detail::Operation& operation) {
+  if (!dialer_)
+    dialer_ = std::make_shared<detail::Dialer>(engine_for(operation, io_), io_, options_);
   return *dialer_;
 }
 
 void Connector::start_connect(detail::ConnectOperation& operation, const Endpoint& server) {
-  dialer().start(operation, Goal::connection, {.endpoint = server}, source_);
+  dialer_for(operation).start(operation, Goal::connection, {.endpoint = server}, source_);
 }
 
 void Connector::start_connect(detail::ConnectOperation& operation, const std::string& host,
                               const std::string& service) {
-  dialer().start(operation, Goal::connection, {.host = host, .service = service}, source_);
+  dialer_for(operation).start(operation, Goal::connection, {.host = host, .service = service},
+                              source_);
 }
 
 void Connector::start_resolve(ResolveOperation& operation, const Endpoint& server) {
-  dialer().start(operation, Goal::route, {.endpoint = server}, source_);
+  dialer_for(operation).start(operation, Goal::route, {.endpoint = server}, source_);
 }
 
 void Connector::cancel() noexcept {

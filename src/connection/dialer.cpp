@@ -41,18 +41,20 @@ struct Dialer::Call {
   std::shared_ptr<Handshake> best;
 };
 
-Dialer::Dialer(const IoExecutor& io, const ConnectionOptions& options)
-    : IoObject(Engine::of(io.executor)), io_(io), options_(options) {}
+Dialer::Dialer(std::shared_ptr<Engine> engine, const IoExecutor& io,
+               const ConnectionOptions& options)
+    : IoObject(std::move(engine)), io_(io), options_(options) {}
 
 void Dialer::start(Operation& operation, Goal goal, const Server& server,
                    const asio::ip::address& source) {
+  const Lock lock = begin(operation);
+  // Made under the lock, so that no owner but `calls_` outlasts it: an expired call is a finished
+  // one.
   const auto call = std::make_shared<Call>();
   call->operation = &operation;
   call->goal = goal;
   call->source = source;
   call->end = expiry(Clock::now(), options_.connect_timeout);
-
-  const Lock lock = begin(operation);
   engine().retain(*this);
   calls_.emplace(call.get(), call);
   try {

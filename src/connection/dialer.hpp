@@ -22,7 +22,7 @@ class Dialer final : public IoObject {
 
   enum class Goal : bool { route, connection };
 
-  Dialer(const IoExecutor& io, const ConnectionOptions& options);
+  Dialer(std::shared_ptr<Engine> engine, const IoExecutor& io, const ConnectionOptions& options);
 
   /// An `OperationWith<Route>` or a `ConnectOperation`, as `goal` says. Takes the lock.
   void start(Operation& operation, Goal goal, const Server& server,

@@ -64,7 +64,7 @@ void Handshake::begin_with(Input input, const ConnectionOptions& options, Clock:
 
 void Handshake::proceed(ConnectOperation& operation, const IoExecutor& io,
                         const ConnectionOptions& options) {
-  std::shared_ptr<Engine> serving = Engine::of(io.executor);
+  std::shared_ptr<Engine> serving = engine_for(operation, io);
   const Lock lock = begin(operation);
   operation_ = &operation;
   Internals::io(operation.result) = io;
@@ -151,7 +151,8 @@ Handshake::Stimulus Handshake::interpret(verbs::CmEvent event) const {
 Handshake::Stimulus Handshake::interpret(const Failure& failure) const {
   const int number = failure.system_number();
   if (is_server_) {
-    const bool left = number == ECONNRESET || number == EPIPE ||
+    const bool left = number == ECONNRESET || number == EPIPE || number == EHOSTUNREACH ||
+                      number == ENETUNREACH || number == ENODATA ||
                       (number == EINVAL && id_ && id_->request_is_stale());
     return {Input::failure, left ? client_left(description_.remote, failure.what()) : failure};
   }
@@ -250,17 +251,8 @@ void Handshake::report_soon() {
 }
 
 Connection Handshake::take_connection(const IoExecutor& io) {
-  // Handlers are called directly only by the engine of their own context.
-  const auto for_engine = [&](const Engine& engine) {
-    IoExecutor checked = io;
-    if (checked.plain_context != engine.context()) checked.plain_context = nullptr;
-    return checked;
-  };
-  if (failure_) {
-    return ConnectionState::make_failed(for_engine(engine()), shared_engine(), description_,
-                                        *failure_);
-  }
-  return connection_->make_handle(for_engine(*serving_));
+  if (!failure_) return connection_->make_handle(io);
+  return ConnectionState::make_failed(io, shared_engine(), description_, *failure_);
 }
 
 void Handshake::lend_to(PendingSetup& setup, const IoExecutor& io,

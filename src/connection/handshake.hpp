@@ -3,6 +3,7 @@
 #include <asio_rdma/detail/pending_setup.hpp>
 #include <deque>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 
@@ -106,6 +107,7 @@ class Handshake final : public IoObject, public CmEventSink {
   std::shared_ptr<Domain> domain_;
   std::shared_ptr<Engine> serving_;
   std::shared_ptr<ConnectionState> connection_;
+  std::future<void> background_let_go_;
 
   /// Stimuli wait here while another is being handled, or until both engines are locked.
   std::deque<Stimulus> backlog_;

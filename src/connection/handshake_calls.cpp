@@ -101,7 +101,9 @@ void Handshake::send_request() {
 
 // Soft-iWARP makes its TCP connection inside rdma_connect, which takes minutes if the host is dead.
 void Handshake::send_request_in_background(const verbs::HandshakeParameters& parameters) {
-  run_in_background([home = shared_engine(), weak = std::weak_ptr(share(this)), id = id_,
+  const auto let_go = std::make_shared<std::promise<void>>();
+  background_let_go_ = let_go->get_future();
+  run_in_background([let_go, home = shared_engine(), weak = std::weak_ptr(share(this)), id = id_,
                      queue_pair = connection_->queue_pair(), parameters]() mutable {
     std::optional<Failure> failure;
     try {
@@ -112,6 +114,7 @@ void Handshake::send_request_in_background(const verbs::HandshakeParameters& par
     // If the handshake was abandoned meanwhile, this destroys both, and may block too.
     id.reset();
     queue_pair.reset();
+    let_go->set_value();
     if (!failure) return;
 
     const Lock lock = home->lock();
@@ -137,6 +140,8 @@ void Handshake::send_reply() {
 }
 
 void Handshake::hand_over(const verbs::CmEvent& event) {
+  // The call is over, so this is brief. Afterwards close() alone decides when the queue pair ends.
+  if (background_let_go_.valid()) background_let_go_.get();
   std::uint8_t reads_in_flight = parameters().initiator_depth;
   if (!is_server_) {
     description_.peer_private_data = event.private_data;

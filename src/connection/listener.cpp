@@ -27,10 +27,8 @@ Listener::Listener(const IoExecutor& io, const ConnectionOptions& options)
       io_(io),
       options_(options),
       tracer_(engine()),
-      patience_([this] {
-        impatient_ = true;
-        match();
-      }) {}
+      patience_([this] { lose_patience(); }),
+      unclaimed_([this] { drop_unclaimed(); }) {}
 
 void Listener::listen(const Endpoint& endpoint) {
   validate(options_, PrivateData::max_accept_size);
@@ -42,9 +40,10 @@ void Listener::listen(const Endpoint& endpoint) {
 }
 
 void Listener::start_accept(ConnectOperation& operation, const IoExecutor& serving) {
-  std::shared_ptr<Engine> serving_engine = Engine::of(serving.executor);
+  std::shared_ptr<Engine> serving_engine = engine_for(operation, serving);
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
+  serves_other_contexts_ = serves_other_contexts_ || serving_engine != shared_engine();
   accepts_.push_back({&operation, serving, std::move(serving_engine)});
   match();
 }
@@ -105,39 +104,53 @@ void Listener::hand_out_requests() {
 }
 
 void Listener::hand_out_connections() {
-  while (!accepts_.empty() && !finished_.empty()) {
-    Handshake& handshake = *finished_.front();
-    // Its queues are tied to the context that it was begun for. If nobody asks for that one any
-    // more, it still does the polling, and the handlers go to the executor that is asked for.
-    auto accept = std::find_if(accepts_.begin(), accepts_.end(), [&](const Accept& each) {
-      return each.engine.get() == handshake.serving_engine();
+  std::erase_if(finished_, [&](const std::shared_ptr<Handshake>& handshake) {
+    // A connection's queues are tied to the context that it was begun for.
+    const auto accept = std::find_if(accepts_.begin(), accepts_.end(), [&](const Accept& each) {
+      return handshake->failure() || each.engine.get() == handshake->serving_engine();
     });
-    if (accept == accepts_.end()) accept = accepts_.begin();
-    accept->operation->result = handshake.take_connection(accept->io);
-    complete(*accept->operation, handshake.error());
+    if (accept == accepts_.end()) return false;
+    accept->operation->result = handshake->take_connection(accept->io);
+    complete(*accept->operation, handshake->error());
     accepts_.erase(accept);
-    finished_.pop_front();
+    return true;
+  });
+
+  // If the program keeps asking for other contexts, those clients must not wait for ever.
+  if (finished_.empty()) {
+    unclaimed_.clear();
+  } else if (!accepts_.empty() && !unclaimed_.is_set()) {
+    engine().deadlines().set(unclaimed_, expiry(Clock::now(), options_.connect_timeout));
   }
 }
 
 void Listener::begin_handshakes() {
   if (under_way_.empty()) {
-    impatient_ = false;
+    handshakes_ahead_ = 0;
     patience_.clear();
   }
   if (accepts_.empty()) return;
 
-  const std::size_t wanted = accepts_.size() + (impatient_ ? most_handshakes_ahead : 0);
-  while (!waiting_.empty() && under_way_.size() < wanted) {
+  while (!waiting_.empty() && under_way_.size() < accepts_.size() + handshakes_ahead_) {
     const Accept& accept = accepts_[under_way_.size() % accepts_.size()];
     under_way_.push_back(std::move(waiting_.front()));
     waiting_.pop_front();
     under_way_.back()->accept(options_, accept.engine,
                               [this](Handshake& done) { on_outcome(done); });
   }
-  if (!waiting_.empty() && !impatient_ && !patience_.is_set()) {
+  if (!waiting_.empty() && handshakes_ahead_ < most_handshakes_ahead && !patience_.is_set()) {
     engine().deadlines().set(patience_, Clock::now() + patience);
   }
+}
+
+void Listener::lose_patience() {
+  // Only while the program asks for one context is it known where a spare connection will go.
+  handshakes_ahead_ = serves_other_contexts_ ? handshakes_ahead_ + 1 : most_handshakes_ahead;
+  match();
+}
+
+void Listener::drop_unclaimed() {
+  for (const auto& handshake : std::exchange(finished_, {})) handshake->abort();
 }
 
 void Listener::cancel(Cancellation which) {
@@ -153,11 +166,12 @@ void Listener::stop(error_code for_pending, error_code for_later) {
   stopped_ = for_later;
   if (ids_.empty()) return;
   patience_.clear();
+  unclaimed_.clear();
   complete_all(request_operations_, for_pending);
   for (const Accept& accept : std::exchange(accepts_, {})) complete(*accept.operation, for_pending);
   for (const auto& handshake : std::exchange(waiting_, {})) handshake->reject({});
   for (const auto& handshake : std::exchange(under_way_, {})) handshake->abort();
-  for (const auto& handshake : std::exchange(finished_, {})) handshake->abort();
+  drop_unclaimed();
   for (auto& id : std::exchange(ids_, {})) {
     engine().cm_events().unsubscribe(*id);
     tracer_.call("rdma_destroy_id", [&] { id.reset(); });

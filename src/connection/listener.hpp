@@ -48,6 +48,8 @@ class Listener final : public IoObject, public CmEventSink {
   void hand_out_requests();
   void hand_out_connections();
   void begin_handshakes();
+  void lose_patience();
+  void drop_unclaimed();
   void stop(error_code for_pending, error_code for_later);
 
   IoExecutor io_;
@@ -68,7 +70,10 @@ class Listener final : public IoObject, public CmEventSink {
 
   /// Runs while every accept has a handshake and more clients wait.
   Deadline patience_;
-  bool impatient_ = false;
+  std::size_t handshakes_ahead_ = 0;
+  bool serves_other_contexts_ = false;
+  /// Runs while a connection waits that no pending accept can take.
+  Deadline unclaimed_;
 };
 
 }  // namespace asio_rdma::detail

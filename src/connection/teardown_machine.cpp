@@ -23,8 +23,16 @@ TeardownMachine::Action TeardownMachine::on(Input input) noexcept {
     case State::draining:
       if (input == Input::disconnect_cancelled) return next(State::open);
       // A READ is answered only after all that was sent before it has been placed.
-      if (input == Input::drained_unconfirmed) return Action::confirm_with_read;
+      if (input == Input::drained_unconfirmed)
+        return next(State::confirming, Action::confirm_with_read);
       if (input == Input::drained) return next(State::ended, Action::hang_up);
+      break;
+
+    case State::confirming:
+      if (input == Input::disconnect_cancelled) return next(State::open);
+      // A peer that is ending too has a READ of its own out. One more round trip lets it be
+      // answered.
+      if (input == Input::drained) return next(State::draining, Action::confirm_with_read);
       break;
 
     case State::ended:

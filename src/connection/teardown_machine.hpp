@@ -12,8 +12,9 @@ class TeardownMachine {
     starting,         // The queues exist, and the handshake is still going on.
     starting_broken,  // The same, but the queue pair has failed already.
     open,
-    draining,  // async_disconnect waits for what was begun.
-    ended,     // The queue pair is gone. Messages that had arrived can still be received.
+    draining,    // async_disconnect waits for what was begun.
+    confirming,  // iWARP: it waits for a READ behind that.
+    ended,       // The queue pair is gone. Messages that had arrived can still be received.
     closed,
   };
 

@@ -15,7 +15,6 @@ constexpr int steps_per_turn = 32;
 
 Engine::Engine(asio::any_io_executor executor)
     : executor_(std::move(executor)),
-      context_(&asio::query(executor_, asio::execution::context)),
       cm_events_(*this),
       completions_(*this),
       deadlines_(*this, executor_),

@@ -33,9 +33,6 @@ class Engine {
   /// Throws once the context has shut down.
   [[nodiscard]] const asio::any_io_executor& executor() const;
 
-  /// Only to compare. Needs no lock.
-  [[nodiscard]] const asio::execution_context* context() const noexcept { return context_; }
-
   [[nodiscard]] CmEvents& cm_events() noexcept { return cm_events_; }
   [[nodiscard]] Completions& completions() noexcept { return completions_; }
   [[nodiscard]] Deadlines& deadlines() noexcept { return deadlines_; }
@@ -103,7 +100,6 @@ class Engine {
 
   std::mutex mutex_;
   asio::any_io_executor executor_;
-  const asio::execution_context* context_;
   CmEvents cm_events_;
   Completions completions_;
   Deadlines deadlines_;

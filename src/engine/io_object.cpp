@@ -60,13 +60,18 @@ void IoObject::soon(std::function<void()> step) {
   });
 }
 
-void IoObject::fail_soon(const Failure& failure) {
-  soon([this, failure] { fail(failure); });
-}
-
 void IoObject::join_ready_list() noexcept {
   self_while_visited_ = shared_from_this();
   engine_->add_ready(*this);
+}
+
+std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io) {
+  try {
+    return Engine::of(io.executor);
+  } catch (...) {
+    Discard()(&operation);
+    throw;
+  }
 }
 
 void complete_alone(const IoExecutor& io, Operation& operation, error_code error) {

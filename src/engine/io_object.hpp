@@ -81,9 +81,6 @@ class IoObject : public std::enable_shared_from_this<IoObject> {
   /// Gives up: releases what it holds of the device and of Asio, and completes all operations.
   virtual void fail(const Failure& failure) = 0;
 
-  /// The same a little later, for a caller that is in the midst of a poll.
-  void fail_soon(const Failure& failure);
-
  protected:
   /// Runs before and after each run of handlers, for work that is cheaper in bulk.
   virtual void catch_up() {}
@@ -107,6 +104,9 @@ class IoObject : public std::enable_shared_from_this<IoObject> {
   IoObject* next_ready_ = nullptr;
   bool in_handlers_ = false;
 };
+
+/// The engine of `io`'s context. If making one throws, `operation` is destroyed. Needs no lock.
+std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io);
 
 /// Completes an operation of an object that has no state: one that is empty, or moved from.
 void complete_alone(const IoExecutor& io, Operation& operation, error_code error);

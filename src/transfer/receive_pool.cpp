@@ -40,7 +40,8 @@ void ReceivePool::describe(std::uint32_t index, ibv_recv_wr& work,
   work = {id_.for_receive(index), nullptr, &segment, buffer_size_ == 0 ? 0 : 1};
 }
 
-void ReceivePool::attach(IoObject& owner, verbs::QueuePair& queue_pair, WorkId id) {
+void ReceivePool::attach(verbs::QueuePair& queue_pair, WorkId id,
+                         std::function<void(const Failure&)> on_refusal) {
   id_ = id;
   std::array<ibv_recv_wr, chain_length> works{};
   std::array<ibv_sge, chain_length> segments{};
@@ -52,7 +53,7 @@ void ReceivePool::attach(IoObject& owner, verbs::QueuePair& queue_pair, WorkId i
     }
     queue_pair.post_receive(works[0]);
   }
-  owner_ = &owner;
+  on_refusal_ = std::move(on_refusal);
   queue_pair_ = &queue_pair;
 }
 
@@ -91,7 +92,7 @@ void ReceivePool::post_again(std::uint32_t index) noexcept {
     ++posted_;
   } catch (const Failure& failure) {
     detach();
-    owner_->fail_soon(failure);
+    on_refusal_(failure);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/message.hpp>
+#include <functional>
 #include <memory>
 
 #include "engine/engine.hpp"
@@ -20,8 +21,9 @@ class ReceivePool : public std::enable_shared_from_this<ReceivePool> {
   [[nodiscard]] std::size_t lent() const noexcept { return lent_; }
   [[nodiscard]] std::size_t posted() const noexcept { return posted_; }
 
-  /// Posts every buffer. `owner` fails if one cannot be posted again later.
-  void attach(IoObject& owner, verbs::QueuePair& queue_pair, WorkId id);
+  /// Posts every buffer. `on_refusal` hears if one cannot be posted again later.
+  void attach(verbs::QueuePair& queue_pair, WorkId id,
+              std::function<void(const Failure&)> on_refusal);
   /// From now on no buffer is posted again.
   void detach() noexcept { queue_pair_ = nullptr; }
   /// Lets go of the device. The bytes stay readable.
@@ -49,7 +51,7 @@ class ReceivePool : public std::enable_shared_from_this<ReceivePool> {
   std::size_t buffer_size_;
   std::size_t stride_;
   Region region_;
-  IoObject* owner_ = nullptr;
+  std::function<void(const Failure&)> on_refusal_;
   verbs::QueuePair* queue_pair_ = nullptr;
   WorkId id_;
   std::size_t lent_ = 0;

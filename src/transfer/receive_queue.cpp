@@ -39,7 +39,9 @@ void ReceiveQueue::match() {
       owner_.complete(operation, {});
     }
   }
-  if (end_) owner_.complete_all(waiting_, end_);
+  if (!end_ || waiting_.empty()) return;
+  reported_end_ = true;
+  owner_.complete_all(waiting_, end_);
 }
 
 void ReceiveQueue::copy_out(Transfer& operation) {
@@ -69,9 +71,9 @@ std::optional<Message> ReceiveQueue::take() {
   return message;
 }
 
-void ReceiveQueue::end(error_code error) noexcept {
+void ReceiveQueue::end(error_code error) {
   end_ = error;
-  owner_.complete_all(waiting_, error);
+  match();
 }
 
 void ReceiveQueue::drop() noexcept {

@@ -29,10 +29,11 @@ class ReceiveQueue {
   void cancel(Cancellation which) noexcept { owner_.cancel_in(waiting_, which); }
 
   /// Once the unread messages are gone, receives give `error`.
-  void end(error_code error) noexcept;
+  void end(error_code error);
   /// Drops the unread messages, and aborts the receives that wait.
   void drop() noexcept;
 
+  [[nodiscard]] bool has_reported_end() const noexcept { return reported_end_; }
   [[nodiscard]] std::size_t unread() const noexcept { return unread_.size(); }
 
  private:
@@ -46,6 +47,7 @@ class ReceiveQueue {
   OperationQueue<> waiting_;
   boost::circular_buffer<Arrival> unread_;
   error_code end_;
+  bool reported_end_ = false;
 };
 
 }  // namespace asio_rdma::detail

@@ -168,9 +168,11 @@ void SendQueue::retire() noexcept {
       fetches_in_flight_ -= fetched ? 1U : 0U;
       unconfirmed_ = builder_.is_iwarp() && !fetched;
       answers_ += unconfirmed_ ? 0U : 1U;
+      unanswered_ += operation->requests_in_flight == 0 ? 1U : 0U;
     } else {
       probe_in_flight_ = unconfirmed_ = false;
     }
+    if (!unconfirmed_) unanswered_ = 0;
     oldest_ = wrap(oldest_ + 1);
     --in_flight_;
     ++retired_;

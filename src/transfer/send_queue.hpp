@@ -51,6 +51,9 @@ class SendQueue {
   [[nodiscard]] std::uint64_t answers() const noexcept { return answers_; }
   /// Whether something has completed that may not have reached the peer. Only on iWARP.
   [[nodiscard]] bool has_unconfirmed() const noexcept { return unconfirmed_; }
+  /// How many operations those are, less the ones that a message from the peer has followed.
+  [[nodiscard]] std::size_t unanswered() const noexcept { return unanswered_; }
+  void note_message_from_peer() noexcept { unanswered_ = 0; }
   [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
     return (kinds_posted_ & bit_of(kind)) != 0;
   }
@@ -92,6 +95,7 @@ class SendQueue {
   std::uint32_t unsignalled_ = 0;
   std::uint64_t retired_ = 0;
   std::uint64_t answers_ = 0;
+  std::size_t unanswered_ = 0;
   unsigned kinds_posted_ = 0;
   bool probe_in_flight_ = false;
   bool unconfirmed_ = false;

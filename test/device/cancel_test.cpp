@@ -107,6 +107,33 @@ TEST_CASE("a cancelled accept keeps its client for the next one") {
   bed.check_usable(client, server);
 }
 
+TEST_CASE("a connection that was begun for one context is never handed to another") {
+  Bed bed;
+  Bed first;
+  Bed second;
+  Acceptor acceptor(bed.io, {rdma_address(), 0}, {.connect_timeout = 2s});
+  bool replied = false;
+  set_trace(bed.io, [&](const TraceEvent& event) { replied |= event.name.ends_with("REQUEST"); });
+  const Outcome<Connection> cancelled;
+  acceptor.async_accept(first.io, cancelled);
+  Connector connector(bed.io);
+  const Outcome<Connection> early;
+  connector.async_connect(acceptor.local_endpoint(), early);
+  bed.run_until([&] { return replied; });
+  set_trace(bed.io, nullptr);
+  acceptor.cancel();
+  bed.await(cancelled).result().close();
+  Connection stranded = bed.value_of(early);
+
+  const Outcome<Connection> accepted;
+  acceptor.async_accept(second.io, accepted);
+  CHECK(bed.receive(stranded).error() == asio::error::eof);
+  Connection client = bed.value_of(bed.connect(acceptor.local_endpoint()));
+  Connection server = bed.value_of(accepted);
+  REQUIRE(bed.send(client, {}).error() == success);
+  CHECK(second.receive(server).error() == success);
+}
+
 TEST_CASE("a connect ignores total cancellation, and obeys terminal, cancel() and destruction") {
   Bed bed;
   Acceptor silent(bed.io, {rdma_address(), 0});

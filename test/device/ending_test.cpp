@@ -65,9 +65,13 @@ TEST_CASE("case 4: a stalled receiver finds both the messages and the disconnect
 }
 
 TEST_CASE("case 5: disconnecting after the peer, twice, and at the same time all succeed") {
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < 60; ++round) {
     Pair pair;
     pair.check_usable();
+    for (int count = 0; round % 4 == 1 && count < 8; ++count) {
+      pair.client.async_send(asio::const_buffer(), Sized());
+      pair.server.async_send(asio::const_buffer(), Sized());
+    }
     const std::array<Outcome<>, 3> ends;
     pair.client.async_disconnect(ends[0]);
     pair.client.async_disconnect(ends[1]);
@@ -77,6 +81,25 @@ TEST_CASE("case 5: disconnecting after the peer, twice, and at the same time all
     CHECK(pair.disconnect(pair.client).error() == success);
     CHECK(pair.disconnect(pair.server).error() == success);
   }
+}
+
+TEST_CASE("a disconnect does not report success when messages did not arrive") {
+  for (const bool at_once : {true, false}) {
+    Pair pair({.send_timeout = 300ms}, {.receive_depth = 2});
+    for (int count = 0; count < 3; ++count) pair.client.async_send(asio::buffer("x", 1), Sized());
+    if (!at_once) wait_for([&] { return pair.send(pair.client, {}).error() != success; });
+    CHECK(pair.disconnect(pair.client).error() ==
+          (on_iwarp() ? asio::error::connection_reset : asio::error::timed_out));
+  }
+}
+
+TEST_CASE("a peer that disconnected is not called unreachable, however late the loop looks") {
+  Pair pair({.tuning = {.ack_timeout = 4ms}});
+  pair.check_usable();
+  pair.server.close();
+  pair.client.async_send(asio::const_buffer(), Sized());
+  Bed().run_for(1500ms);
+  CHECK(pair.receive(pair.client).error() == asio::error::eof);
 }
 
 TEST_CASE("after its own disconnect an end can read what had arrived, and send nothing") {

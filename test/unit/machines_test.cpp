@@ -96,7 +96,7 @@ TEST_CASE("in any order of inputs a handshake has one outcome, and no step out o
   }
 }
 
-TEST_CASE("a disconnect waits for the queue, and on iWARP for a read") {
+TEST_CASE("a disconnect waits for the queue, and on iWARP for two reads") {
   using enum TeardownMachine::Input;
   using Action = TeardownMachine::Action;
   TeardownMachine machine;
@@ -104,6 +104,7 @@ TEST_CASE("a disconnect waits for the queue, and on iWARP for a read") {
   CHECK(machine.on(drained) == Action::none);
   CHECK(machine.on(disconnect) == Action::none);
   CHECK(machine.on(drained_unconfirmed) == Action::confirm_with_read);
+  CHECK(machine.on(drained) == Action::confirm_with_read);
   CHECK(machine.on(drained) == Action::hang_up);
   CHECK(machine.on(peer_left) == Action::none);
   CHECK(machine.on(close) == Action::abort);

@@ -43,6 +43,7 @@ TEST_CASE("a slice stays within its buffer, whatever the numbers") {
 TEST_CASE("private data is made from text or bytes, and too much stays too much") {
   CHECK(PrivateData().empty());
   CHECK(PrivateData("abc").view() == "abc");
+  CHECK(PrivateData("a\0b").size() == 3);
   CHECK(PrivateData(std::string("a\0b", 3)).size() == 3);
   CHECK(PrivateData(asio::buffer("abc", 2)).view() == "ab");
   CHECK(bytes_of(PrivateData(pattern(196))) == pattern(196));
