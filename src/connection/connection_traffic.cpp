@@ -96,7 +96,10 @@ void ConnectionState::break_off(const std::optional<Failure>& refusal) {
     engine().cm_events().poll();
     if (work_id_) engine().completions().poll(*work_id_);
     if (saw_failed_completion_) return step(Input::queue_pair_failed);
-    fail(*refusal);
+    if (established_) return fail(*refusal);
+    // The handshake still needs the queue pair and the id's events, or only its deadline ends it.
+    failure_ = refusal;
+    step(Input::queue_pair_failed);
   });
 }
 

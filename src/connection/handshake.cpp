@@ -151,6 +151,8 @@ Handshake::Stimulus Handshake::interpret(verbs::CmEvent event) const {
 Handshake::Stimulus Handshake::interpret(const Failure& failure) const {
   const int number = failure.system_number();
   if (is_server_) {
+    // A request hears no events until it is accepted, not even that of its device's removal.
+    if (number == ENXIO) return {Input::failure, device_removed(description_.device.name())};
     const bool left = number == ECONNRESET || number == EPIPE || number == EHOSTUNREACH ||
                       number == ENETUNREACH || number == ENODATA ||
                       (number == EINVAL && id_ && id_->request_is_stale());

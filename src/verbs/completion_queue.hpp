@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -49,6 +50,7 @@ class CompletionQueue {
   std::size_t poll(std::span<ibv_wc> entries) {
     refuse_in_forked_child();
     const int count = ibv_poll_cq(get(), static_cast<int>(entries.size()), entries.data());
+    if (count == -EIO) fail_call("ibv_poll_cq", EIO);
     if (count < 0) throw Failure(error::adapter_failure, "ibv_poll_cq failed");
     return static_cast<std::size_t>(count);
   }
