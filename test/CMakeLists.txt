@@ -30,3 +30,8 @@ add_test_program(thread_tests threads)
 if(ASIO_RDMA_BUILD_PROGRAMS)
   add_subdirectory(programs)
 endif()
+
+add_subdirectory(faults)
+add_subdirectory(hosts)
+add_subdirectory(seam)
+add_subdirectory(soak)

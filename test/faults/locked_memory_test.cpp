@@ -1,0 +1,107 @@
+// What a user without privileges meets at the locked-memory limit.
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <list>
+
+#include "faults/support/child.hpp"
+#include "support/bed.hpp"
+
+namespace asio_rdma::test {
+namespace {
+
+/// True in a new process of such a user. Devices that are open do not survive a change of user.
+bool as_user_limited_to(rlim_t kibibytes) {
+  if (!in_new_process_with("TEST_AS_NOBODY")) return false;
+  constexpr uid_t nobody = 65534;
+  const rlimit limit{kibibytes << 10, kibibytes << 10};
+  REQUIRE(setrlimit(RLIMIT_MEMLOCK, &limit) == 0);
+  REQUIRE(setuid(nobody) == 0);
+  // As after a login. LeakSanitizer needs it.
+  REQUIRE(prctl(PR_SET_DUMPABLE, 1) == 0);
+  return true;
+}
+
+void check_names(const std::string& explanation, const std::string& need,
+                 const std::string& limit) {
+  CHECK_CONTAINS(explanation, "needs " + need);
+  CHECK_CONTAINS(explanation, "the limit is " + limit);
+  CHECK_CONTAINS(explanation, "ulimit -l");
+}
+
+void check_every_use_is_explained(const std::string& limit) {
+  const Thrown thrown =
+      thrown_by([] { return MemoryRegion::allocate(rdma_device().default_domain(), 1 << 20); });
+  CHECK(thrown.code == error::locked_memory_limit);
+  check_names(thrown.what, "1024 KiB", limit);
+
+  Bed bed;
+  const Acceptor acceptor(bed.io, {rdma_address(), 0});
+  const Outcome<Connection> connected = bed.connect(acceptor.local_endpoint());
+  CHECK(connected.error() == error::locked_memory_limit);
+  check_names(connected.result().diagnostic(), "256 KiB", limit);
+
+  // A connection without receive buffers pins nothing until it has bytes to copy.
+  Pair pair({.receive_depth = 0});
+  CHECK(pair.send(pair.client, asio::buffer(pattern(1 << 20))).error() ==
+        error::locked_memory_limit);
+  check_names(pair.client.diagnostic(), "1024 KiB", limit);
+  CHECK(pair.write(pair.client, {}, {}).error() == success);
+}
+
+}  // namespace
+
+TEST_CASE("with a locked-memory limit of 0, errors name the limit, the need and the cure") {
+  if (as_user_limited_to(0)) check_every_use_is_explained("0 KiB");
+}
+
+TEST_CASE("with a locked-memory limit of 64 KiB, errors name the limit, the need and the cure") {
+  if (as_user_limited_to(64)) check_every_use_is_explained("64 KiB");
+}
+
+TEST_CASE("an acceptor that meets the locked-memory limit rejects one client, and lives") {
+  if (!as_user_limited_to(64)) return;
+  Bed bed;
+  Acceptor acceptor(bed.io, {rdma_address(), 0}, {.receive_depth = 10});
+  const auto try_client = [&] {
+    const Outcome<Connection> accepted;
+    acceptor.async_accept(accepted);
+    const auto connected = bed.connect(acceptor.local_endpoint(), {.receive_depth = 1});
+    return std::pair(connected, bed.await(accepted));
+  };
+
+  const auto first = try_client();
+  const auto second = try_client();
+  CHECK(second.first.error() == error::rejected);
+  CHECK(second.second.error() == error::locked_memory_limit);
+  check_names(second.second.result().diagnostic(), "40 KiB", "64 KiB");
+  bed.check_usable(first.first.result(), first.second.result());
+
+  first.second.result() = {};
+  const auto third = try_client();
+  bed.check_usable(third.first.result(), third.second.result());
+}
+
+TEST_CASE("sixteen default connections fit under 8 MiB, even while all of them copy") {
+  if (!as_user_limited_to(8 << 10)) return;
+  Bed bed;
+  // Their peers would be on other machines.
+  Acceptor acceptor(bed.io, {rdma_address(), 0}, {.receive_depth = 0});
+  const Bytes bytes = pattern(512 << 10);
+  const MemoryRegion target = region_with(rdma_device().default_domain(), Bytes(bytes.size()));
+  std::list<Connection> connections;
+  const std::array<Outcome<Connection>, 16> peers;
+  for (const Outcome<Connection>& peer : peers) {
+    acceptor.async_accept(peer);
+    connections.push_back(bed.value_of(bed.connect(acceptor.local_endpoint())));
+  }
+  std::list<Sized> writes;
+  for (Connection& connection : connections) {
+    connection.async_write(asio::buffer(bytes), target.remote(), writes.emplace_back());
+  }
+  for (const Sized& each : writes) CHECK(bed.await(each).error() == success);
+}
+
+}  // namespace asio_rdma::test

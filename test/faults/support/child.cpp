@@ -1,0 +1,100 @@
+#include "faults/support/child.hpp"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <system_error>
+
+#include "support/checks.hpp"
+
+namespace asio_rdma::test {
+namespace {
+
+int execute(std::vector<std::string>& command) {
+  std::vector<char*> words;
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  execvp(words.front(), words.data());
+  std::perror(words.front());
+  return 127;
+}
+
+}  // namespace
+
+Child::Child(const std::function<int()>& work)
+    : output_(memfd_create("output", MFD_CLOEXEC)), id_(fork()) {
+  if (id_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (id_ != 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(output_, STDOUT_FILENO);
+  dup2(output_, STDERR_FILENO);
+  // An exception must not carry the child on into the parent's tests.
+  _exit([&]() noexcept { return work(); }());
+}
+
+Child::Child(std::vector<std::string> command) : Child([&] { return execute(command); }) {}
+
+Child::~Child() {
+  kill();
+  close(output_);
+}
+
+void Child::kill() {
+  if (!status_) ::kill(id_, SIGKILL);
+  wait();
+}
+
+void Child::stop() {
+  ::kill(id_, SIGSTOP);
+  collect(WUNTRACED);
+}
+
+void Child::resume() {
+  ::kill(id_, SIGCONT);
+  collect(WCONTINUED);
+}
+
+bool Child::has_ended() {
+  collect(WNOHANG);
+  return status_.has_value();
+}
+
+int Child::wait() {
+  while (!status_) collect(0);
+  return *status_;
+}
+
+void Child::collect(int options) {
+  int status = 0;
+  if (status_ || waitpid(id_, &status, options) != id_) return;
+  if (WIFEXITED(status)) status_ = WEXITSTATUS(status);
+  if (WIFSIGNALED(status)) status_ = killed_by(WTERMSIG(status));
+}
+
+std::string Child::output() const {
+  std::ifstream file("/proc/self/fd/" + std::to_string(output_));
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+bool in_new_process_with(const std::string& variable) {
+  if (std::getenv(variable.c_str()) != nullptr) return true;  // NOLINT(concurrency-mt-unsafe)
+  std::string filter = doctest::getContextOptions()->currentTest->m_name;
+  std::replace(filter.begin(), filter.end(), ',', '?');
+  Child child({"env", variable + "=1", std::filesystem::read_symlink("/proc/self/exe"),
+               "--test-case=" + filter});
+  const int status = child.wait();
+  CHECK_MESSAGE(status == 0, child.output());
+  CHECK_CONTAINS(child.output(), " 1 passed");
+  return false;
+}
+
+}  // namespace asio_rdma::test

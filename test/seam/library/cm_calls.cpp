@@ -1,0 +1,168 @@
+// The functions of librdmacm that the seam hides.
+
+#include <rdma/rdma_cma.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "seam/library/original.hpp"
+#include "seam/library/queues.hpp"
+
+#define FORWARD(function, ...) (fails(#function) ? -1 : ORIGINAL(function)(__VA_ARGS__))
+
+using namespace seam;
+
+namespace {
+
+struct Handshake {
+  /// What the client's request allows its server.
+  std::uint8_t initiator_depth = UINT8_MAX;
+  std::uint8_t responder_resources = UINT8_MAX;
+  /// A client's, while librdmacm is to think that it has none.
+  ibv_qp* hidden_queue_pair = nullptr;
+};
+
+std::mutex mutex;
+auto& handshakes = *new std::map<const rdma_cm_id*, Handshake>;
+
+void check_read_depths(const rdma_cm_id& id, const rdma_conn_param& wanted) {
+  require(std::max(wanted.initiator_depth, wanted.responder_resources) <=
+              limits_of(*id.verbs).read_depth,
+          "a read depth is above the device's");
+  const std::lock_guard lock(mutex);
+  const Handshake& allowed = handshakes[&id];
+  require(wanted.initiator_depth <= allowed.initiator_depth &&
+              wanted.responder_resources <= allowed.responder_resources,
+          "a read depth is above what the client offered");
+  if (id.qp != nullptr) set_read_depth(*id.qp, wanted.initiator_depth);
+}
+
+// For an id without a queue pair, librdmacm leaves the end of the handshake to its caller.
+void hide_queue_pair(rdma_cm_id& id) {
+  const std::lock_guard lock(mutex);
+  handshakes[&id].hidden_queue_pair = std::exchange(id.qp, nullptr);
+}
+
+/// Does all that librdmacm would have done, but for telling the server.
+void establish_silently(rdma_cm_event& response, ibv_qp* queue_pair) {
+  response.id->qp = queue_pair;
+  response.event = RDMA_CM_EVENT_ESTABLISHED;
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+    ibv_qp_attr attributes{};
+    attributes.qp_state = state;
+    int mask = 0;
+    require(rdma_init_qp_attr(response.id, &attributes, &mask) == 0 &&
+                ibv_modify_qp(queue_pair, &attributes, mask) == 0,
+            "the seam could not finish a handshake");
+  }
+}
+
+void inspect(rdma_cm_event& event) {
+  const std::lock_guard lock(mutex);
+  Handshake& handshake = handshakes[event.id];
+  if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+    note_created(event.id);
+    handshake = {event.param.conn.initiator_depth, event.param.conn.responder_resources};
+  } else if (event.event == RDMA_CM_EVENT_CONNECT_RESPONSE && handshake.hidden_queue_pair) {
+    establish_silently(event, handshake.hidden_queue_pair);
+  }
+}
+
+}  // namespace
+
+ibv_context** rdma_get_devices(int* count) {
+  return fails(__func__) ? nullptr : ORIGINAL(rdma_get_devices)(count);
+}
+
+rdma_event_channel* rdma_create_event_channel() {
+  if (fails(__func__)) return nullptr;
+  rdma_event_channel* const channel = ORIGINAL(rdma_create_event_channel)();
+  note_created(channel);
+  return channel;
+}
+
+void rdma_destroy_event_channel(rdma_event_channel* channel) {
+  note_destroyed(channel);
+  ORIGINAL(rdma_destroy_event_channel)(channel);
+}
+
+int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
+  const int result = FORWARD(rdma_get_cm_event, channel, event);
+  // Even after a success, it may hold the reason for the event.
+  const int reason = errno;
+  if (result == 0) inspect(**event);
+  errno = reason;
+  return result;
+}
+
+int rdma_ack_cm_event(rdma_cm_event* event) {
+  return destruction_fails(__func__, ORIGINAL(rdma_ack_cm_event), event) ? -1 : 0;
+}
+
+int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* owner,
+                   rdma_port_space space) {
+  const int result = FORWARD(rdma_create_id, channel, id, owner, space);
+  if (result == 0) note_created(*id);
+  return result;
+}
+
+int rdma_destroy_id(rdma_cm_id* id) {
+  {
+    const std::lock_guard lock(mutex);
+    handshakes.erase(id);
+  }
+  return destruction_fails(__func__, ORIGINAL(rdma_destroy_id), id) ? -1 : 0;
+}
+
+int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
+  if (parameters != nullptr) check_read_depths(*id, *parameters);
+  const int result = FORWARD(rdma_connect, id, parameters);
+  if (result == 0 && loses_last_handshake_message()) hide_queue_pair(*id);
+  return result;
+}
+
+int rdma_accept(rdma_cm_id* id, rdma_conn_param* parameters) {
+  if (parameters != nullptr) check_read_depths(*id, *parameters);
+  return FORWARD(rdma_accept, id, parameters);
+}
+
+int rdma_set_option(rdma_cm_id* id, int level, int name, void* value, std::size_t size) {
+  return FORWARD(rdma_set_option, id, level, name, value, size);
+}
+
+int rdma_bind_addr(rdma_cm_id* id, sockaddr* address) {
+  return FORWARD(rdma_bind_addr, id, address);
+}
+
+int rdma_listen(rdma_cm_id* id, int backlog) { return FORWARD(rdma_listen, id, backlog); }
+
+int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, sockaddr* destination, int timeout) {
+  return FORWARD(rdma_resolve_addr, id, source, destination, timeout);
+}
+
+int rdma_resolve_route(rdma_cm_id* id, int timeout) {
+  return FORWARD(rdma_resolve_route, id, timeout);
+}
+
+int rdma_create_qp(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr* attributes) {
+  return FORWARD(rdma_create_qp, id, domain, attributes);
+}
+
+int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attributes, int* mask) {
+  return FORWARD(rdma_init_qp_attr, id, attributes, mask);
+}
+
+int rdma_reject(rdma_cm_id* id, const void* data, std::uint8_t size) {
+  return FORWARD(rdma_reject, id, data, size);
+}
+
+int rdma_notify(rdma_cm_id* id, ibv_event_type event) { return FORWARD(rdma_notify, id, event); }
+
+int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
+  return FORWARD(rdma_migrate_id, id, channel);
+}
+
+int rdma_disconnect(rdma_cm_id* id) { return FORWARD(rdma_disconnect, id); }

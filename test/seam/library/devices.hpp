@@ -1,0 +1,23 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+namespace seam {
+
+/// An open device as its provider set it up.
+struct Provider {
+  ibv_context_ops calls;
+  decltype(verbs_context::query_port) query_port;
+  int max_read_segments;
+};
+
+/// The verbs that are inline functions call through the context. This points them at the seam.
+void take_over(ibv_context& context);
+
+Provider provider_of(const ibv_context& context);
+
+inline bool is_iwarp(const ibv_context& context) {
+  return context.device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
+}  // namespace seam

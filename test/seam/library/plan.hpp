@@ -1,0 +1,31 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <string>
+#include <string_view>
+
+#include "seam/control.hpp"
+
+/// What the test has asked for, and what it is told afterwards. Any thread may call these.
+namespace seam {
+
+/// Comes with every call. If the call is to fail, it sets `errno`.
+bool fails(std::string_view call);
+
+Limits limits_of(const ibv_context& context);
+bool loses_last_handshake_message();
+
+void note_created(const void* object);
+void note_destroyed(const void* object);
+void note_registration(unsigned access);
+void note_failed_completion();
+
+/// Ends the program, which has done what hardware would not take.
+[[noreturn]] void violation(const std::string& what);
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) violation(otherwise);
+}
+
+}  // namespace seam

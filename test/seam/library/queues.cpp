@@ -1,0 +1,199 @@
+#include "seam/library/queues.hpp"
+
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "seam/library/devices.hpp"
+#include "seam/library/plan.hpp"
+#include "seam/library/requests.hpp"
+
+namespace seam {
+namespace {
+
+/// Stands in for a request's `wr_id` at the device. Unlike that, or the number of a queue pair, it
+/// is never used again.
+using Ticket = std::uint64_t;
+
+struct CompletionQueue {
+  std::size_t room = 0;
+  unsigned unacknowledged_events = 0;
+};
+
+struct WorkQueue {
+  CompletionQueue* completions = nullptr;
+  std::size_t depth = 0;
+  std::set<Ticket> tickets{};
+};
+
+struct QueuePair {
+  Grant grant;
+  bool signals_all = false;
+  WorkQueue sends;
+  WorkQueue receives;
+};
+
+struct Request {
+  WorkQueue* queue;
+  std::uint64_t id;
+  bool is_send;
+  bool signalled;
+};
+
+std::mutex mutex;
+auto& completion_queues = *new std::map<const ibv_cq*, CompletionQueue>;
+auto& queue_pairs = *new std::map<const ibv_qp*, QueuePair>;
+auto& requests = *new std::unordered_map<Ticket, Request>;
+Ticket last_ticket = 0;
+
+Request describe(QueuePair& owner, const ibv_send_wr& work) {
+  return {&owner.sends, work.wr_id, true,
+          owner.signals_all || (work.send_flags & IBV_SEND_SIGNALED) != 0};
+}
+
+Request describe(QueuePair& owner, const ibv_recv_wr& work) {
+  return {&owner.receives, work.wr_id, false, true};
+}
+
+Ticket admit(const Request& request) {
+  WorkQueue& queue = *request.queue;
+  require(
+      queue.tickets.size() < queue.depth,
+      "a work queue is full: a slot is free only once its completion, or a later one, is polled");
+  // Unsignalled requests count too, since they complete when they are flushed.
+  require(queue.completions->room != 0, "more can complete than the completion queue holds");
+  --queue.completions->room;
+  queue.tickets.insert(++last_ticket);
+  requests.emplace(last_ticket, request);
+  return last_ticket;
+}
+
+void release(Ticket ticket) {
+  WorkQueue& queue = *requests.at(ticket).queue;
+  ++queue.completions->room;
+  queue.tickets.erase(ticket);
+  requests.erase(ticket);
+}
+
+template <class Work>
+int post_with(int (*provider)(ibv_qp*, Work*, Work**), ibv_qp& queue_pair, Work* chain,
+              Work** refused) {
+  const std::lock_guard lock(mutex);
+  QueuePair& owner = queue_pairs.at(&queue_pair);
+  for (Work* work = chain; work != nullptr; work = work->next) {
+    check_request(queue_pair, owner.grant, *work);
+    work->wr_id = admit(describe(owner, *work));
+  }
+  const int result = provider(&queue_pair, chain, refused);
+  bool posted = true;
+  for (Work* work = chain; work != nullptr; work = work->next) {
+    const Ticket ticket = work->wr_id;
+    work->wr_id = requests.at(ticket).id;
+    if (result != 0 && work == *refused) posted = false;
+    if (!posted) release(ticket);
+  }
+  return result;
+}
+
+/// Only four fields of a failed completion are defined. The opcode is made to mislead.
+void scramble(ibv_wc& entry, bool is_send) {
+  const ibv_wc defined = entry;
+  std::memset(&entry, 0xa7, sizeof entry);
+  entry.wr_id = defined.wr_id;
+  entry.status = defined.status;
+  entry.qp_num = defined.qp_num;
+  entry.vendor_err = defined.vendor_err;
+  entry.opcode = is_send ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_SEND;
+  note_failed_completion();
+}
+
+/// False for an entry of a queue pair that has been destroyed.
+bool retire(ibv_wc& entry) {
+  const Ticket ticket = entry.wr_id;
+  const auto found = requests.find(ticket);
+  if (found == requests.end()) return false;
+  const Request request = found->second;
+  // Earlier signalled ones stay, since Soft-iWARP completes out of order.
+  for (auto earlier = request.queue->tickets.begin(); *earlier != ticket;) {
+    const Ticket passed = *earlier++;
+    if (!requests.at(passed).signalled) release(passed);
+  }
+  release(ticket);
+  entry.wr_id = request.id;
+  if (entry.status != IBV_WC_SUCCESS) scramble(entry, request.is_send);
+  return true;
+}
+
+}  // namespace
+
+void add_completion_queue(const ibv_cq& queue, int capacity) {
+  const std::lock_guard lock(mutex);
+  completion_queues[&queue] = {.room = static_cast<std::size_t>(capacity)};
+}
+
+void remove_completion_queue(const ibv_cq& queue) {
+  const std::lock_guard lock(mutex);
+  require(completion_queues.at(&queue).unacknowledged_events == 0,
+          "a completion queue is destroyed with unacknowledged events, which waits for ever");
+  completion_queues.erase(&queue);
+}
+
+void note_event(const ibv_cq& queue) {
+  const std::lock_guard lock(mutex);
+  ++completion_queues.at(&queue).unacknowledged_events;
+}
+
+void note_acknowledgement(const ibv_cq& queue, unsigned events) {
+  const std::lock_guard lock(mutex);
+  unsigned& unacknowledged = completion_queues.at(&queue).unacknowledged_events;
+  require(events <= unacknowledged, "more events are acknowledged than were fetched");
+  unacknowledged -= events;
+}
+
+void add_queue_pair(const ibv_qp& queue_pair, const ibv_qp_init_attr& granted) {
+  const std::lock_guard lock(mutex);
+  queue_pairs[&queue_pair] = {
+      .grant = {.capacities = granted.cap},
+      .signals_all = granted.sq_sig_all != 0,
+      .sends = {&completion_queues.at(granted.send_cq), granted.cap.max_send_wr},
+      .receives = {&completion_queues.at(granted.recv_cq), granted.cap.max_recv_wr},
+  };
+}
+
+void remove_queue_pair(const ibv_qp& queue_pair) {
+  const std::lock_guard lock(mutex);
+  QueuePair& doomed = queue_pairs.at(&queue_pair);
+  for (const WorkQueue* queue : {&doomed.sends, &doomed.receives}) {
+    while (!queue->tickets.empty()) release(*queue->tickets.begin());
+  }
+  queue_pairs.erase(&queue_pair);
+}
+
+void set_read_depth(const ibv_qp& queue_pair, unsigned depth) {
+  const std::lock_guard lock(mutex);
+  queue_pairs.at(&queue_pair).grant.read_depth = depth;
+}
+
+int post(ibv_qp& queue_pair, ibv_send_wr* chain, ibv_send_wr** refused) {
+  return post_with(provider_of(*queue_pair.context).calls.post_send, queue_pair, chain, refused);
+}
+
+int post(ibv_qp& queue_pair, ibv_recv_wr* chain, ibv_recv_wr** refused) {
+  return post_with(provider_of(*queue_pair.context).calls.post_recv, queue_pair, chain, refused);
+}
+
+int poll(ibv_cq& queue, int count, ibv_wc* entries) {
+  const auto provider = provider_of(*queue.context).calls.poll_cq;
+  const std::lock_guard lock(mutex);
+  int kept = 0;
+  while (kept < count) {
+    const int result = provider(&queue, 1, &entries[kept]);
+    if (result <= 0) return kept == 0 ? result : kept;
+    if (retire(entries[kept])) ++kept;
+  }
+  return kept;
+}
+
+}  // namespace seam

@@ -1,0 +1,1 @@
+add_test_program(soak ${CMAKE_CURRENT_SOURCE_DIR})
