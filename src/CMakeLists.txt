@@ -1,21 +1,29 @@
 add_library(asio_rdma
+  cm/cm_failures.cpp
+  cm/listening_ids.cpp
+  cm/server_addresses.cpp
   connection/acceptor.cpp
   connection/connection.cpp
   connection/connection_life.cpp
   connection/connection_traffic.cpp
   connection/connector.cpp
   connection/dialer.cpp
+  connection/direct_connector.cpp
+  connection/direct_path.cpp
   connection/explanations.cpp
   connection/handshake.cpp
   connection/handshake_calls.cpp
   connection/listener.cpp
-  connection/listening_ids.cpp
   connection/liveness.cpp
   connection/pending_setup.cpp
-  connection/server_addresses.cpp
   connection/settings.cpp
   connection/setup_machine.cpp
   connection/teardown_machine.cpp
+  datagram/datagram_socket.cpp
+  datagram/datagram_state.cpp
+  datagram/lane.cpp
+  datagram/look_up.cpp
+  datagram/peer_path.cpp
   device/addresses.cpp
   device/device.cpp
   engine/background.cpp
@@ -34,11 +42,13 @@ add_library(asio_rdma
   memory/region.cpp
   memory/region_index.cpp
   memory/remote_buffer.cpp
+  transfer/queue_sizes.cpp
   transfer/receive_pool.cpp
   transfer/receive_queue.cpp
   transfer/request_builder.cpp
   transfer/send_queue.cpp
   transfer/staging.cpp
+  verbs/address_handle.cpp
   verbs/cm_id.cpp
   verbs/completion_queue.cpp
   verbs/device_context.cpp
@@ -63,7 +73,7 @@ target_link_libraries(asio_rdma PUBLIC Boost::headers Threads::Threads PRIVATE R
 # That also lets the compiler inline along the path of a transfer.
 set_target_properties(asio_rdma PROPERTIES
   UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 25
+  UNITY_BUILD_BATCH_SIZE 30
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -13,6 +13,9 @@ struct Internals {
   static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
   static auto& pool(auto& message) noexcept { return message.pool_; }
   static auto& data(auto& message) noexcept { return message.data_; }
+  static auto& path(auto& peer) noexcept { return peer.path_; }
+  static auto& message(auto& datagram) noexcept { return datagram.message_; }
+  static auto& origin(auto& datagram) noexcept { return datagram.origin_; }
   static auto& arrival(auto& message) noexcept { return message.arrival_; }
 };
 

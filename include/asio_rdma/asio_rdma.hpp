@@ -6,7 +6,10 @@
 #include <asio_rdma/connection_limits.hpp>
 #include <asio_rdma/connection_options.hpp>
 #include <asio_rdma/connector.hpp>
+#include <asio_rdma/datagram.hpp>
+#include <asio_rdma/datagram_socket.hpp>
 #include <asio_rdma/device.hpp>
+#include <asio_rdma/direct_connector.hpp>
 #include <asio_rdma/endpoint.hpp>
 #include <asio_rdma/error.hpp>
 #include <asio_rdma/memory_region.hpp>

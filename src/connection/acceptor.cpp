@@ -39,16 +39,10 @@ void Acceptor::start_next_request(RequestOperation& operation) {
 }
 
 void Acceptor::cancel() noexcept {
-  if (!listener_) return;
-  const detail::Lock lock = listener_->lock();
-  listener_->cancel({});
+  detail::ask<void>(listener_, [](detail::Listener& listener) { listener.cancel({}); });
 }
 
-void Acceptor::close() noexcept {
-  if (!listener_) return;
-  const detail::Lock lock = listener_->lock();
-  listener_->close();
-}
+void Acceptor::close() noexcept { detail::ask<void>(listener_, &detail::Listener::close); }
 
 bool Acceptor::is_open() const noexcept { return native_handle() != nullptr; }
 
@@ -57,9 +51,7 @@ Endpoint Acceptor::local_endpoint() const noexcept {
 }
 
 Acceptor::native_handle_type Acceptor::native_handle() const noexcept {
-  if (!listener_) return nullptr;
-  const detail::Lock lock = listener_->lock();
-  return listener_->native_handle();
+  return detail::ask<native_handle_type>(listener_, &detail::Listener::native_handle);
 }
 
 }  // namespace asio_rdma

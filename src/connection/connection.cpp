@@ -5,19 +5,12 @@
 namespace asio_rdma {
 namespace {
 
+using detail::ask;
 using detail::ConnectionState;
 
 const detail::Description& description_of(const std::shared_ptr<ConnectionState>& state) noexcept {
   static const detail::Description none;
   return state ? state->description() : none;
-}
-
-/// Asks with the lock held. An empty connection answers with the result's default.
-template <class Result, class Query>
-Result ask(const std::shared_ptr<ConnectionState>& state, Query query) {
-  if (!state) return Result();
-  const detail::Lock lock = state->lock();
-  return std::invoke(query, *state);
 }
 
 }  // namespace

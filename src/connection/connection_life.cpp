@@ -4,6 +4,7 @@
 #include "connection/settings.hpp"
 #include "engine/background.hpp"
 #include "internals.hpp"
+#include "transfer/queue_sizes.hpp"
 
 namespace asio_rdma::detail {
 
@@ -33,8 +34,9 @@ Connection ConnectionState::make_handle(const IoExecutor& io) {
   return connection;
 }
 
-void ConnectionState::create_queues(std::shared_ptr<verbs::CmId> id, std::shared_ptr<Domain> domain,
-                                    const ConnectionOptions& options, bool is_server) {
+void ConnectionState::create_queue_pair(std::shared_ptr<verbs::CmId> id,
+                                        std::shared_ptr<Domain> domain,
+                                        const ConnectionOptions& options, bool is_server) {
   engine().retain(*this);
   id_ = std::move(id);
   domain_ = std::move(domain);
@@ -45,35 +47,28 @@ void ConnectionState::create_queues(std::shared_ptr<verbs::CmId> id, std::shared
   peer_rnr_delay_ = options.tuning.peer_rnr_delay;
   limits_ = grant(options, domain_->description().limits());
 
-  const auto narrow = [](std::size_t count) { return static_cast<std::uint32_t>(count); };
-  const ibv_qp_cap wanted{
-      .max_send_wr = narrow(limits_.send_depth + 1),
-      .max_recv_wr = narrow(std::max<std::size_t>(limits_.receive_depth, 1)),
-      .max_send_sge = narrow(limits_.max_segments),
-      .max_recv_sge = 1,
-      .max_inline_data = narrow(limits_.max_inline_size),
-  };
+  const ibv_qp_cap wanted = capacities_for(limits_);
   // Every request can complete, even an unsignalled one: it does when it is flushed.
   Completions::Attachment attachment = engine().completions().attach(
       *this, domain_->device(), wanted.max_send_wr + limits_.receive_depth);
   work_id_ = attachment.id;
 
   tracer_.call(
-      "rdma_create_qp",
+      id_ ? "rdma_create_qp" : "ibv_create_qp",
       [&] {
         queue_pair_ =
             std::make_shared<verbs::QueuePair>(id_, domain_, std::move(attachment.share), wanted);
       },
       [&] { return "number " + std::to_string(queue_pair_->get()->qp_num); });
-  tracer_.state("INIT");
-  const ibv_qp_cap& granted = queue_pair_->capacities();
-  limits_.send_depth = granted.max_send_wr - 1;
-  limits_.max_segments = granted.max_send_sge;
-  limits_.max_inline_size = granted.max_inline_data;
+  tracer_.state(id_ ? "INIT" : "RESET");
+  lower_to(queue_pair_->capacities(), limits_);
 
   sends_.emplace(*this, *queue_pair_, *work_id_,
                  RequestBuilder(domain_, limits_, options.require_registered, statistics_),
                  limits_.send_depth, statistics_, refusal_);
+}
+
+void ConnectionState::post_receives() {
   receives_.use(std::make_shared<ReceivePool>(shared_engine(), domain_, limits_.receive_depth,
                                               limits_.receive_buffer_size));
   tracer_.call(
@@ -96,8 +91,8 @@ void ConnectionState::establish(Description description, std::size_t reads_in_fl
   established_ = true;
   if (machine_.has_ended()) return;
 
-  engine().cm_events().subscribe(*id_, share(this));
-  if (!iwarp_) {
+  if (id_) engine().cm_events().subscribe(*id_, share(this));
+  if (id_ && !iwarp_) {
     // If this fails, the queue pair has failed already, and its completions will say why.
     error_code ignored;
     verbs::capture(ignored, [&] {
@@ -212,7 +207,7 @@ void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
   liveness_deadline_.clear();
   if (ReceivePool* pool = receives_.pool()) pool->detach();
   error_code refused;
-  if (queue_pair_ && established_) {
+  if (queue_pair_ && id_ && established_) {
     // Both ends call it. On iWARP it fails if the peer was first.
     verbs::capture(refused, [&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
     tracer_.state("ERR");
@@ -231,7 +226,8 @@ void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
 
 void ConnectionState::destroy_queue_pair() noexcept {
   if (!queue_pair_) return;
-  if (!slow_to_destroy_) return tracer_.call("rdma_destroy_qp", [&] { queue_pair_.reset(); });
+  if (!slow_to_destroy_)
+    return tracer_.call(id_ ? "rdma_destroy_qp" : "ibv_destroy_qp", [&] { queue_pair_.reset(); });
 
   // The queue pair takes the id along. Without a thread, blocking here is still better than a leak.
   tracer_.note_call("rdma_destroy_qp", "on another thread, since iWARP blocks");
@@ -243,6 +239,7 @@ void ConnectionState::destroy_queue_pair() noexcept {
 }
 
 void ConnectionState::release_id() noexcept {
+  engine().release(*this);
   if (!id_) return;
   engine().cm_events().unsubscribe(*id_);
   if (established_) {
@@ -250,7 +247,6 @@ void ConnectionState::release_id() noexcept {
   } else {
     id_.reset();
   }
-  engine().release(*this);
 }
 
 Circumstances ConnectionState::circumstances() const {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "cm/cm_failures.hpp"
 #include "connection/explanations.hpp"
 #include "connection/liveness.hpp"
 #include "connection/teardown_machine.hpp"
@@ -34,11 +35,14 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
                                 Description description, const Failure& failure);
   Connection make_handle(const IoExecutor& io);
 
-  // For the handshake.
+  // For the handshake, or the `DirectConnector`. After a `Failure`, `close()` must follow.
 
-  /// Makes the queue pair and posts its receives. After a `Failure`, `close()` must follow.
-  void create_queues(std::shared_ptr<verbs::CmId> id, std::shared_ptr<Domain> domain,
-                     const ConnectionOptions& options, bool is_server);
+  /// `id` is null without rdma_cm.
+  void create_queue_pair(std::shared_ptr<verbs::CmId> id, std::shared_ptr<Domain> domain,
+                         const ConnectionOptions& options, bool is_server);
+  /// The queue pair must have reached INIT.
+  void post_receives();
+  [[nodiscard]] Tracer& tracer() noexcept { return tracer_; }
   [[nodiscard]] const std::shared_ptr<verbs::QueuePair>& queue_pair() const noexcept {
     return queue_pair_;
   }

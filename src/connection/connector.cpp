@@ -38,9 +38,7 @@ void Connector::start_resolve(ResolveOperation& operation, const Endpoint& serve
 }
 
 void Connector::cancel() noexcept {
-  if (!dialer_) return;
-  const detail::Lock lock = dialer_->lock();
-  dialer_->cancel({});
+  detail::ask<void>(dialer_, [](detail::Dialer& dialer) { dialer.cancel({}); });
 }
 
 }  // namespace asio_rdma

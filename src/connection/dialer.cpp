@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "connection/server_addresses.hpp"
+#include "cm/server_addresses.hpp"
 #include "connection/settings.hpp"
 #include "engine/background.hpp"
 #include "internals.hpp"

@@ -7,10 +7,9 @@
 
 #include "engine/clock.hpp"
 #include "transfer/failed_request.hpp"
-#include "verbs/event_channel.hpp"
 #include "verbs/failure.hpp"
 
-/// From the numbers that rdma_cm and verbs report to errors that say what to do.
+/// Why an established connection ended, as errors that say what to do.
 namespace asio_rdma::detail {
 
 /// What is known of a connection as it ends.
@@ -22,18 +21,6 @@ struct Circumstances {
   bool has_used_peer_memory = false;
   bool receives_exhausted = false;
 };
-
-/// Nothing if the event is no failure.
-std::optional<verbs::Failure> explain_client_event(const verbs::CmEvent& event,
-                                                   const Endpoint& server);
-std::optional<verbs::Failure> explain_server_event(const verbs::CmEvent& event,
-                                                   const Endpoint& client);
-
-/// Nothing if `number`, an `errno` value, is not about the way to the server.
-std::optional<verbs::Failure> explain_client_errno(int number, const Endpoint& server);
-
-verbs::Failure client_left(const Endpoint& client, const std::string& how);
-verbs::Failure device_removed(const std::string& name);
 
 verbs::Failure explain_failed_request(const FailedRequest& request, const Circumstances& known);
 verbs::Failure explain_stall(Clock::duration limit, const std::optional<OperationKind>& oldest,

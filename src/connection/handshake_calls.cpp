@@ -1,5 +1,6 @@
 // The rdma_cm calls of a handshake, in the order in which they are made.
 
+#include "cm/server_addresses.hpp"
 #include "connection/handshake.hpp"
 #include "connection/settings.hpp"
 #include "device/addresses.hpp"
@@ -8,9 +9,6 @@
 
 namespace asio_rdma::detail {
 namespace {
-
-// For the kernel's neighbour look-up and path query. The handshake's own deadline runs beside it.
-constexpr std::chrono::milliseconds look_up_timeout{5000};
 
 std::uint8_t narrow(std::size_t value) noexcept { return static_cast<std::uint8_t>(value); }
 
@@ -33,16 +31,7 @@ void Handshake::resolve_address() {
   tracer_.call("rdma_create_id",
                [&] { id_ = std::make_shared<verbs::CmId>(engine().cm_events().channel()); });
   engine().cm_events().subscribe(*id_, share(this));
-
-  const Endpoint source(source_, 0);
-  const Endpoint& server = description_.remote;
-  tracer_.call(
-      "rdma_resolve_addr",
-      [&] {
-        id_->resolve_address(source_.is_unspecified() ? nullptr : source.data(), *server.data(),
-                             look_up_timeout);
-      },
-      [&] { return to_string(server); });
+  detail::resolve_address(*id_, source_, description_.remote, tracer_);
 }
 
 void Handshake::resolve_route() {
@@ -74,7 +63,8 @@ void Handshake::post_receives() {
   set_ack_timeout(tracer_, *id_, options_.tuning.ack_timeout);
   if (!domain_) domain_ = Domain::default_of(device_);
   connection_ = std::make_shared<ConnectionState>(serving_, tracer_);
-  connection_->create_queues(id_, domain_, options_, is_server_);
+  connection_->create_queue_pair(id_, domain_, options_, is_server_);
+  connection_->post_receives();
 }
 
 verbs::HandshakeParameters Handshake::parameters() const {

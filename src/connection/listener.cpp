@@ -33,7 +33,10 @@ Listener::Listener(const IoExecutor& io, const ConnectionOptions& options)
 void Listener::listen(const Endpoint& endpoint) {
   validate(options_, PrivateData::max_accept_size);
   local_ = {unmapped(endpoint.address()), endpoint.port()};
-  ids_ = listen_at(local_, options_.tuning, engine().cm_events().channel(), tracer_);
+  const ListenSettings settings{
+      .backlog = Acceptor::max_waiting_requests,
+      .type_of_service = static_cast<std::uint8_t>(options_.tuning.type_of_service)};
+  ids_ = listen_at(local_, settings, engine().cm_events().channel(), tracer_);
   local_.port(to_endpoint(ids_.front()->local_address()).port());
   engine().retain(*this);
   for (const auto& id : ids_) engine().cm_events().subscribe(*id, share(this));
@@ -63,11 +66,9 @@ void Listener::on_cm_event(verbs::CmEvent event) {
 
 void Listener::on_request(verbs::CmEvent event) {
   auto handshake = Handshake::for_request(shared_engine(), std::move(event));
-  error_code ignored;
-  const auto is_local = [&] { return is_own_address(handshake->description().remote.address()); };
   // The kernel's backlog counts only the requests that we have not fetched.
   if (waiting_.size() >= Acceptor::max_waiting_requests ||
-      (local_.address().is_loopback() && !verbs::capture(ignored, is_local))) {
+      !admits(local_, handshake->description().remote)) {
     return handshake->reject({});
   }
   waiting_.push_back(std::move(handshake));

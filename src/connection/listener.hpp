@@ -4,8 +4,8 @@
 #include <deque>
 #include <memory>
 
+#include "cm/listening_ids.hpp"
 #include "connection/handshake.hpp"
-#include "connection/listening_ids.hpp"
 
 namespace asio_rdma::detail {
 

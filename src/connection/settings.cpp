@@ -1,28 +1,16 @@
 #include "connection/settings.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "engine/work_id.hpp"
-#include "transfer/request_builder.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
-namespace {
 
 using namespace std::chrono_literals;
 
-// No device inlines more. Asking for it would only cost attempts.
-constexpr std::size_t largest_inline_size = 1024;
-// The handshake's field has 8 bits, and 255 has a meaning of its own.
-constexpr std::size_t largest_read_depth = 128;
-constexpr std::size_t largest_message = (std::size_t{1} << 31) - 1;
-
-void require(bool holds, const char* rule) {
+void require(bool holds, const std::string& rule) {
   if (!holds) throw verbs::Failure(asio::error::invalid_argument, rule);
 }
-
-}  // namespace
 
 void validate(const PrivateData& data, std::size_t limit) {
   if (data.size() <= limit) return;
@@ -42,31 +30,6 @@ void validate(const ConnectionOptions& options, std::size_t private_data_limit) 
   require(std::min({options.connect_timeout, options.send_timeout, options.keepalive,
                     tuning.peer_rnr_delay, tuning.ack_timeout}) >= 0s,
           "a duration in the ConnectionOptions is negative");
-}
-
-ConnectionLimits grant(const ConnectionOptions& options, const DeviceLimits& device) noexcept {
-  const std::size_t deepest = std::min<std::size_t>(device.max_queue_depth, WorkId::max_indexes);
-  // One more send slot is kept for probes.
-  std::size_t sends = std::min(options.send_depth, deepest - 1);
-  std::size_t receives = std::min(options.receive_depth, deepest);
-
-  // Both queues share one completion queue. Sends give way first, since they can wait.
-  const std::size_t completions = device.max_completions - 1;
-  sends = std::min(sends, std::max(completions / 2, completions - std::min(receives, completions)));
-  receives = std::min(receives, completions - sends);
-
-  return {
-      .send_depth = sends,
-      .receive_depth = receives,
-      .receive_buffer_size = std::min(options.receive_buffer_size, largest_message),
-      // Some devices round up to a power of two, and would then send more than the peer takes.
-      .read_depth =
-          std::bit_floor(std::min({options.read_depth, device.max_read_depth, largest_read_depth})),
-      .max_inline_size = std::min(options.tuning.max_inline_size, largest_inline_size),
-      .max_segments = std::min(
-          {options.tuning.max_segments, device.max_segments, RequestBuilder::max_segments}),
-      .max_message_size = std::min(device.max_message_size, largest_message),
-  };
 }
 
 std::uint8_t rnr_timer_code(Clock::duration delay) noexcept {

@@ -1,21 +1,20 @@
 #pragma once
 
-#include <asio_rdma/connection_limits.hpp>
 #include <asio_rdma/connection_options.hpp>
-#include <asio_rdma/device.hpp>
 #include <cstdint>
+#include <string>
 
 #include "engine/clock.hpp"
 
 /// From a program's wishes to the numbers that verbs and rdma_cm take.
 namespace asio_rdma::detail {
 
+/// Throws `invalid_argument` with `rule` unless it holds.
+void require(bool holds, const std::string& rule);
+
 /// Both throw a `Failure` that names what is wrong.
 void validate(const PrivateData& data, std::size_t limit);
 void validate(const ConnectionOptions& options, std::size_t private_data_limit);
-
-/// Lowers the wishes to what the device says it can do.
-ConnectionLimits grant(const ConnectionOptions& options, const DeviceLimits& device) noexcept;
 
 /// The shortest of InfiniBand's RNR delays that is at least `delay`.
 std::uint8_t rnr_timer_code(Clock::duration delay) noexcept;

@@ -28,11 +28,6 @@ std::vector<asio::ip::address> interface_addresses() {
   return addresses;
 }
 
-int rank(const asio::ip::address& address) {
-  if (address.is_v4()) return 0;
-  return address.to_v6().is_link_local() ? 2 : 1;
-}
-
 }  // namespace
 
 asio::ip::address unmapped(const asio::ip::address& address) {
@@ -45,6 +40,13 @@ Endpoint to_endpoint(const sockaddr& address) {
   if (address.sa_family == AF_INET) std::memcpy(endpoint.data(), &address, sizeof(sockaddr_in));
   if (address.sa_family == AF_INET6) std::memcpy(endpoint.data(), &address, sizeof(sockaddr_in6));
   return {unmapped(endpoint.address()), endpoint.port()};
+}
+
+asio::ip::address to_address(const Gid& gid) { return unmapped(asio::ip::address_v6(gid)); }
+
+int rank(const asio::ip::address& address) {
+  if (address.is_v4()) return 0;
+  return address.to_v6().is_link_local() ? 2 : 1;
 }
 
 std::string to_string(const Endpoint& endpoint) {

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <asio_rdma/device.hpp>
 #include <asio_rdma/endpoint.hpp>
 #include <string>
 #include <vector>
@@ -15,6 +16,11 @@ asio::ip::address unmapped(const asio::ip::address& address);
 
 Endpoint to_endpoint(const sockaddr& address);
 
+asio::ip::address to_address(const Gid& gid);
+
+/// IPv4 comes first, then IPv6, then link-local IPv6, which every interface has.
+int rank(const asio::ip::address& address);
+
 /// "192.0.2.1:7471" or "[2001:db8::1]:7471".
 std::string to_string(const Endpoint& endpoint);
 
@@ -25,7 +31,7 @@ struct RdmaAddress {
   std::string device;
 };
 
-/// This machine's addresses that have an RDMA device: IPv4, then IPv6, then link-local IPv6.
+/// This machine's addresses that have an RDMA device, by `rank`.
 std::vector<RdmaAddress> rdma_addresses();
 
 /// `error::address_not_rdma`, listing the addresses that would do.

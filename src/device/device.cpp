@@ -118,7 +118,7 @@ std::vector<Port> Device::ports() const {
     port.number = number;
     port.state = state_of(native);
     port.transport = transport_of(*context, native);
-    port.mtu = std::size_t{128} << native.active_mtu;
+    port.mtu = verbs::mtu_of(native);
     port.lid = native.lid;
     for (const ibv_gid_entry& gid : gids) {
       if (gid.port_num == number) port.gids.push_back(to_entry(gid));

@@ -105,6 +105,14 @@ class IoObject : public std::enable_shared_from_this<IoObject> {
   bool in_handlers_ = false;
 };
 
+/// Calls `query` with the object's lock held. An empty handle answers with the result's default.
+template <class Result, class Object, class Query>
+Result ask(const std::shared_ptr<Object>& object, Query query) {
+  if (!object) return Result();
+  const Lock lock = object->lock();
+  return std::invoke(query, *object);
+}
+
 /// The engine of `io`'s context. If making one throws, `operation` is destroyed. Needs no lock.
 std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io);
 

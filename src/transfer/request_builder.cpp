@@ -39,6 +39,10 @@ void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work)
   if (immediate) work.imm_data = htobe32(*operation.options.immediate);
   if (operation.kind == OperationKind::send) {
     work.opcode = immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+    if (operation.is_datagram) {
+      const auto& datagram = static_cast<const DatagramTransfer&>(operation);
+      work.wr.ud = {datagram.address_handle.get(), datagram.queue_pair_number, datagram.queue_key};
+    }
     return;
   }
   work.wr.rdma = {operation.remote.address + operation.bytes_posted, operation.remote.key};
@@ -90,8 +94,9 @@ void RequestBuilder::check(const Transfer& operation) {
   if (operation.kind == OperationKind::send) {
     if (operation.size > limits_.max_message_size) {
       throw Failure(asio::error::message_size,
-                    "a send of " + std::to_string(operation.size) + " bytes exceeds the device's " +
-                        std::to_string(limits_.max_message_size) + "; use async_write");
+                    "a send of " + std::to_string(operation.size) + " bytes exceeds " +
+                        (operation.is_datagram ? "the MTU" : "the device's largest message") +
+                        " of " + std::to_string(limits_.max_message_size));
     }
   } else if (operation.size > operation.remote.size ||
              operation.size > UINT64_MAX - operation.remote.address) {

@@ -22,6 +22,7 @@ rdma_conn_param to_native(const HandshakeParameters& parameters) noexcept {
   native.initiator_depth = parameters.initiator_depth;
   native.retry_count = parameters.retry_count;
   native.rnr_retry_count = parameters.rnr_retry_count;
+  native.qp_num = parameters.queue_pair_number;
   return native;
 }
 
@@ -36,9 +37,10 @@ sockaddr* as_argument(const sockaddr* address) noexcept { return const_cast<sock
 
 }  // namespace
 
-CmId::CmId(std::shared_ptr<EventChannel> channel) : channel_(std::move(channel)) {
+CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space)
+    : channel_(std::move(channel)) {
   rdma_cm_id* id = nullptr;
-  call("rdma_create_id", rdma_create_id, channel_->get(), &id, next_serial(), RDMA_PS_TCP);
+  call("rdma_create_id", rdma_create_id, channel_->get(), &id, next_serial(), port_space);
   id_.reset(id);
 }
 

@@ -15,17 +15,19 @@ namespace asio_rdma::verbs {
 
 /// What `rdma_connect` and `rdma_accept` tell the peer.
 struct HandshakeParameters {
-  std::string private_data;
+  std::string private_data{};
   std::uint8_t responder_resources = 0;
   std::uint8_t initiator_depth = 0;
   std::uint8_t retry_count = 0;
   std::uint8_t rnr_retry_count = 0;
+  /// Only for an id that has no queue pair of its own.
+  std::uint32_t queue_pair_number = 0;
 };
 
 /// rdma_cm's counterpart of a socket. Destroying it rejects or disconnects the peer, as is due.
 class CmId {
  public:
-  explicit CmId(std::shared_ptr<EventChannel> channel);
+  explicit CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space = RDMA_PS_TCP);
   /// Takes over the new id of a request.
   CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id) noexcept;
 
@@ -37,6 +39,7 @@ class CmId {
 
   /// Null until the address is resolved, or bound to one device.
   [[nodiscard]] ibv_context* device() const noexcept { return id_->verbs; }
+  [[nodiscard]] std::uint8_t port_number() const noexcept { return id_->port_num; }
   [[nodiscard]] const sockaddr& local_address() const noexcept;
   [[nodiscard]] const sockaddr& remote_address() const noexcept;
 

@@ -63,4 +63,8 @@ class DeviceContext {
   mutable std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> placeholder_;
 };
 
+inline std::size_t mtu_of(const ibv_port_attr& port) noexcept {
+  return std::size_t{128} << port.active_mtu;
+}
+
 }  // namespace asio_rdma::verbs

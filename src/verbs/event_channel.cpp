@@ -51,8 +51,14 @@ std::optional<CmEvent> EventChannel::next_event() {
     event.private_data.assign(static_cast<const char*>(parameters.private_data),
                               parameters.private_data_len);
   }
-  event.responder_resources = parameters.responder_resources;
-  event.initiator_depth = parameters.initiator_depth;
+  if (original->id->ps == RDMA_PS_UDP) {
+    event.path = original->param.ud.ah_attr;
+    event.queue_pair_number = original->param.ud.qp_num;
+    event.queue_key = original->param.ud.qkey;
+  } else {
+    event.responder_resources = parameters.responder_resources;
+    event.initiator_depth = parameters.initiator_depth;
+  }
 
   if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
     event.request = std::make_shared<CmId>(shared_from_this(), original->id);

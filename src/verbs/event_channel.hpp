@@ -28,6 +28,11 @@ struct CmEvent {
   std::string private_data;
   std::uint8_t responder_resources = 0;
   std::uint8_t initiator_depth = 0;
+
+  // In place of those two, for the answer to a datagram look-up.
+  ibv_ah_attr path{};
+  std::uint32_t queue_pair_number = 0;
+  std::uint32_t queue_key = 0;
 };
 
 std::string_view name_of(rdma_cm_event_type type) noexcept;

@@ -39,30 +39,42 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
   refuse_in_forked_child();
   for (;;) {
     ibv_qp_init_attr attributes{};
-    attributes.qp_type = IBV_QPT_RC;
+    attributes.qp_type = id_ ? id_->get()->qp_type : IBV_QPT_RC;
     attributes.send_cq = attributes.recv_cq = completions_.queue().get();
     attributes.cap = capacities_;
-    if (rdma_create_qp(id_->get(), domain_->get(), &attributes) == 0) {
+    errno = 0;
+    if (!id_) {
+      qp_.reset(ibv_create_qp(domain_->get(), &attributes));
+    } else if (rdma_create_qp(id_->get(), domain_->get(), &attributes) == 0) {
       qp_.reset(id_->get()->qp);
+    }
+    if (qp_) {
       capacities_.max_inline_data =
           std::min(capacities_.max_inline_data, attributes.cap.max_inline_data);
       return;
     }
     const int number = errno;
-    if (number != EINVAL || id_->request_is_stale() || !lower(capacities_)) {
-      fail_allocation("rdma_create_qp", number,
+    if (number != EINVAL || (id_ && id_->request_is_stale()) || !lower(capacities_)) {
+      fail_allocation(id_ ? "rdma_create_qp" : "ibv_create_qp", number,
                       (wanted.max_send_wr + wanted.max_recv_wr) * bytes_per_request);
     }
   }
 }
 
 // rdma_destroy_qp in two steps, so that the event channel is not held up if the second one blocks.
-QueuePair::~QueuePair() { id_->detach_queue_pair(); }
+QueuePair::~QueuePair() {
+  if (id_) id_->detach_queue_pair();
+}
+
+void QueuePair::modify(ibv_qp_attr& attributes, int mask) {
+  refuse_in_forked_child();
+  check("ibv_modify_qp", ibv_modify_qp(get(), &attributes, mask));
+}
 
 void QueuePair::set_rnr_timer(std::uint8_t code) {
   ibv_qp_attr attributes{};
   attributes.min_rnr_timer = code;
-  check("ibv_modify_qp", ibv_modify_qp(get(), &attributes, IBV_QP_MIN_RNR_TIMER));
+  modify(attributes, IBV_QP_MIN_RNR_TIMER);
 }
 
 }  // namespace asio_rdma::verbs

@@ -13,11 +13,13 @@
 
 namespace asio_rdma::verbs {
 
-/// A reliable queue pair, which keeps alive all that must be destroyed after it.
+/// A queue pair, which keeps alive all that must be destroyed after it.
 class QueuePair {
  public:
-  /// Settles for less than `wanted` where the device refuses it: see `capacities()`. From here on
-  /// librdmacm moves the queue pair through its states.
+  /// Settles for less than `wanted` where the device refuses it: see `capacities()`.
+  ///
+  /// With an `id` it is of that id's type, and librdmacm moves it through its states. Without, it
+  /// is a reliable one in RESET, and that is up to `modify`.
   QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
             CompletionShare completions, const ibv_qp_cap& wanted);
   QueuePair(const QueuePair&) = delete;
@@ -41,6 +43,8 @@ class QueuePair {
     ibv_recv_wr* refused = nullptr;
     check("ibv_post_recv", ibv_post_recv(get(), &chain, &refused));
   }
+
+  void modify(ibv_qp_attr& attributes, int mask);
 
   /// Sets how long the peer waits when it finds no receive. rdma_cm has no option for it.
   void set_rnr_timer(std::uint8_t code);

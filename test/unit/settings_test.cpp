@@ -1,8 +1,9 @@
 #include "connection/settings.hpp"
 
-#include "connection/explanations.hpp"
-#include "connection/server_addresses.hpp"
+#include "cm/cm_failures.hpp"
+#include "cm/server_addresses.hpp"
 #include "support/checks.hpp"
+#include "transfer/queue_sizes.hpp"
 
 namespace asio_rdma::detail {
 

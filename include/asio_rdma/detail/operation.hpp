@@ -7,7 +7,10 @@
 #include <boost/asio/cancellation_signal.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+
+struct ibv_ah;
 
 namespace asio_rdma::detail {
 
@@ -55,11 +58,22 @@ struct Transfer : OperationWith<std::uint64_t> {
   PostOptions options;
   std::uint64_t operand = 0;  ///< What to add, or to compare with.
   std::uint64_t swap = 0;
+  bool is_datagram = false;
 
   // Progress, since one operation may take several requests.
   Cursor cursor;
   std::size_t bytes_posted = 0;
   std::uint32_t requests_in_flight = 0;
+};
+
+/// A send on a datagram queue pair, which names its destination.
+struct DatagramTransfer : Transfer {
+  DatagramTransfer() noexcept { is_datagram = true; }
+
+  /// Kept until the send completes.
+  std::shared_ptr<ibv_ah> address_handle;
+  std::uint32_t queue_pair_number = 0;
+  std::uint32_t queue_key = 0;
 };
 
 }  // namespace asio_rdma::detail

@@ -1,11 +1,10 @@
-#include "connection/server_addresses.hpp"
+#include "cm/server_addresses.hpp"
 
 #include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <charconv>
 
 #include "device/addresses.hpp"
-#include "verbs/cm_id.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -75,6 +74,18 @@ std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
   if (!usable.empty()) return usable;
   throw verbs::Failure(asio::error::address_family_not_supported,
                        "cannot reach " + to_string(named.front()) + " from " + source.to_string());
+}
+
+void resolve_address(verbs::CmId& id, const asio::ip::address& source, const Endpoint& server,
+                     Tracer& tracer) {
+  const Endpoint from(source, 0);
+  tracer.call(
+      "rdma_resolve_addr",
+      [&] {
+        id.resolve_address(source.is_unspecified() ? nullptr : from.data(), *server.data(),
+                           look_up_timeout);
+      },
+      [&] { return to_string(server); });
 }
 
 bool is_vacant(const Endpoint& endpoint) noexcept {

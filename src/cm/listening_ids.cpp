@@ -1,7 +1,6 @@
-#include "connection/listening_ids.hpp"
+#include "cm/listening_ids.hpp"
 
 #include <algorithm>
-#include <asio_rdma/acceptor.hpp>
 
 #include "device/addresses.hpp"
 
@@ -48,38 +47,37 @@ std::vector<asio::ip::address> addresses_to_bind(const asio::ip::address& addres
   return {address};
 }
 
-std::unique_ptr<verbs::CmId> listening_id(const Endpoint& endpoint, const Tuning& tuning,
+std::unique_ptr<verbs::CmId> listening_id(const Endpoint& endpoint, const ListenSettings& settings,
                                           const std::shared_ptr<verbs::EventChannel>& channel,
                                           Tracer& tracer) {
   std::unique_ptr<verbs::CmId> id;
-  tracer.call("rdma_create_id", [&] { id = std::make_unique<verbs::CmId>(channel); });
+  tracer.call("rdma_create_id",
+              [&] { id = std::make_unique<verbs::CmId>(channel, settings.port_space); });
   if (endpoint.address() == asio::ip::address_v6::any()) {
     tracer.call(
         "rdma_set_option", [&] { id->set_one_family_only(); },
         [] { return std::string("IPv6 only"); });
   }
-  if (tuning.type_of_service != 0) {
-    tracer.call("rdma_set_option", [&] {
-      id->set_type_of_service(static_cast<std::uint8_t>(tuning.type_of_service));
-    });
+  if (settings.type_of_service != 0) {
+    tracer.call("rdma_set_option", [&] { id->set_type_of_service(settings.type_of_service); });
   }
   tracer.call(
       "rdma_bind_addr", [&] { id->bind(*endpoint.data()); },
       [&] { return to_string(to_endpoint(id->local_address())); });
-  tracer.call("rdma_listen", [&] { id->listen(Acceptor::max_waiting_requests); });
+  tracer.call("rdma_listen", [&] { id->listen(settings.backlog); });
   return id;
 }
 
 }  // namespace
 
-ListeningIds listen_at(const Endpoint& endpoint, const Tuning& tuning,
+ListeningIds listen_at(const Endpoint& endpoint, const ListenSettings& settings,
                        const std::shared_ptr<verbs::EventChannel>& channel, Tracer& tracer) {
   for (int attempt = 1;; ++attempt) {
     ListeningIds ids;
     try {
       std::uint16_t port = endpoint.port();
       for (const asio::ip::address& address : addresses_to_bind(endpoint.address())) {
-        ids.push_back(listening_id({address, port}, tuning, channel, tracer));
+        ids.push_back(listening_id({address, port}, settings, channel, tracer));
         port = to_endpoint(ids.back()->local_address()).port();
       }
       return ids;
@@ -91,6 +89,12 @@ ListeningIds listen_at(const Endpoint& endpoint, const Tuning& tuning,
       if (!try_another || attempt == attempts_at_any_port) throw Failure(explained);
     }
   }
+}
+
+bool admits(const Endpoint& local, const Endpoint& client) noexcept {
+  error_code ignored;
+  return !local.address().is_loopback() ||
+         verbs::capture(ignored, [&] { return is_own_address(client.address()); });
 }
 
 }  // namespace asio_rdma::detail

@@ -1,0 +1,88 @@
+#include "cm/cm_failures.hpp"
+
+#include <cerrno>
+
+#include "device/addresses.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+using verbs::Failure;
+
+// InfiniBand's reasons for a rejection. They are no errno values.
+constexpr int no_listener_reason = 8;
+constexpr int consumer_reason = 28;
+
+bool is_failure(const verbs::CmEvent& event) noexcept {
+  switch (event.type) {
+    case RDMA_CM_EVENT_ADDR_ERROR:
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+    case RDMA_CM_EVENT_CONNECT_ERROR:
+    case RDMA_CM_EVENT_UNREACHABLE:
+    case RDMA_CM_EVENT_REJECTED:
+      return true;
+    default:
+      return false;
+  }
+}
+
+std::string describe(const verbs::CmEvent& event) {
+  const std::string status = event.status < 0 ? verbs::system_code(-event.status).message()
+                                              : "reason " + std::to_string(event.status);
+  return std::string(verbs::name_of(event.type)) + " (" + status + ")";
+}
+
+}  // namespace
+
+std::optional<Failure> explain_client_errno(int number, const Endpoint& server) {
+  const std::string name = to_string(server);
+  switch (number) {
+    case ENODEV:
+      return not_rdma("the way to " + name + " has no RDMA device");
+    case ENETUNREACH:
+      return not_rdma("this machine has no route to " + name);
+    case ECONNREFUSED:
+      return Failure(asio::error::connection_refused,
+                     "no RDMA server listens at " + name + "; start it, or check the port");
+    case ETIMEDOUT:
+    case EHOSTUNREACH:
+    case ENODATA:
+      return Failure(error::peer_unreachable, "no answer from " + name);
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Failure> explain_client_event(const verbs::CmEvent& event, const Endpoint& server) {
+  if (!is_failure(event)) return std::nullopt;
+  if (event.type == RDMA_CM_EVENT_REJECTED) {
+    if (event.status == no_listener_reason) return explain_client_errno(ECONNREFUSED, server);
+    if (event.status == consumer_reason || event.status == -ECONNRESET) {
+      return Failure(error::rejected, "connecting to " + to_string(server));
+    }
+  }
+  if (auto known = explain_client_errno(-event.status, server)) return known;
+
+  const std::string figures = "connecting to " + to_string(server) + " gave " + describe(event);
+  // librdmacm could not move the queue pair on, since the hardware has been cut off.
+  if (event.status == -EIO) return Failure(error::device_removed, figures);
+  const bool unanswered = event.type != RDMA_CM_EVENT_CONNECT_ERROR &&  //
+                          event.type != RDMA_CM_EVENT_REJECTED;
+  return Failure(unanswered ? error::peer_unreachable : error::handshake_failed, figures);
+}
+
+std::optional<Failure> explain_server_event(const verbs::CmEvent& event, const Endpoint& client) {
+  if (!is_failure(event)) return std::nullopt;
+  return client_left(client, describe(event));
+}
+
+Failure client_left(const Endpoint& client, const std::string& how) {
+  return {asio::error::connection_aborted,
+          "the client " + to_string(client) + " gave up its handshake: " + how};
+}
+
+Failure device_removed(const std::string& name) {
+  return {error::device_removed, "rdma_cm reported the removal of " + name};
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <asio_rdma/endpoint.hpp>
+#include <optional>
+#include <string>
+
+#include "verbs/event_channel.hpp"
+#include "verbs/failure.hpp"
+
+/// From the numbers that rdma_cm reports to errors that say what to do.
+namespace asio_rdma::detail {
+
+/// Nothing if the event is no failure.
+std::optional<verbs::Failure> explain_client_event(const verbs::CmEvent& event,
+                                                   const Endpoint& server);
+std::optional<verbs::Failure> explain_server_event(const verbs::CmEvent& event,
+                                                   const Endpoint& client);
+
+/// Nothing if `number`, an `errno` value, is not about the way to the server.
+std::optional<verbs::Failure> explain_client_errno(int number, const Endpoint& server);
+
+verbs::Failure client_left(const Endpoint& client, const std::string& how);
+verbs::Failure device_removed(const std::string& name);
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,28 @@
+#include "verbs/address_handle.hpp"
+
+#include <cerrno>
+
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::verbs {
+
+std::shared_ptr<ibv_ah> make_address_handle(std::shared_ptr<const ProtectionDomain> domain,
+                                            ibv_ah_attr path) {
+  refuse_in_forked_child();
+  ibv_ah* handle = ibv_create_ah(domain->get(), &path);
+  if (handle == nullptr) fail_allocation("ibv_create_ah", errno, 0);
+  return {handle,
+          [kept = std::move(domain)](ibv_ah* doomed) { DestroyWith<ibv_destroy_ah>()(doomed); }};
+}
+
+ibv_ah_attr path_back(const DeviceContext& device, std::uint8_t port, ibv_wc completion,
+                      ibv_grh routing_header) {
+  ibv_ah_attr path{};
+  if (ibv_init_ah_from_wc(device.get(), port, &completion, &routing_header, &path) != 0) {
+    throw Failure(error::peer_unreachable,
+                  "the datagram came to an address that this port has no longer");
+  }
+  return path;
+}
+
+}  // namespace asio_rdma::verbs
