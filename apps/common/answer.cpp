@@ -13,6 +13,8 @@ std::string encode(const Grant& grant) {
   WireWriter writer;
   writer.put(grant.depth);
   writer.put_bytes({reinterpret_cast<const char*>(memory.data()), memory.size()});
+  writer.put(grant.datagram_port);
+  writer.put(grant.max_datagram_size);
   return writer.data();
 }
 
@@ -22,7 +24,10 @@ Grant decode_grant(std::string_view data) {
   const auto depth = reader.take<std::uint32_t>();
   if (depth == 0) throw HandshakeError("the server granted a depth of 0");
   const std::string_view memory = reader.take_bytes(RemoteBuffer::wire_size);
-  return {depth, RemoteBuffer::from_bytes({memory.data(), memory.size()})};
+  return {.depth = depth,
+          .memory = RemoteBuffer::from_bytes({memory.data(), memory.size()}),
+          .datagram_port = reader.take<std::uint16_t>(),
+          .max_datagram_size = reader.take<std::uint16_t>()};
 }
 
 std::string encode_refusal(std::string_view reason) {

@@ -12,8 +12,10 @@ namespace programs {
 
 /// What the server accepts with.
 struct Grant {
-  std::uint32_t depth = 0;         ///< The most operations that the client may have in flight.
-  asio_rdma::RemoteBuffer memory;  ///< For writes, reads and atomics.
+  std::uint32_t depth = 0;              ///< The most operations that the client may have in flight.
+  asio_rdma::RemoteBuffer memory;       ///< For writes, reads and atomics.
+  std::uint16_t datagram_port = 0;      ///< Of the socket that echoes this client's datagrams.
+  std::uint16_t max_datagram_size = 0;  ///< That socket's MTU.
 
   friend bool operator==(const Grant&, const Grant&) = default;
 };

@@ -52,7 +52,8 @@ std::vector<options::option> split(const Program& program, int argc, const char*
   try {
     return options::command_line_parser(argc, argv).options(known).style(style).run().options;
   } catch (const options::unknown_option& error) {
-    const auto hint = program.hints.find(error.get_option_name());
+    const std::string word = error.get_option_name();
+    const auto hint = program.hints.find(word.substr(0, word.find('=')));
     throw WrongCall(escape(error.what()) +
                     (hint == program.hints.end() ? "" : ": " + hint->second));
   } catch (const options::error& error) {
@@ -96,6 +97,11 @@ Arguments::Arguments(const Program& program, int argc, const char* const* argv) 
       throw WrongCall("--" + name + " is given twice");
     }
   }
+}
+
+void Arguments::forbid_together(const std::string& first, const std::string& second) const {
+  if (has(first) && has(second))
+    throw WrongCall("give --" + first + " or --" + second + ", not both");
 }
 
 int run_program(const Program& program, int argc, const char* const* argv,

@@ -64,6 +64,9 @@ class Arguments {
     }
   }
 
+  /// Throws `WrongCall` if both flags are given.
+  void forbid_together(const std::string& first, const std::string& second) const;
+
  private:
   std::map<std::string, std::string> given_;
   std::map<std::string, std::string> fallbacks_;

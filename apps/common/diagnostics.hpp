@@ -20,10 +20,11 @@ inline std::string format_endpoint(const asio_rdma::Endpoint& endpoint) {
          std::to_string(endpoint.port());
 }
 
-/// The cause and remedy of `error`, with the figures that `connection` has of it.
-inline std::string explain(error_code error, const asio_rdma::Connection& connection) {
+/// The cause and remedy of `error`, with the figures that a connection or socket has of it.
+template <class IoObject>
+std::string explain(error_code error, const IoObject& object) {
   const std::string message = error == asio::error::eof ? "the peer has left" : error.message();
-  const std::string diagnostic = connection.diagnostic();
+  std::string diagnostic = object.diagnostic();
   if (diagnostic.find(message) != std::string::npos) return diagnostic;
   return diagnostic.empty() ? message : message + " (" + diagnostic + ")";
 }

@@ -14,6 +14,10 @@ namespace programs {
 
 inline Flag port_flag(const std::string& help) { return {"port", 'p', "PORT", "7471", help}; }
 
+inline Flag device_flag(const std::string& help) { return {"device", 'd', "DEVICE", "", help}; }
+
+inline Alias device_alias() { return {"ib_dev", 0, "device"}; }
+
 inline Flag trace_flag() {
   return {"trace", 0, "", "", "show each rdma_cm call and event on standard error"};
 }

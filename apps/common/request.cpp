@@ -27,6 +27,7 @@ constexpr std::array<OperationFacts, 6> operations{{
 
 constexpr unsigned verify_flag = 1;
 constexpr unsigned more_follow_flag = 2;
+constexpr unsigned datagrams_flag = 4;
 
 const OperationFacts& facts_of(Operation operation) {
   return operations.at(static_cast<std::size_t>(operation) - 1);
@@ -35,6 +36,9 @@ const OperationFacts& facts_of(Operation operation) {
 void check_ranges(const Request& request) {
   const std::uint64_t most = max_size(request.operation);
   if (request.depth == 0) throw HandshakeError("the depth is 0");
+  if (request.datagrams && request.operation != Operation::send) {
+    throw HandshakeError("datagrams cannot " + to_string(request.operation));
+  }
   if (is_atomic(request.operation) && request.size != most) {
     throw HandshakeError("the size of an atomic is " + format_size(most));
   }
@@ -61,11 +65,18 @@ Operation parse_operation(std::string_view name) {
   throw std::invalid_argument("'" + escape(name) + "' is not one of " + known);
 }
 
+void require_datagram_fits(std::uint64_t size, std::uint64_t mtu) {
+  if (size <= mtu) return;
+  throw HandshakeError("a datagram of " + format_size(size) + " is above the MTU of " +
+                       format_size(mtu) + "; lower -S, or use -T rc");
+}
+
 std::string encode(const Request& request) {
   WireWriter writer;
   writer.put(static_cast<std::uint8_t>(request.operation));
   writer.put(static_cast<std::uint16_t>((request.verify ? verify_flag : 0) |
-                                        (request.more_follow ? more_follow_flag : 0)));
+                                        (request.more_follow ? more_follow_flag : 0) |
+                                        (request.datagrams ? datagrams_flag : 0)));
   writer.put(request.depth);
   writer.put(request.size);
   writer.put(request.seed);
@@ -81,7 +92,7 @@ Request decode_request(std::string_view data) {
     throw HandshakeError("operation " + std::to_string(operation) + " is unknown");
   }
   const unsigned flags = reader.take<std::uint16_t>();
-  if ((flags & ~(verify_flag | more_follow_flag)) != 0) {
+  if ((flags & ~(verify_flag | more_follow_flag | datagrams_flag)) != 0) {
     throw HandshakeError("the request has unknown flags");
   }
 
@@ -92,6 +103,7 @@ Request decode_request(std::string_view data) {
       .depth = reader.take<std::uint32_t>(),
       .size = reader.take<std::uint64_t>(),
       .seed = reader.take<std::uint64_t>(),
+      .datagrams = (flags & datagrams_flag) != 0,
   };
   check_ranges(request);
   return request;

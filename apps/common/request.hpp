@@ -34,12 +34,20 @@ struct Request {
   std::uint32_t depth = 1;
   std::uint64_t size = 0;
   std::uint64_t seed = 0;  ///< Where this connection's `Pattern` starts.
+  bool datagrams = false;  ///< The sends go as datagrams, beside the connection.
 
   /// Operations in flight need bytes of their own only if those are checked.
   [[nodiscard]] std::uint64_t slots() const { return verify ? depth : 1; }
 
+  /// Nothing holds a datagram back, so each end has receives to spare: for those that are sent in
+  /// place of overdue ones, and for duplicates.
+  [[nodiscard]] std::uint64_t datagram_receives() const { return 2 * std::uint64_t{depth} + 32; }
+
   friend bool operator==(const Request&, const Request&) = default;
 };
+
+/// Throws `HandshakeError` if `size` is above `mtu`.
+void require_datagram_fits(std::uint64_t size, std::uint64_t mtu);
 
 std::string encode(const Request& request);
 

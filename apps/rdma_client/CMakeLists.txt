@@ -1,7 +1,8 @@
 # What needs no device is a library, so that the unit tests can reach it.
-add_library(rdma_client_logic STATIC histogram.cpp options.cpp report.cpp)
+add_library(rdma_client_logic STATIC histogram.cpp ledger.cpp options.cpp report.cpp)
 target_link_libraries(rdma_client_logic PUBLIC programs_common)
 
-add_executable(rdma_client client.cpp dialer.cpp main.cpp progress.cpp workload.cpp)
+add_executable(rdma_client
+  client.cpp datagram_workload.cpp dialer.cpp main.cpp progress.cpp workload.cpp)
 target_link_libraries(rdma_client PRIVATE rdma_client_logic)
 install_program(rdma_client)

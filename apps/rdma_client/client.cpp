@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "common/numbers.hpp"
+#include "rdma_client/datagram_workload.hpp"
 #include "rdma_client/dialer.hpp"
 #include "rdma_client/event_loop.hpp"
 #include "rdma_client/plain_exchange.hpp"
@@ -17,6 +18,28 @@ namespace {
 /// More at once could overflow a listener's backlog, where RoCE drops requests silently.
 constexpr std::uint64_t max_handshakes = 32;
 
+/// No server could help then, so none is asked.
+void refuse_datagrams_on_iwarp() {
+  const std::vector<asio_rdma::Device> devices = asio_rdma::devices();
+  const auto is_iwarp = [](const asio_rdma::Device& device) {
+    return device.transport() == asio_rdma::Transport::iwarp;
+  };
+  if (!devices.empty() && std::all_of(devices.begin(), devices.end(), is_iwarp)) {
+    throw std::runtime_error("iWARP, the only transport here, has no datagrams; use -T rc");
+  }
+}
+
+void show_queues(const asio_rdma::ConnectionLimits& limits) {
+  say("send depth " + std::to_string(limits.send_depth) + ", receive depth " +
+      std::to_string(limits.receive_depth) + ", inline size " +
+      std::to_string(limits.max_inline_size) + ", segments " + std::to_string(limits.max_segments));
+}
+
+void show_buffer(const Glimpses& glimpses) {
+  if (const auto& text = glimpses.before.text()) say("before: " + *text);
+  if (const auto& text = glimpses.after.text()) say("after:  " + *text);
+}
+
 class Client {
  public:
   explicit Client(const ClientOptions& options)
@@ -25,8 +48,9 @@ class Client {
   }
 
   void run() {
+    if (options_.datagrams) refuse_datagrams_on_iwarp();
     try {
-      for (std::size_t index = 0; index < options_.sizes.size(); ++index) {
+      for (std::size_t index = 0; !is_last_size_; ++index) {
         result_ = {options_.request_for(options_.sizes[index]), options_.connections, {}, {}};
         is_last_size_ = index + 1 == options_.sizes.size();
         // One alone at first, since a server that is not ours may take no second.
@@ -34,7 +58,7 @@ class Client {
         if (index == 0) introduce(links_.front().connection);
         result_.device = links_.front().connection.device().name();
         if (!links_.front().is_ours) return exchange_with_stranger();
-        options_.operation == Operation::connect ? measure_connects() : measure_transfers();
+        measure();
         report();
       }
     } catch (const Interrupted&) {
@@ -83,29 +107,63 @@ class Client {
     for (Link& link : links_) disconnect(link.connection, [this] { loop_.end_task(); });
     loop_.run(links_.size());
     workloads_.clear();
+    datagram_workloads_.clear();
     links_.clear();
   }
 
   void run_timed(std::size_t tasks) {
     Progress progress(options_, result_);
     loop_.run(tasks, [&progress] { progress.tick(); });
-    result_.meter.stop();
+    // The wait for datagrams that never come is no part of the test.
+    if (!result_.request.datagrams) result_.meter.stop();
   }
 
-  void measure_transfers() {
+  void measure() {
+    if (options_.operation == Operation::connect) return measure_connects();
     open_links(options_.connections - 1);
-    for (Link& link : links_) {
+    settle_depth();
+    options_.datagrams ? measure_datagrams() : measure_transfers();
+    close_links();
+  }
+
+  void settle_depth() {
+    for (const Link& link : links_) {
       result_.request.depth = std::min(result_.request.depth, link.request.depth);
-      workloads_.emplace_back(link, result_.meter, options_.count.value_or(UINT64_MAX));
     }
     if (result_.request.depth < options_.depth) {
       say("at " + format_size(result_.request.size) + " the depth is lowered to " +
           std::to_string(result_.request.depth) + ", to fit memory and the devices' queues");
     }
+  }
+
+  template <class Workloads>
+  void run_workloads(Workloads& workloads) {
     result_.meter.start(options_.duration);
-    for (Workload& workload : workloads_) workload.start([this] { loop_.end_task(); });
-    run_timed(workloads_.size());
-    close_links();
+    for (auto& workload : workloads) workload.start([this] { loop_.end_task(); });
+    run_timed(workloads.size());
+    if (options_.verbose) show_buffer(workloads.front().glimpses());
+  }
+
+  void measure_transfers() {
+    if (options_.verbose) show_queues(links_.front().connection.limits());
+    for (Link& link : links_) {
+      workloads_.emplace_back(link, result_.meter, options_.count.value_or(UINT64_MAX));
+    }
+    run_workloads(workloads_);
+  }
+
+  void measure_datagrams() {
+    for (Link& link : links_) datagram_workloads_.emplace_back(link, result_.meter, options_);
+    for (DatagramWorkload& workload : datagram_workloads_) {
+      workload.resolve([this] { loop_.end_task(); });
+    }
+    loop_.run(datagram_workloads_.size());
+
+    const std::uint64_t mtu = datagram_workloads_.front().max_size();
+    if (!reported_) say("sending datagrams; the MTU is " + format_size(mtu));
+    if (options_.is_sweep && 2 * result_.request.size > mtu) is_last_size_ = true;
+    run_workloads(datagram_workloads_);
+    require_an_echo(result_.meter);
   }
 
   void measure_connects() {
@@ -142,13 +200,14 @@ class Client {
     start_plain_exchange(links_.front().connection, result_.meter, [this] { loop_.end_task(); });
     run_timed(1);
     report();
+    if (options_.datagrams) throw std::runtime_error("-T ud needs asio_rdma's rdma_server");
     if (options_.operation != Operation::send && options_.operation != Operation::connect) {
       throw std::runtime_error(to_string(options_.operation) + " needs asio_rdma's rdma_server");
     }
   }
 
   void report() {
-    if (!options_.json && !reported_) print_result(table_heading());
+    if (!options_.json && !reported_) print_result(table_heading(result_));
     print_result(options_.json ? to_json(result_) : table_row(result_));
     reported_ = true;
   }
@@ -159,6 +218,7 @@ class Client {
   Result result_;
   std::deque<Link> links_;
   std::deque<Workload> workloads_;
+  std::deque<DatagramWorkload> datagram_workloads_;
   std::uint64_t dials_left_ = 0;
   bool is_last_size_ = false;
   bool reported_ = false;

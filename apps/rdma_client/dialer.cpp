@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <asio_rdma/connector.hpp>
 
+#include "common/device_address.hpp"
 #include "common/diagnostics.hpp"
 #include "common/escape.hpp"
 #include "common/wire.hpp"
@@ -10,15 +11,29 @@
 namespace programs {
 namespace {
 
-asio_rdma::ConnectionOptions options_for(const Request& request) {
+asio::ip::address source_for(const ClientOptions& options) {
+  if (options.device) {
+    const bool is_ipv6 = options.host.find(':') != std::string::npos;
+    return address_of_device(*options.device, is_ipv6 ? Family::ipv6 : Family::ipv4);
+  }
+  return options.source.empty() ? asio::ip::address() : asio::ip::make_address(options.source);
+}
+
+bool connection_echoes(const Request& request) {
+  return request.operation == Operation::send && !request.datagrams;
+}
+
+asio_rdma::ConnectionOptions options_for(const Request& request, const ClientOptions& options) {
   // Even a test that needs no receive has a small one, for a server that turns out not to be ours.
   constexpr std::uint64_t least_buffer_size = 64;
-  const bool echoed = request.operation == Operation::send;
+  const bool echoed = connection_echoes(request);
   return {.private_data = encode(request),
-          .send_depth = request.depth,
-          .receive_depth = echoed ? request.depth : 1,
+          .send_depth = request.datagrams ? 1 : request.depth,
+          .receive_depth =
+              request.datagrams ? 1 : options.receive_depth.value_or(echoed ? request.depth : 1),
           .receive_buffer_size = std::max(echoed ? request.size : 0, least_buffer_size),
-          .read_depth = Request::read_depth};
+          .read_depth = Request::read_depth,
+          .tuning = {.max_inline_size = options.inline_size, .max_segments = options.segments}};
 }
 
 Link make_link(asio_rdma::Connection connection, Request request) {
@@ -27,23 +42,25 @@ Link make_link(asio_rdma::Connection connection, Request request) {
 
   const Grant grant = decode_grant(answer);
   request.depth = std::min(request.depth, grant.depth);
-  if (request.operation == Operation::send) {
+  if (connection_echoes(request)) {
     // Every echo must find a receive.
     request.depth = static_cast<std::uint32_t>(
         std::min<std::size_t>(request.depth, connection.limits().receive_depth));
   }
-  return {std::move(connection), request, grant.memory, true};
+  return {std::move(connection), request, grant, true};
 }
 
 }  // namespace
 
+Dialer::Dialer(asio::io_context& context, const ClientOptions& options)
+    : context_(context), options_(options), source_(source_for(options)) {}
+
 void Dialer::dial(Request request, Handler on_link) {
   request.seed = seeds_();
   // A connector has one set of options, and each request differs.
-  const auto connector = std::make_shared<asio_rdma::Connector>(context_, options_for(request));
-  if (!options_.source.empty()) {
-    connector->set_source_address(asio::ip::make_address(options_.source));
-  }
+  const auto connector =
+      std::make_shared<asio_rdma::Connector>(context_, options_for(request, options_));
+  connector->set_source_address(source_);
   auto on_connect = [this, connector, request, on_link = std::move(on_link)](
                         error_code error, asio_rdma::Connection connection) {
     if (error) throw std::runtime_error(describe_failure(error, connection));

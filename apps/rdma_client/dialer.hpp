@@ -16,7 +16,7 @@ namespace programs {
 struct Link {
   asio_rdma::Connection connection;
   Request request;  ///< With the depth that both ends can bear.
-  asio_rdma::RemoteBuffer server_memory;
+  Grant grant;
   bool is_ours = false;  ///< If not, the server knows nothing of the request.
 };
 
@@ -25,8 +25,8 @@ class Dialer {
  public:
   using Handler = std::function<void(Link)>;
 
-  Dialer(boost::asio::io_context& context, const ClientOptions& options)
-      : context_(context), options_(options) {}
+  /// Throws if the options name a device that cannot be used.
+  Dialer(boost::asio::io_context& context, const ClientOptions& options);
 
   /// Gives `request` a seed of its own and connects. A failure is thrown from the context.
   void dial(Request request, Handler on_link);
@@ -37,6 +37,7 @@ class Dialer {
 
   boost::asio::io_context& context_;
   const ClientOptions& options_;
+  boost::asio::ip::address source_;
   std::optional<asio_rdma::Endpoint> server_;  ///< Once known, so that all reach the same one.
   std::mt19937_64 seeds_{std::random_device()()};
 };

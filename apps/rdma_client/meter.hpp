@@ -19,22 +19,31 @@ class Meter {
     if (duration) deadline_ = started_ + *duration;
   }
 
-  /// Records a round trip that ends now, and returns the time, to spare the caller a clock read.
-  Clock::time_point time_round_trip(Clock::time_point begun) {
-    latest_ = Clock::now();
-    round_trips_.add(latest_ - begun);
-    return latest_;
+  /// Records a round trip, and returns its end, to spare the caller a clock read.
+  Clock::time_point time_round_trip(Clock::time_point begun,
+                                    Clock::time_point ended = Clock::now()) {
+    latest_ = ended;
+    round_trips_.add(ended - begun);
+    return ended;
   }
 
   /// Counts an operation that is over, with all its checks.
   void count_operation() { ++operations_; }
 
+  void count_losses(std::uint64_t datagrams) { lost_ += datagrams; }
+
+  /// For a datagram that was only late.
+  void take_back_loss() { --lost_; }
+
+  /// Without this, the test ends with its last round trip.
   void stop() { latest_ = Clock::now(); }
 
-  [[nodiscard]] bool has_time_left() const { return latest_ < deadline_; }
+  [[nodiscard]] bool has_time_left() const { return has_time_left(latest_); }
+  [[nodiscard]] bool has_time_left(Clock::time_point now) const { return now < deadline_; }
   [[nodiscard]] Clock::duration elapsed() const { return latest_ - started_; }
   [[nodiscard]] Clock::duration age() const { return Clock::now() - started_; }
   [[nodiscard]] std::uint64_t operations() const { return operations_; }
+  [[nodiscard]] std::uint64_t lost() const { return lost_; }
   [[nodiscard]] const Histogram& round_trips() const { return round_trips_; }
 
  private:
@@ -42,6 +51,7 @@ class Meter {
   Clock::time_point latest_;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::uint64_t operations_ = 0;
+  std::uint64_t lost_ = 0;
   Histogram round_trips_;
 };
 

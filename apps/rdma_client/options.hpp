@@ -14,19 +14,26 @@ namespace programs {
 struct ClientOptions {
   std::string host;
   std::uint16_t port = 0;
-  std::string source;  ///< Empty to leave it to the routing table.
+  std::string source;                 ///< Empty to leave it to the routing table.
+  std::optional<std::string> device;  ///< Takes the place of `source`.
   Operation operation = Operation::send;
+  bool datagrams = false;
   std::vector<std::uint64_t> sizes;
+  bool is_sweep = false;  ///< The sizes are `all`, so those that cannot be sent are left out.
   std::optional<std::uint64_t> count;  ///< For each connection. At least one of these two is set.
   std::optional<std::chrono::nanoseconds> duration;
   std::uint32_t depth = 1;
   std::uint64_t connections = 1;
+  std::optional<std::uint64_t> receive_depth;  ///< Unless given, as many as the depth needs.
+  std::size_t inline_size = 0;
+  std::size_t segments = 1;
   bool verify = true;
   bool json = false;
+  bool verbose = false;
   bool trace = false;
 
   /// What to ask of the server for `size`: the depth is lowered where it would cost too much
-  /// memory.
+  /// memory, or an echo could find no receive.
   [[nodiscard]] Request request_for(std::uint64_t size) const;
 };
 

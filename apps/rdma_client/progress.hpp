@@ -7,6 +7,9 @@
 
 namespace programs {
 
+/// Throws if all datagrams so far were lost, which leaves nothing to report.
+void require_an_echo(const Meter& meter);
+
 /// Watches a running test: shows how far it is on a terminal, and notices when it is stuck.
 class Progress {
  public:

@@ -17,7 +17,7 @@ struct Result {
 };
 
 // The meter must have counted at least one operation.
-std::string table_heading();
+std::string table_heading(const Result& result);
 std::string table_row(const Result& result);
 std::string to_json(const Result& result);
 

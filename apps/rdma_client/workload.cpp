@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/diagnostics.hpp"
+#include "rdma_client/verification.hpp"
 
 namespace programs {
 
@@ -20,8 +21,8 @@ Workload::Workload(Link& link, Meter& meter, std::uint64_t count)
     const std::uint64_t offset = index % slots * request_.size;
     lanes_[index].bytes = asio::buffer(memory_.buffer() + offset, request_.size);
     lanes_[index].remote = request_.operation == Operation::write
-                               ? link.server_memory.slice(offset, request_.size)
-                               : link.server_memory;
+                               ? link.grant.memory.slice(offset, request_.size)
+                               : link.grant.memory;
   }
 }
 
@@ -48,6 +49,12 @@ void Workload::begin(Lane& lane) {
   }
 }
 
+void Workload::check_and_finish(Lane& lane, const Pattern& expected) {
+  glimpses_.after.take(bytes_of(lane.bytes));
+  Verification(request_, lane.iteration).check_bytes(expected, bytes_of(lane.bytes));
+  finish(lane);
+}
+
 void Workload::finish(Lane& lane) {
   meter_.count_operation();
   if (next_iteration_ < count_ && meter_.has_time_left()) {
@@ -61,6 +68,7 @@ void Workload::finish(Lane& lane) {
 // gets its own.
 void Workload::send(Lane& lane) {
   if (request_.verify) fill(lane);
+  glimpses_.before.take(bytes_of(lane.bytes));
   lane.awaited = 2;
   link_.connection.async_send(lane.bytes, [this, &lane](error_code error, std::size_t) {
     if (error) fail(error);
@@ -76,22 +84,21 @@ void Workload::send(Lane& lane) {
 void Workload::join_echo(Lane& lane) {
   if (--lane.awaited != 0) return;
   stop_clock(lane);
-  if (const std::size_t size = lane.echo.data().size(); size != request_.size) {
-    fail_verification(lane, "the echo has " + std::to_string(size) + " bytes");
-  }
-  if (request_.verify) check(lane, pattern_of(lane), lane.echo.data());
+  glimpses_.after.take(bytes_of(lane.echo.data()));
+  Verification(request_, lane.iteration).check_echo(pattern_of(lane), bytes_of(lane.echo.data()));
   lane.echo = {};  // The next echo needs the buffer.
   finish(lane);
 }
 
 void Workload::write(Lane& lane) {
   if (request_.verify) fill(lane);
-  link_.connection.async_write(lane.bytes, lane.remote,
-                               [this, &lane](error_code error, std::size_t) {
-                                 if (error) fail(error);
-                                 stop_clock(lane);
-                                 request_.verify ? read_back(lane) : finish(lane);
-                               });
+  glimpses_.before.take(bytes_of(lane.bytes));
+  link_.connection.async_write(
+      lane.bytes, lane.remote, [this, &lane](error_code error, std::size_t) {
+        if (error) fail(error);
+        stop_clock(lane);
+        request_.verify ? read_back(lane) : check_and_finish(lane, pattern_of(lane));
+      });
 }
 
 // The lane has its part of the server's memory to itself, so no later write can hide this one.
@@ -100,8 +107,7 @@ void Workload::read_back(Lane& lane) {
   link_.connection.async_read(lane.bytes, lane.remote,
                               [this, &lane](error_code error, std::size_t) {
                                 if (error) fail(error);
-                                check(lane, pattern_of(lane), lane.bytes);
-                                finish(lane);
+                                check_and_finish(lane, pattern_of(lane));
                               });
 }
 
@@ -110,16 +116,15 @@ void Workload::read(Lane& lane) {
   std::uint64_t offset = 0;
   if (request_.verify) {
     offset = lane.iteration * 64 % Request::read_slack;
-    lane.remote = link_.server_memory.slice(offset, request_.size);
+    lane.remote = link_.grant.memory.slice(offset, request_.size);
     wipe(lane);
   }
+  glimpses_.before.take(bytes_of(lane.bytes));
   link_.connection.async_read(lane.bytes, lane.remote,
                               [this, &lane, offset](error_code error, std::size_t) {
                                 if (error) fail(error);
                                 stop_clock(lane);
-                                if (request_.verify)
-                                  check(lane, Pattern(request_.seed).skip(offset), lane.bytes);
-                                finish(lane);
+                                check_and_finish(lane, Pattern(request_.seed).skip(offset));
                               });
 }
 
@@ -131,8 +136,8 @@ void Workload::atomic(Lane& lane) {
     if (error) fail(error);
     stop_clock(lane);
     if (request_.verify && found != expected) {
-      fail_verification(
-          lane, "the word was " + std::to_string(found) + ", not " + std::to_string(expected));
+      Verification(request_, lane.iteration)
+          .fail("the word was " + std::to_string(found) + ", not " + std::to_string(expected));
     }
     finish(lane);
   };
@@ -158,21 +163,9 @@ Pattern Workload::pattern_of(const Lane& lane) const {
   return Pattern(request_.seed).for_iteration(lane.iteration);
 }
 
-void Workload::check(const Lane& lane, const Pattern& expected, asio::mutable_buffer bytes) const {
-  if (const auto offset = expected.find_mismatch(bytes_of(bytes))) {
-    fail_verification(lane, "wrong data at byte " + std::to_string(*offset) + " of " +
-                                std::to_string(bytes.size()));
-  }
-}
-
 void Workload::fail(error_code error) const {
   throw std::runtime_error(to_string(request_.operation) +
                            " failed: " + explain(error, link_.connection));
-}
-
-void Workload::fail_verification(const Lane& lane, const std::string& finding) const {
-  throw std::runtime_error("verification failed in " + to_string(request_.operation) + " " +
-                           std::to_string(lane.iteration) + ": " + finding);
 }
 
 }  // namespace programs

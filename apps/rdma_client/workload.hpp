@@ -8,6 +8,7 @@
 
 #include "common/pattern.hpp"
 #include "rdma_client/dialer.hpp"
+#include "rdma_client/glimpse.hpp"
 #include "rdma_client/meter.hpp"
 
 namespace programs {
@@ -28,6 +29,8 @@ class Workload {
 
   void start(std::function<void()> on_end);
 
+  [[nodiscard]] const Glimpses& glimpses() const { return glimpses_; }
+
  private:
   struct Lane {
     boost::asio::mutable_buffer bytes;
@@ -46,14 +49,13 @@ class Workload {
   void read(Lane& lane);
   void atomic(Lane& lane);
   void stop_clock(Lane& lane) { lane.begun = meter_.time_round_trip(lane.begun); }
+  void check_and_finish(Lane& lane, const Pattern& expected);
   void finish(Lane& lane);
 
   void fill(Lane& lane);
   void wipe(Lane& lane);
-  void check(const Lane& lane, const Pattern& expected, boost::asio::mutable_buffer bytes) const;
   [[nodiscard]] Pattern pattern_of(const Lane& lane) const;
   [[noreturn]] void fail(asio_rdma::error_code error) const;
-  [[noreturn]] void fail_verification(const Lane& lane, const std::string& finding) const;
 
   Link& link_;
   const Request request_;
@@ -61,6 +63,7 @@ class Workload {
   std::uint64_t count_;
   asio_rdma::MemoryRegion memory_;
   std::vector<Lane> lanes_;
+  Glimpses glimpses_;
   std::uint64_t next_iteration_ = 0;
   std::size_t busy_lanes_ = 0;
   std::function<void()> on_end_;

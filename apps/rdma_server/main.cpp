@@ -17,6 +17,7 @@ Program describe_program() {
       .flags =
           {
               {"address", 's', "ADDRESS", "0.0.0.0", "where to listen; :: for IPv6"},
+              device_flag("listen at this device's address"),
               port_flag("the port; 0 picks a free one"),
               {"once", 0, "", "", "exit when the first client has finished"},
               {"max-clients", 0, "COUNT", "4096", "the most clients at once"},
@@ -27,16 +28,25 @@ Program describe_program() {
               trace_flag(),
           },
       .positional = "",
-      .aliases = {},
-      .hints = {{"-o", client_chooses}, {"-S", client_chooses}, {"-C", client_chooses}},
+      .aliases = {device_alias()},
+      .hints = {{"-o", client_chooses},
+                {"-S", client_chooses},
+                {"-C", client_chooses},
+                {"-T", client_chooses},
+                {"--operation_type", client_chooses},
+                {"--qp_type", client_chooses},
+                {"--size", client_chooses},
+                {"--iters", client_chooses}},
       .examples =
           "  rdma_server                                 listen on every device\n"
+          "  rdma_server -d rxe0                         listen on one\n"
           "  rdma_server -s 192.0.2.1 --once --trace     show one client's handshake\n"
           "  rdma_server --max-clients 8 --max-memory 64M",
   };
 }
 
 ServerOptions read_options(const Arguments& arguments) {
+  arguments.forbid_together("address", "device");
   const Request echo{
       .operation = Operation::send,
       .depth =
@@ -48,6 +58,7 @@ ServerOptions read_options(const Arguments& arguments) {
   }
   return {
       .address = arguments.parse("address", parse_host),
+      .device = arguments.has("device") ? std::optional(arguments.text("device")) : std::nullopt,
       .port = arguments.parse("port", parse_port, std::uint16_t{0}),
       .once = arguments.has("once"),
       .trace = arguments.has("trace"),

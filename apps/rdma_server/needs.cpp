@@ -9,12 +9,15 @@ namespace programs {
 std::uint64_t Needs::memory() const {
   constexpr std::uint64_t for_connection = 32 * kibibyte;
   constexpr std::uint64_t for_queue_entry = 512;
-  const std::uint64_t bytes =
-      for_connection + exposed_size + receive_depth * (receive_buffer_size + for_queue_entry);
+  constexpr std::uint64_t for_datagram = 4 * kibibyte;  // The library provides for the largest MTU.
+  const std::uint64_t bytes = for_connection + exposed_size +
+                              receive_depth * (receive_buffer_size + for_queue_entry) +
+                              datagram_receives * (for_datagram + for_queue_entry);
   return (bytes + kibibyte - 1) / kibibyte * kibibyte;
 }
 
 Needs needs_of(const Request& request) {
+  if (request.datagrams) return {.datagram_receives = request.datagram_receives()};
   // Even empty transfers need an address and a key.
   const std::uint64_t size = std::max<std::uint64_t>(request.size, 1);
   switch (request.operation) {

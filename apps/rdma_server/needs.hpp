@@ -11,6 +11,7 @@ struct Needs {
   std::uint64_t receive_depth = 0;
   std::uint64_t receive_buffer_size = 0;
   std::uint64_t exposed_size = 0;  ///< The memory that the client reaches by key.
+  std::uint64_t datagram_receives = 0;
 
   /// What counts against the caps: the buffers, and an allowance for queues and bookkeeping.
   [[nodiscard]] std::uint64_t memory() const;

@@ -9,6 +9,7 @@
 
 #include "common/answer.hpp"
 #include "common/command_line.hpp"
+#include "common/device_address.hpp"
 #include "common/diagnostics.hpp"
 #include "common/numbers.hpp"
 #include "common/wire.hpp"
@@ -22,6 +23,7 @@ namespace {
 constexpr std::chrono::seconds patience_for_more{3};
 
 asio_rdma::Endpoint find_endpoint(asio::io_context& context, const ServerOptions& options) {
+  if (options.device) return {address_of_device(*options.device, Family::ipv4), options.port};
   error_code error;
   const auto found = asio::ip::tcp::resolver(context).resolve(
       options.address, std::to_string(options.port), asio::ip::tcp::resolver::passive, error);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "common/request.hpp"
@@ -10,6 +11,7 @@ namespace programs {
 
 struct ServerOptions {
   std::string address;
+  std::optional<std::string> device;  ///< Takes the place of `address`.
   std::uint16_t port = 0;
   bool once = false;
   bool trace = false;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/answer.hpp"
 #include "common/diagnostics.hpp"
 #include "common/pattern.hpp"
 #include "common/wire.hpp"
@@ -15,10 +14,13 @@ using asio_rdma::Access;
 /// The request as far as `device` can serve it.
 Request fit_to_device(Request request, const asio_rdma::Device& device) {
   const asio_rdma::DeviceLimits& limits = device.limits();
-  if (is_atomic(request.operation) && !limits.atomics) {
-    throw HandshakeError("the server's device " + device.name() + " (" +
-                         std::string(to_string(device.transport())) + ") has no atomics");
-  }
+  const auto lack_of = [&device](const std::string& feature) {
+    return HandshakeError("the server's device " + device.name() + " (" +
+                          std::string(to_string(device.transport())) + ") has no " + feature);
+  };
+  if (is_atomic(request.operation) && !limits.atomics) throw lack_of("atomics");
+  if (request.datagrams && device.transport() == asio_rdma::Transport::iwarp)
+    throw lack_of("datagrams");
   if (request.operation == Operation::send) {
     // A message in flight takes two receives and a send, and each of those a completion.
     const std::size_t most = std::min(limits.max_queue_depth / 2, limits.max_completions / 4);
@@ -47,18 +49,19 @@ Session::Session(asio_rdma::ConnectRequest& client, const Request& request, Budg
   const asio_rdma::ProtectionDomain domain(client.device());
   client.use_domain(domain);
   if (needs_.exposed_size != 0) expose_memory(domain);
+  if (request_.datagrams) datagram_echo_.emplace(client, request_);
 
   // An accept that cannot pin its buffers rejects without a reason. A trial lets us give one.
-  static_cast<void>(asio_rdma::MemoryRegion::allocate(
-      domain, needs_.receive_depth * needs_.receive_buffer_size));
+  static_cast<void>(
+      asio_rdma::MemoryRegion::allocate(domain, needs_.receive_depth * needs_.receive_buffer_size));
 
   asio_rdma::ConnectionOptions& options = client.options();
-  options.send_depth = request_.operation == Operation::send ? request_.depth : 1;
+  options.send_depth = needs_.receive_depth != 0 ? request_.depth : 1;
   options.receive_depth = needs_.receive_depth;
   if (needs_.receive_depth != 0) options.receive_buffer_size = needs_.receive_buffer_size;
   options.read_depth = Request::read_depth;
   if (has_magic(client.private_data().view())) {
-    options.private_data = encode(Grant{request_.depth, memory_.remote()});
+    options.private_data = encode(grant());
   }
 }
 
@@ -68,6 +71,16 @@ void Session::expose_memory(const asio_rdma::ProtectionDomain& domain) {
   if (request_.operation == Operation::read && request_.verify) {
     Pattern(request_.seed).fill(bytes_of(memory_.buffer()));
   }
+}
+
+Grant Session::grant() const {
+  Grant grant{.depth = request_.depth, .memory = memory_.remote()};
+  if (datagram_echo_) {
+    const asio_rdma::DatagramSocket& socket = datagram_echo_->socket();
+    grant.datagram_port = socket.local_endpoint().port();
+    grant.max_datagram_size = static_cast<std::uint16_t>(socket.max_message_size());
+  }
+  return grant;
 }
 
 void Session::accept(asio_rdma::ConnectRequest& client, EndHandler on_end) {
@@ -84,6 +97,8 @@ void Session::serve() {
     failure_ = "the device granted too few receives for a depth of " +
                std::to_string(request_.depth) + "; lower it";
     end_task({});
+  } else if (datagram_echo_) {
+    echo_datagrams();
   } else if (request_.operation == Operation::send) {
     // Each task holds one message at most, which keeps half of the buffers free for new ones.
     tasks_ = request_.depth;
@@ -91,6 +106,20 @@ void Session::serve() {
   } else {
     connection_.async_wait_disconnect([this](error_code error) { end_task(error); });
   }
+}
+
+// The socket lives as long as the connection, and either one's end ends the other.
+void Session::echo_datagrams() {
+  tasks_ = 2;
+  datagram_echo_->start([this](const std::string& failure) {
+    if (failure_.empty()) failure_ = failure;
+    connection_.close();
+    end_task({});
+  });
+  connection_.async_wait_disconnect([this](error_code error) {
+    datagram_echo_->stop();
+    end_task(error);
+  });
 }
 
 void Session::echo_next() {

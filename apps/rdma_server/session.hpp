@@ -3,15 +3,19 @@
 #include <asio_rdma/connect_request.hpp>
 #include <asio_rdma/memory_region.hpp>
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "common/answer.hpp"
 #include "common/request.hpp"
 #include "rdma_server/budget.hpp"
+#include "rdma_server/datagram_echo.hpp"
 #include "rdma_server/needs.hpp"
 
 namespace programs {
 
-/// Serves one connection: echoes its messages, or exposes memory to it, until the client leaves.
+/// Serves one connection: echoes its messages or datagrams, or exposes memory to it, until the
+/// client leaves.
 class Session {
  public:
   /// Gets what went wrong, or nothing if the client simply left. It may destroy the session.
@@ -24,7 +28,9 @@ class Session {
 
  private:
   void expose_memory(const asio_rdma::ProtectionDomain& domain);
+  [[nodiscard]] Grant grant() const;
   void serve();
+  void echo_datagrams();
   void echo_next();
   void end_task(asio_rdma::error_code error);
 
@@ -33,6 +39,7 @@ class Session {
   Budget::Share share_;
   asio_rdma::MemoryRegion memory_;
   asio_rdma::Connection connection_;
+  std::optional<DatagramEcho> datagram_echo_;
   std::size_t tasks_ = 1;
   std::string failure_;
   EndHandler on_end_;

@@ -57,9 +57,31 @@ their_rping_client() {
   expect_text server.out '70 pings verified$'
 }
 
+# udaddy checks nothing and has no flag for its port. The example checks what it receives.
+their_udaddy_server() {
+  skip_on_iwarp datagrams
+  start server "$theirs/udaddy" -b "$RDMA_ADDRESS"
+  wait_until is_listening
+  run 0 "$bin/example_udaddy" client "$RDMA_ADDRESS" 7174
+  expect_text out '^10 datagrams sent, and as many verified$'
+  expect_end server 0
+  expect_text server.out 'data transfers complete'
+}
+
+their_udaddy_client() {
+  skip_on_iwarp datagrams
+  start_listener "$bin/example_udaddy" server "$RDMA_ADDRESS" 7174
+  run 0 "$theirs/udaddy" -s "$RDMA_ADDRESS"
+  expect_text out 'data transfers complete'
+  expect_end server 0
+  expect_text server.out '10 datagrams sent, and as many verified$'
+}
+
 check "our client makes the one exchange with rdma-core's rdma_server" their_server
 check "our client does not pass that exchange off as a write" their_server_cannot_be_written
 check "our server answers rdma-core's rdma_client" their_client
 check "the rping example is a client of rdma-core's rping" their_rping_server
 check "the rping example is a server for rdma-core's rping" their_rping_client
+check "the udaddy example is a client of rdma-core's udaddy" their_udaddy_server
+check "the udaddy example is a server for rdma-core's udaddy" their_udaddy_client
 finish

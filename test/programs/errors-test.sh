@@ -28,6 +28,22 @@ wrong_calls() {
   [[ ! -s out ]] || fail "a wrong call printed a result"
 }
 
+flags_for_hand_made_queue_pairs() {
+  local flag
+  for flag in --mtu --gid_index --sl=1; do
+    run 2 "$bin/rdma_client" $flag 1
+    expect_text err 'use rdma_pingpong'
+  done
+}
+
+unknown_device() {
+  local program
+  for program in rdma_client rdma_server; do
+    at_once run 1 "$bin/$program" -d mlx5_9
+    expect_text err "no device 'mlx5_9'; this machine has $RDMA_DEVICE"
+  done
+}
+
 # The mounts, which hide the guest's device, end with the command.
 without_device() {
   run 1 unshare --mount sh -c \
@@ -114,6 +130,8 @@ server_at_memory_limit() {
 
 check "both programs have --help and --version" help_and_version
 check "a wrong call says what is wrong, and exits 2" wrong_calls
+check "flags for hand-made queue pairs point to rdma_pingpong" flags_for_hand_made_queue_pairs
+check "an unknown device is answered with the known ones" unknown_device
 check "a machine without a device is told so" no_device
 check "a port without a listener is told at once" no_listener
 check "an address without a device is answered with those that have one" address_without_device

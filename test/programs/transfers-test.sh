@@ -86,6 +86,29 @@ timed_run() {
   stop_server
 }
 
+named_device() {
+  local operation
+  start_server -d "$RDMA_DEVICE"
+  expect_text server.out "listening on $RDMA_ADDRESS:"
+  for operation in send write read; do
+    client 0 -d "$RDMA_DEVICE" -o $operation -C 10 --json
+    expect_json "all(.device == \"$RDMA_DEVICE\" and .verified and .count == 10)"
+  done
+  run 0 "$bin/rdma_client" -p "$port" -d "$RDMA_DEVICE" -C 1
+  stop_server
+}
+
+python_flags() {
+  start_server --ib_dev "$RDMA_DEVICE"
+  client 0 --use_cm --ib_dev "$RDMA_DEVICE" --operation_type read --qp_type rc --size 13 --iters 5 \
+    --tx_depth 3 --rx_depth 7 --inline_size 96 --sg_depth 6 -v --json
+  expect_json 'all(.operation == "read" and .size == 13 and .count == 5 and .depth == 3)'
+  expect_text err 'send depth 3, receive depth 7, inline size 96, segments 6'
+  expect_text err $'before: 13 bytes:( 00){13}\n.*after:  13 bytes:( [0-9a-f]{2}){13}$'
+  ! contains err 'after:  13 bytes:( 00){13}' || fail "the read left the buffer empty"
+  stop_server
+}
+
 traces() {
   start_server --once --trace
   client 0 -C 1 --trace
@@ -125,6 +148,8 @@ check "no depth overruns a receiver" deep_queues
 check "atomics work, or the transport is said to have none" atomics
 check "connect times set-up alone, and leaves nothing at the server" connects
 check "a timed run over IPv6 shows its progress on a terminal" timed_run
+check "-d picks a device at either end" named_device
+check "python_rdma_test's flags take effect, and -v shows the buffer" python_flags
 check "both ends trace their handshake" traces
 check "verification catches a wrong byte in a send, a read and a write" corruption
 check "verification catches an atomic's wrong result" wrong_atomics

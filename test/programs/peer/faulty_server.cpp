@@ -1,5 +1,5 @@
 // faulty_server ADDRESS: speaks rdma_server's handshake on a free port, but gets the data wrong in
-// the way that suits each request. A test of 8 KiB is assumed.
+// the way that suits each request. A test of 8 KiB is assumed, except for datagrams.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,6 +8,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <cstring>
+#include <memory>
 
 #include "common/answer.hpp"
 #include "common/command_line.hpp"
@@ -54,10 +55,48 @@ MemoryRegion faulty_memory(const asio_rdma::Device& device, const Request& reque
   return memory;
 }
 
+asio::awaitable<void> echo(asio_rdma::DatagramSocket& socket, const asio_rdma::Datagram& datagram) {
+  const asio_rdma::PostOptions options{.immediate = datagram.immediate()};
+  const asio_rdma::DatagramPeer sender = datagram.sender();
+  co_await socket.async_send_to(datagram.data(), sender, options);
+}
+
+/// Empty datagrams get no echo, and the eighth of 100 bytes a wrong one. Of ten others, one is
+/// dropped, one is echoed twice, and one only after the next.
+asio::awaitable<void> echo_badly(std::shared_ptr<asio_rdma::DatagramSocket> socket) {
+  asio_rdma::Datagram held;
+  for (unsigned count = 0;; ++count) {
+    asio_rdma::Datagram datagram = co_await socket->async_receive_message();
+    const std::span<std::byte> bytes = bytes_of(datagram.data());
+    if (bytes.size() == 100 && count == 7) bytes[50] ^= std::byte{1};
+    if (bytes.empty() || count % 10 == 9) continue;
+    if (count % 10 == 2) {
+      held = std::move(datagram);
+      continue;
+    }
+    co_await echo(*socket, datagram);
+    if (count % 10 == 3) co_await echo(*socket, held);
+    if (count % 10 == 5) co_await echo(*socket, datagram);
+  }
+}
+
+asio::awaitable<void> serve_datagrams(asio_rdma::ConnectRequest& client, std::uint32_t depth) {
+  const auto socket = std::make_shared<asio_rdma::DatagramSocket>(
+      client.get_executor(), asio::ip::udp::endpoint(client.local_endpoint().address(), 0));
+  client.options().private_data = encode(Grant{depth, {}, socket->local_endpoint().port(), 256});
+  asio_rdma::Connection connection = co_await client.async_accept();
+  co_spawn(socket->get_executor(), echo_badly(socket), asio::detached);
+  co_await connection.async_wait_disconnect();
+}
+
 asio::awaitable<void> serve(asio_rdma::ConnectRequest client) {
   const Request request = decode_request(client.private_data().view());
   if (request.operation == Operation::connect) {
     client.reject(encode_refusal("\033[2Jgo away"));
+    co_return;
+  }
+  if (request.datagrams) {
+    co_await serve_datagrams(client, request.depth);
     co_return;
   }
   const MemoryRegion memory = faulty_memory(client.device(), request);

@@ -20,7 +20,8 @@ Request any_request(Chance& chance) {
           .more_follow = chance.below(2) == 0,
           .depth = static_cast<std::uint32_t>(1 + chance.below(UINT32_MAX)),
           .size = is_atomic(operation) ? 8 : chance.below(max_size(operation) + 1),
-          .seed = chance.any_magnitude()};
+          .seed = chance.any_magnitude(),
+          .datagrams = operation == Operation::send && chance.below(2) == 0};
 }
 
 }  // namespace
@@ -28,8 +29,8 @@ Request any_request(Chance& chance) {
 TEST_CASE("the handshake has the documented layout") {
   CHECK(encode(Request{Operation::write, true, true, 0x0102, 0x030405, 0x0607}) ==
         "ARDM\1\2\0\3\0\0\1\2\0\0\0\0\0\3\4\5\0\0\0\0\0\0\6\7"s);
-  CHECK(encode(Grant{1, {.address = 2, .size = 3, .key = 4}}) ==
-        "ARDM\1\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0\4"s);
+  CHECK(encode(Grant{1, {.address = 2, .size = 3, .key = 4}, 0x0506, 0x0400}) ==
+        "ARDM\1\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0\4\5\6\4\0"s);
   CHECK(encode_refusal("no") == "ARDM\1\2no"s);
 }
 
@@ -64,6 +65,13 @@ TEST_CASE("a damaged request is refused, or else is in range and means what its 
   CHECK(accepted < 9000);
 }
 
+TEST_CASE("only sends may be asked for as datagrams") {
+  CHECK(encode(Request{.datagrams = true}).substr(5, 3) == "\1\0\4"s);
+  CHECK_THROWS_WITH(
+      decode_request(encode(Request{.operation = Operation::read, .datagrams = true})),
+      "datagrams cannot read");
+}
+
 TEST_CASE("another version is named, and its refusal can still be read") {
   CHECK_THROWS_WITH(decode_request("ARDM\x09"),
                     "handshake version 9 is not supported, only version 1");
@@ -71,7 +79,7 @@ TEST_CASE("another version is named, and its refusal can still be read") {
 }
 
 TEST_CASE("a grant reads back, unless it is cut short or allows nothing") {
-  const Grant grant{7, {.address = UINT64_MAX, .size = 1, .key = 0x80000000}};
+  const Grant grant{7, {.address = UINT64_MAX, .size = 1, .key = 0x80000000}, 40000, 4096};
   const std::string data = encode(grant);
   CHECK(decode_grant(data + "padding") == grant);
   for (std::size_t size = 0; size < data.size(); ++size) {
