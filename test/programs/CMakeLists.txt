@@ -1,5 +1,5 @@
 add_test_program(programs_unit_tests unit)
-target_link_libraries(programs_unit_tests PRIVATE rdma_client_logic)
+target_link_libraries(programs_unit_tests PRIVATE rdma_client_logic rdma_pingpong_logic)
 add_test(NAME programs_unit_tests COMMAND programs_unit_tests)
 
 # Peers that misbehave on purpose, for the scripts in this folder.
