@@ -18,6 +18,8 @@ add_library(asio_rdma
   connection/pending_setup.cpp
   connection/settings.cpp
   connection/setup_machine.cpp
+  connection/socket_watch.cpp
+  connection/tcp_table.cpp
   connection/teardown_machine.cpp
   datagram/datagram_socket.cpp
   datagram/datagram_state.cpp

@@ -84,7 +84,8 @@ asio::awaitable<Peer> read_record_and_connect(tcp::socket& socket,
   const std::string record = co_await read_text(socket, record_size, "address record");
   Peer peer;
   peer.address = parse_record(record);
-  if (peer.address.lid == 0 && peer.address.gid == asio_rdma::Gid()) {
+  constexpr asio_rdma::Gid no_gid{};
+  if (peer.address.lid == 0 && peer.address.gid == no_gid) {
     throw std::runtime_error(
         "the peer's address has neither a LID nor a GID; on RoCE, ibv_rc_pingpong needs -g with an "
         "index that rdma_info lists");

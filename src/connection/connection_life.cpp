@@ -101,6 +101,11 @@ void ConnectionState::establish(Description description, std::size_t reads_in_fl
           [&] { return "RNR delay " + to_string(peer_rnr_delay_); });
     });
   }
+  if (domain_->device()->is_soft_iwarp()) {
+    socket_watch_ = std::make_unique<SocketWatch>(
+        engine().deadlines(), description_.local, description_.remote,
+        [this](SocketWatch::News news) { share(this)->on_socket_news(news); });
+  }
   const Clock::time_point now = Clock::now();
   liveness_ = Liveness(send_timeout_, keepalive_, now);
   engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
@@ -142,7 +147,7 @@ void ConnectionState::step(Input input) {
     case TeardownMachine::Action::none:
       return;
     case TeardownMachine::Action::confirm_with_read:
-      return post_probe();
+      return post_probe(true);
     case TeardownMachine::Action::hang_up:
       return hang_up();
     case TeardownMachine::Action::collect:
@@ -205,6 +210,7 @@ void ConnectionState::abort() {
 void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
   broken_ = true;
   liveness_deadline_.clear();
+  if (socket_watch_) socket_watch_->stop();
   if (ReceivePool* pool = receives_.pool()) pool->detach();
   error_code refused;
   if (queue_pair_ && id_ && established_) {

@@ -7,6 +7,7 @@
 #include "cm/cm_failures.hpp"
 #include "connection/explanations.hpp"
 #include "connection/liveness.hpp"
+#include "connection/socket_watch.hpp"
 #include "connection/teardown_machine.hpp"
 #include "engine/engine.hpp"
 #include "engine/tracer.hpp"
@@ -87,7 +88,9 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   void on_failed_completion(const ibv_wc& completion);
   void break_off(const std::optional<Failure>& refusal);
   void post_waiting();
-  void post_probe();
+  void on_drained();
+  void on_socket_news(SocketWatch::News news);
+  void post_probe(bool as_read);
   void watch_requests();
   void check_liveness();
   [[nodiscard]] Liveness::Activity activity() const noexcept;
@@ -118,6 +121,8 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
 
   Liveness liveness_;
   Deadline liveness_deadline_;
+  /// Only on Soft-iWARP.
+  std::unique_ptr<SocketWatch> socket_watch_;
   Clock::duration send_timeout_{};
   Clock::duration keepalive_{};
   Clock::duration peer_rnr_delay_{};

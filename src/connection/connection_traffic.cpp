@@ -48,7 +48,10 @@ void ConnectionState::cancel(Cancellation which) {
   receives_.cancel(which);
   cancel_in(end_waits_, which);
   cancel_in(disconnects_, which);
-  if (disconnects_.empty()) step(Input::disconnect_cancelled);
+  if (disconnects_.empty()) {
+    step(Input::disconnect_cancelled);
+    if (socket_watch_) socket_watch_->stop();
+  }
   if (!sends_) return;
   sends_->cancel(which);
   // What was behind a cancelled operation may be able to go now.
@@ -106,9 +109,21 @@ void ConnectionState::break_off(const std::optional<Failure>& refusal) {
 void ConnectionState::catch_up() {
   if (broken_) return;
   if (sends_->has_waiting()) post_waiting();
-  if (!disconnects_.empty() && sends_->is_idle() && !broken_) {
-    step(sends_->has_unconfirmed() && can_read_ ? Input::drained_unconfirmed : Input::drained);
+  if (!disconnects_.empty() && sends_->is_idle() && !broken_) on_drained();
+}
+
+void ConnectionState::on_drained() {
+  if (socket_watch_ && (sends_->has_unconfirmed() || socket_watch_->is_waiting())) {
+    return socket_watch_->await_acknowledgement();
   }
+  step(sends_->has_unconfirmed() && can_read_ ? Input::drained_unconfirmed : Input::drained);
+}
+
+void ConnectionState::on_socket_news(SocketWatch::News news) {
+  if (broken_) return;
+  if (news == SocketWatch::News::acknowledged) return sends_->confirm();
+  const bool needs_read = news == SocketWatch::News::unknown && can_read_;
+  step(needs_read ? Input::drained_unconfirmed : Input::drained);
 }
 
 void ConnectionState::post_waiting() {
@@ -121,10 +136,9 @@ void ConnectionState::post_waiting() {
   if (!liveness_.watches_requests() && sends_->has_in_flight()) watch_requests();
 }
 
-void ConnectionState::post_probe() {
+void ConnectionState::post_probe(bool as_read) {
   try {
-    // On iWARP a WRITE completes once TCP has it, even if the peer's host is dead.
-    sends_->post_probe(iwarp_ && can_read_);
+    sends_->post_probe(as_read);
   } catch (const Failure& failure) {
     return break_off(failure);
   }
@@ -141,7 +155,9 @@ void ConnectionState::watch_requests() {
 void ConnectionState::check_liveness() {
   if (broken_) return;
   const Clock::time_point now = Clock::now();
-  const Liveness::Verdict verdict = liveness_.check(now, activity());
+  Liveness::Activity seen = activity();
+  if (socket_watch_) socket_watch_->amend(seen, now, liveness_.check_interval());
+  const Liveness::Verdict verdict = liveness_.check(now, seen);
   if (verdict == Liveness::Verdict::stalled) {
     return fail(explain_stall(liveness_.stall_limit(), sends_->oldest_kind(), circumstances()));
   }
@@ -152,7 +168,9 @@ void ConnectionState::check_liveness() {
   const bool may_probe =
       iwarp_ ? !is_server_ || statistics_.messages_received != 0 || sends_->has_posted_anything()
              : !sends_->has_in_flight();
-  if (may_probe) post_probe();
+  // On iWARP a WRITE completes once TCP has it, even if the peer's host is dead. So it takes a
+  // READ, or a look at the socket. A disconnect that is under way needs no probe.
+  if (may_probe && disconnects_.empty()) post_probe(iwarp_ && can_read_ && !socket_watch_);
 }
 
 Liveness::Activity ConnectionState::activity() const noexcept {

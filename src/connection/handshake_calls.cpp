@@ -53,7 +53,7 @@ void Handshake::resolve_route() {
 
 void Handshake::open_device() {
   if (device_ && device_->get() == id_->device()) return;
-  device_ = verbs::DeviceContext::open(id_->device());
+  device_ = verbs::DeviceContext::open(*id_);
   description_.device = detail::describe(*device_);
 }
 

@@ -19,7 +19,10 @@ void Liveness::watch_requests(Clock::time_point now, const Activity& activity) n
 }
 
 Liveness::Verdict Liveness::check(Clock::time_point now, const Activity& activity) noexcept {
-  if (activity.requests_retired != seen_.requests_retired) last_progress_ = now;
+  const bool retired = activity.requests_retired != seen_.requests_retired;
+  if (!watching_ || activity.path == Path::moving || (retired && activity.path != Path::stuck)) {
+    last_progress_ = now;
+  }
   if (activity.signs_of_life != seen_.signs_of_life) last_heard_ = now;
   seen_ = activity;
   watching_ = activity.requests_in_flight;
@@ -34,8 +37,11 @@ Clock::time_point Liveness::next_check(Clock::time_point now) const noexcept {
   const Clock::time_point probe_due = expiry(last_heard_, keepalive_);
   const Clock::duration limit = stall_limit();
   if (!watching_ || limit == Clock::duration::zero()) return probe_due;
-  return std::min(
-      {probe_due, expiry(last_progress_, limit), expiry(now, limit / checks_per_limit)});
+  return std::min({probe_due, expiry(last_progress_, limit), expiry(now, check_interval())});
+}
+
+Clock::duration Liveness::check_interval() const noexcept {
+  return stall_limit() / checks_per_limit;
 }
 
 Clock::duration Liveness::stall_limit() const noexcept {

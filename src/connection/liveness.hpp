@@ -11,12 +11,16 @@ namespace asio_rdma::detail {
 /// It compares counters from one check to the next, so that a transfer reads no clock.
 class Liveness {
  public:
+  /// What is known of the way to the peer, where a completion does not prove that it is open.
+  enum class Path { unknown, moving, stuck };
+
   struct Activity {
     std::uint64_t requests_retired = 0;
     /// Arrivals and completions that prove the peer alive. Probes do not count.
     std::uint64_t signs_of_life = 0;
     bool requests_in_flight = false;
     bool probe_in_flight = false;
+    Path path = Path::unknown;
   };
 
   enum class Verdict { fine, probe, stalled };
@@ -34,6 +38,9 @@ class Liveness {
 
   /// How long requests may stall, or zero. A probe has a limit even without `send_timeout`.
   [[nodiscard]] Clock::duration stall_limit() const noexcept;
+
+  /// The usual time between two checks while something is in flight.
+  [[nodiscard]] Clock::duration check_interval() const noexcept;
 
  private:
   Clock::duration send_timeout_{};

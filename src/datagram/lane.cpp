@@ -38,7 +38,7 @@ void Lane::open(const asio::ip::address& local, const DatagramOptions& options) 
   // removal.
   id_ = std::make_shared<verbs::CmId>(engine.cm_events().channel(), RDMA_PS_UDP);
   id_->bind(*Endpoint(local, 0).data());
-  const verbs::DeviceContext::Pointer device = verbs::DeviceContext::open(id_->device());
+  const verbs::DeviceContext::Pointer device = verbs::DeviceContext::open(*id_);
   require_datagrams(*device);
   domain_ = Domain::default_of(device);
 

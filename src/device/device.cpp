@@ -132,10 +132,10 @@ std::vector<Port> Device::ports(error_code& error) const {
 }
 
 std::vector<asio::ip::address> Device::addresses() const {
-  const auto context = detail::open(*this);
+  detail::open(*this);  // Throws if the device is gone.
   std::vector<asio::ip::address> own;
   for (const detail::RdmaAddress& entry : detail::rdma_addresses()) {
-    if (entry.device == context->name()) own.push_back(entry.address);
+    if (entry.device == name()) own.push_back(entry.address);
   }
   return own;
 }

@@ -129,6 +129,7 @@ void SendQueue::post_probe(bool as_read) {
 
   ++in_flight_;
   probe_in_flight_ = true;
+  probe_is_read_ = as_read;
   ++statistics_.probes_sent;
   chain.post(queue_pair_);
 }
@@ -170,9 +171,10 @@ void SendQueue::retire() noexcept {
       answers_ += unconfirmed_ ? 0U : 1U;
       unanswered_ += operation->requests_in_flight == 0 ? 1U : 0U;
     } else {
-      probe_in_flight_ = unconfirmed_ = false;
+      probe_in_flight_ = false;
+      unconfirmed_ = unconfirmed_ && !probe_is_read_;
     }
-    if (!unconfirmed_) unanswered_ = 0;
+    if (!unconfirmed_) confirm();
     oldest_ = wrap(oldest_ + 1);
     --in_flight_;
     ++retired_;

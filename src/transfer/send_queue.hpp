@@ -53,6 +53,11 @@ class SendQueue {
   [[nodiscard]] bool has_unconfirmed() const noexcept { return unconfirmed_; }
   /// How many operations those are, less the ones that a message from the peer has followed.
   [[nodiscard]] std::size_t unanswered() const noexcept { return unanswered_; }
+  /// All that has completed is known to have arrived.
+  void confirm() noexcept {
+    unconfirmed_ = false;
+    unanswered_ = 0;
+  }
   void note_message_from_peer() noexcept { unanswered_ = 0; }
   [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
     return (kinds_posted_ & bit_of(kind)) != 0;
@@ -98,6 +103,7 @@ class SendQueue {
   std::size_t unanswered_ = 0;
   unsigned kinds_posted_ = 0;
   bool probe_in_flight_ = false;
+  bool probe_is_read_ = false;
   bool unconfirmed_ = false;
 };
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <new>
 
+#include "verbs/cm_id.hpp"
 #include "verbs/failure.hpp"
 #include "verbs/fork_guard.hpp"
 
@@ -90,9 +92,16 @@ std::vector<DeviceContext::Pointer> DeviceContext::open_all() {
   return open_if([](const ibv_context&) { return true; });
 }
 
-DeviceContext::Pointer DeviceContext::open(const ibv_context* context) {
-  if (Pointer device = OpenDevices::instance().find(context)) return device;
-  return only(open_if([&](const ibv_context& listed) { return &listed == context; }));
+DeviceContext::Pointer DeviceContext::open(const CmId& id) {
+  Pointer device = OpenDevices::instance().find(id.device());
+  if (!device) {
+    device = only(open_if([&](const ibv_context& listed) { return &listed == id.device(); }));
+  }
+  std::call_once(device->address_noted_, [&] {
+    std::memcpy(&device->address_, &id.local_address(), sizeof device->address_);
+    device->address_.sin6_port = 0;  // IPv4 has its port at the same place.
+  });
+  return device;
 }
 
 DeviceContext::Pointer DeviceContext::open(const std::string& name) {
@@ -106,6 +115,19 @@ void DeviceContext::forget_removed() noexcept {
 DeviceContext::DeviceContext(ibv_context* context) : reference_(list_of(context)) {
   check("ibv_query_device", ibv_query_device(context, &attributes_));
   first_port_ = query_port(1);
+}
+
+// librdmacm gives a device a domain of its own with the first id, and frees it only if the last
+// reference to go is an id's. So let one be, or that domain would look like a leak.
+DeviceContext::~DeviceContext() {
+  placeholder_.reset();
+  if (address_.sin6_family == AF_UNSPEC) return;
+  error_code ignored;
+  capture(ignored, [&] {
+    CmId last(std::make_shared<EventChannel>());
+    last.bind(reinterpret_cast<const sockaddr&>(address_));
+    reference_.reset();
+  });
 }
 
 std::string DeviceContext::name() const { return get()->device->name; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <netinet/in.h>
 
 #include <cstdint>
 #include <memory>
@@ -12,6 +13,8 @@
 
 namespace asio_rdma::verbs {
 
+class CmId;
+
 /// An open device. librdmacm opens each once for the whole process; this keeps it from closing one.
 class DeviceContext {
  public:
@@ -19,7 +22,7 @@ class DeviceContext {
 
   static std::vector<Pointer> open_all();
   /// Both throw `error::device_removed` if the device is gone.
-  static Pointer open(const ibv_context* context);
+  static Pointer open(const CmId& id);
   static Pointer open(const std::string& name);
 
   /// Has librdmacm notice removed devices, so that it closes them once they are unused. A software
@@ -28,6 +31,9 @@ class DeviceContext {
 
   /// Takes over one of librdmacm's references to `context`.
   explicit DeviceContext(ibv_context* context);
+  DeviceContext(const DeviceContext&) = delete;
+  DeviceContext& operator=(const DeviceContext&) = delete;
+  ~DeviceContext();
 
   [[nodiscard]] ibv_context* get() const noexcept { return reference_[0]; }
   [[nodiscard]] std::string name() const;
@@ -59,6 +65,9 @@ class DeviceContext {
   List reference_;
   ibv_device_attr attributes_{};
   ibv_port_attr first_port_{};
+  mutable std::once_flag address_noted_;
+  /// One of the device's own, once an id has been on it.
+  mutable sockaddr_in6 address_{};
   mutable std::once_flag prepared_;
   mutable std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> placeholder_;
 };

@@ -84,13 +84,12 @@ TEST_CASE("case 5: disconnecting after the peer, twice, and at the same time all
 }
 
 TEST_CASE("a disconnect does not report success when messages did not arrive") {
-  for (const bool at_once : {true, false}) {
-    Pair pair({.send_timeout = 300ms}, {.receive_depth = 2});
-    for (int count = 0; count < 3; ++count) pair.client.async_send(asio::buffer("x", 1), Sized());
-    if (!at_once) wait_for([&] { return pair.send(pair.client, {}).error() != success; });
-    CHECK(pair.disconnect(pair.client).error() ==
-          (on_iwarp() ? asio::error::connection_reset : asio::error::timed_out));
-  }
+  Pair pair({.send_timeout = 300ms}, {.receive_depth = 2});
+  for (int count = 0; count < 4; ++count) pair.client.async_send(asio::buffer("x", 1), Sized());
+  // On iWARP the peer's adapter takes them all, and objects a moment later.
+  if (on_iwarp()) wait_for_end(pair, pair.server);
+  CHECK(pair.disconnect(pair.client).error() ==
+        (on_iwarp() ? asio::error::connection_reset : asio::error::timed_out));
 }
 
 TEST_CASE("a peer that disconnected is not called unreachable, however late the loop looks") {
@@ -218,6 +217,7 @@ TEST_CASE("run() returns when nothing is pending, and idle objects hold no work"
 
 TEST_CASE("connections leave nothing behind, however they end") {
   const std::string before = settled_resources();
+  CHECK_CONTAINS(before, "lqpn 0 cqn 0 mrn 0 pdn 0 cm-idn 0");
   for (int way = 0; way < 3; ++way) {
     Pair pair;
     pair.check_usable();

@@ -20,33 +20,33 @@ void for_every_operation(Driver drive) {
   const error_code atomic = on_iwarp() ? asio::error::operation_not_supported : success;
 
   check("send",
-        [&](auto&& token) { return client.async_send(asio::buffer(local), std::move(token)); });
-  check("write", [&](auto&& token) {
+        [&](auto token) { return client.async_send(asio::buffer(local), std::move(token)); });
+  check("write", [&](auto token) {
     return client.async_write(asio::buffer(local), remote.remote(), std::move(token));
   });
-  check("read", [&](auto&& token) {
+  check("read", [&](auto token) {
     return client.async_read(asio::buffer(local), remote.remote(), std::move(token));
   });
   check(
       "fetch_add",
-      [&](auto&& token) { return client.async_fetch_add(remote.remote(), 1, std::move(token)); },
+      [&](auto token) { return client.async_fetch_add(remote.remote(), 1, std::move(token)); },
       atomic);
   check(
       "compare_swap",
-      [&](auto&& token) {
+      [&](auto token) {
         return client.async_compare_swap(remote.remote(), 1, 2, std::move(token));
       },
       atomic);
   peer_sends();
   check("receive",
-        [&](auto&& token) { return client.async_receive(asio::buffer(local), std::move(token)); });
+        [&](auto token) { return client.async_receive(asio::buffer(local), std::move(token)); });
   peer_sends();
   check("receive_message",
-        [&](auto&& token) { return client.async_receive_message(std::move(token)); });
-  const auto disconnect = [&](auto&& token) { return client.async_disconnect(std::move(token)); };
+        [&](auto token) { return client.async_receive_message(std::move(token)); });
+  const auto disconnect = [&](auto token) { return client.async_disconnect(std::move(token)); };
   check("disconnect", disconnect);
   check("wait_disconnect",
-        [&](auto&& token) { return pair.server.async_wait_disconnect(std::move(token)); });
+        [&](auto token) { return pair.server.async_wait_disconnect(std::move(token)); });
   client = Connection(pair.io);
   check("an operation of an empty object", disconnect, asio::error::bad_descriptor);
 
@@ -58,31 +58,43 @@ void for_every_operation(Driver drive) {
   const auto keep_accepted = [&] { acceptor.async_accept(peers.emplace_back()); };
 
   keep_accepted();
-  check("connect", [&](auto&& token) { return connector.async_connect(server, std::move(token)); });
+  check("connect", [&](auto token) { return connector.async_connect(server, std::move(token)); });
   pair.await(peers.back());
   keep_accepted();
-  check("connect by name", [&](auto&& token) {
+  check("connect by name", [&](auto token) {
     return connector.async_connect("localhost", std::to_string(server.port()), std::move(token));
   });
   pair.await(peers.back());
-  check("resolve", [&](auto&& token) { return connector.async_resolve(server, std::move(token)); });
+  check("resolve", [&](auto token) { return connector.async_resolve(server, std::move(token)); });
 
   const Outcome<Route> resolved;
   connector.async_resolve(server, resolved);
   Route route = pair.value_of(resolved);
   keep_accepted();
-  check("Route::connect", [&](auto&& token) { return route.async_connect(std::move(token)); });
+  check("Route::connect", [&](auto token) { return route.async_connect(std::move(token)); });
   pair.await(peers.back());
 
   peer_connects();
-  check("accept", [&](auto&& token) { return acceptor.async_accept(std::move(token)); });
+  check("accept", [&](auto token) { return acceptor.async_accept(std::move(token)); });
   peer_connects();
-  check("next_request",
-        [&](auto&& token) { return acceptor.async_next_request(std::move(token)); });
+  check("next_request", [&](auto token) { return acceptor.async_next_request(std::move(token)); });
   peer_connects();
   ConnectRequest request = pair.next_request(acceptor);
   check("ConnectRequest::accept",
-        [&](auto&& token) { return request.async_accept(std::move(token)); });
+        [&](auto token) { return request.async_accept(std::move(token)); });
+
+  if (transport_lacks("datagrams")) return;
+  DatagramSocket socket(pair.io, {rdma_address(), 0});
+  const Outcome<DatagramPeer> self;
+  socket.async_resolve(socket.local_endpoint(), self);
+  check("DatagramSocket::resolve", [&](auto token) {
+    return socket.async_resolve(socket.local_endpoint(), std::move(token));
+  });
+  check("send_to", [&, peer = pair.value_of(self)](auto token) {
+    return socket.async_send_to(asio::buffer(local), peer, std::move(token));
+  });
+  check("DatagramSocket::receive_message",
+        [&](auto token) { return socket.async_receive_message(std::move(token)); });
 }
 
 }  // namespace asio_rdma::test

@@ -51,6 +51,18 @@ TEST_CASE("without send_timeout a probe still has three periods") {
          std::pair{Liveness::Verdict::stalled, Clock::duration(30s)}));
 }
 
+TEST_CASE("completions are no progress while the path is stuck, and a moving path is") {
+  Liveness liveness(8s, 0s, origin);
+  liveness.watch_requests(origin, {});
+  Liveness::Activity activity{.requests_in_flight = true, .path = Liveness::Path::moving};
+  CHECK(liveness.check(origin + 20s, activity) == Liveness::Verdict::fine);
+  activity.path = Liveness::Path::stuck;
+  ++activity.requests_retired;
+  CHECK(liveness.check(origin + 27s, activity) == Liveness::Verdict::fine);
+  ++activity.requests_retired;
+  CHECK(liveness.check(origin + 28s, activity) == Liveness::Verdict::stalled);
+}
+
 TEST_CASE("a stall is reported never before send_timeout, and at most an eighth late") {
   std::mt19937 random(3);
   for (int round = 0; round < 500; ++round) {
