@@ -14,7 +14,7 @@ build=$(realpath "$1")
 bin=$build/bin
 suites=("${@:2}")
 ((${#suites[@]})) ||
-  suites=(device tokens threads seam faults errors examples server transfers interop)
+  suites=(device tokens threads seam faults errors examples server transfers datagrams info interop pingpong)
 
 # The seam is loaded before AddressSanitizer's own library, which is harmless.
 export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS-}
@@ -41,6 +41,7 @@ run_suite() {
     seam) with_seam "$bin/seam_tests" ;;
     faults) "$bin/fault_tests" ;;
     interop) "$here/interop/rdma-core-test.sh" "$bin" ;;
+    pingpong) "$here/interop/pingpong-test.sh" "$bin" ;;
     *) "$here/programs/$1-test.sh" "$bin" ;;
   esac
 }
