@@ -44,6 +44,17 @@ add_library(asio_rdma
   memory/region.cpp
   memory/region_index.cpp
   memory/remote_buffer.cpp
+  stream/inbound.cpp
+  stream/outbound.cpp
+  stream/protocol.cpp
+  stream/stream.cpp
+  stream/stream_acceptor.cpp
+  stream/stream_life.cpp
+  stream/stream_memory.cpp
+  stream/stream_service.cpp
+  stream/stream_traffic.cpp
+  stream/stream_turns.cpp
+  stream/wire.cpp
   transfer/queue_sizes.cpp
   transfer/receive_pool.cpp
   transfer/receive_queue.cpp

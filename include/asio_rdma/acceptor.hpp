@@ -106,6 +106,7 @@ class Acceptor {
   [[nodiscard]] native_handle_type native_handle() const noexcept;
 
  private:
+  friend class StreamAcceptor;
   using AcceptOperation = detail::ConnectOperation;
   using RequestOperation = detail::OperationWith<ConnectRequest>;
 

@@ -20,5 +20,8 @@
 #include <asio_rdma/remote_buffer.hpp>
 #include <asio_rdma/route.hpp>
 #include <asio_rdma/statistics.hpp>
+#include <asio_rdma/stream.hpp>
+#include <asio_rdma/stream_acceptor.hpp>
+#include <asio_rdma/stream_options.hpp>
 #include <asio_rdma/trace.hpp>
 #include <asio_rdma/version.hpp>

@@ -84,6 +84,7 @@ class Connector {
   [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
 
  private:
+  friend detail::Internals;
   using ResolveOperation = detail::OperationWith<Route>;
 
   detail::Dialer& dialer_for(detail::Operation& operation);

@@ -32,6 +32,8 @@ enum Code {
   remote_failure,         ///< The peer's adapter could not carry out a request.
   adapter_failure,        ///< The local adapter could not carry out a request.
   forked,                 ///< RDMA was in use before `fork()`, and this is the child.
+  not_a_stream,           ///< The peer does not speak `Stream`'s protocol, or not this version.
+  protocol_violation,     ///< The peer of a `Stream` broke the protocol.
 };
 
 /// The category of `Code`, named "asio_rdma".

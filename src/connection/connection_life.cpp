@@ -204,6 +204,7 @@ void ConnectionState::abort() {
   complete_all(end_waits_, asio::error::operation_aborted);
   transfer_error_ = disconnect_error_ = wait_error_ = asio::error::bad_descriptor;
   release_id();
+  attachment_.reset();
   domain_.reset();
 }
 

@@ -41,6 +41,9 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   /// `id` is null without rdma_cm.
   void create_queue_pair(std::shared_ptr<verbs::CmId> id, std::shared_ptr<Domain> domain,
                          const ConnectionOptions& options, bool is_server);
+  /// A `Layer`'s, kept until it is taken or the connection is closed.
+  void attach(std::shared_ptr<void> attachment) noexcept { attachment_ = std::move(attachment); }
+  std::shared_ptr<void> take_attachment() noexcept { return std::move(attachment_); }
   /// The queue pair must have reached INIT.
   void post_receives();
   [[nodiscard]] Tracer& tracer() noexcept { return tracer_; }
@@ -111,6 +114,7 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   Statistics statistics_;
 
   std::shared_ptr<Domain> domain_;
+  std::shared_ptr<void> attachment_;
   std::shared_ptr<verbs::CmId> id_;
   std::shared_ptr<verbs::QueuePair> queue_pair_;
   std::optional<WorkId> work_id_;

@@ -42,8 +42,8 @@ struct Dialer::Call {
 };
 
 Dialer::Dialer(std::shared_ptr<Engine> engine, const IoExecutor& io,
-               const ConnectionOptions& options)
-    : IoObject(std::move(engine)), io_(io), options_(options) {}
+               const ConnectionOptions& options, Layer layer)
+    : IoObject(std::move(engine)), io_(io), options_(options), layer_(std::move(layer)) {}
 
 void Dialer::start(Operation& operation, Goal goal, const Server& server,
                    const asio::ip::address& source) {
@@ -120,6 +120,7 @@ void Dialer::try_next(Call& call) {
   }
   call.current =
       std::make_shared<Handshake>(shared_engine(), call.source, call.addresses[call.tried++]);
+  call.current->use_layer(layer_);
   Handshake::Report report = [this, &call](Handshake&) { share(this)->on_outcome(call); };
   if (call.goal == Goal::route) return call.current->resolve(options_, limit, std::move(report));
   call.current->connect(options_, limit, std::move(report));

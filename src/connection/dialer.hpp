@@ -22,7 +22,8 @@ class Dialer final : public IoObject {
 
   enum class Goal : bool { route, connection };
 
-  Dialer(std::shared_ptr<Engine> engine, const IoExecutor& io, const ConnectionOptions& options);
+  Dialer(std::shared_ptr<Engine> engine, const IoExecutor& io, const ConnectionOptions& options,
+         Layer layer = {});
 
   /// An `OperationWith<Route>` or a `ConnectOperation`, as `goal` says. Takes the lock.
   void start(Operation& operation, Goal goal, const Server& server,
@@ -43,6 +44,7 @@ class Dialer final : public IoObject {
 
   IoExecutor io_;
   ConnectionOptions options_;
+  Layer layer_;
   std::unordered_map<const Call*, std::shared_ptr<Call>> calls_;
 };
 

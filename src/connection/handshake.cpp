@@ -87,12 +87,7 @@ void Handshake::use_domain(std::shared_ptr<Domain> domain) {
 
 void Handshake::reject(const PrivateData& data) {
   validate(data, PrivateData::max_reject_size);
-  if (id_) {
-    // It fails if the client has left. And destroying the id rejects it in any case.
-    error_code ignored;
-    verbs::capture(ignored,
-                   [&] { tracer_.call("rdma_reject", [&] { id_->reject(data.view()); }); });
-  }
+  if (id_) send_rejection(data);
   abort();
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "connection/connection_state.hpp"
+#include "connection/layer.hpp"
 #include "connection/setup_machine.hpp"
 
 namespace asio_rdma::detail {
@@ -38,6 +39,7 @@ class Handshake final : public IoObject, public CmEventSink {
   void proceed(ConnectOperation& operation, const IoExecutor& io, const ConnectionOptions& options);
 
   void use_domain(std::shared_ptr<Domain> domain);
+  void use_layer(Layer layer) { layer_ = std::move(layer); }
   void reject(const PrivateData& data);
   /// Ends it in any state, even with a connection that nobody has taken.
   void abort();
@@ -85,7 +87,9 @@ class Handshake final : public IoObject, public CmEventSink {
   void resolve_address();
   void resolve_route();
   void open_device();
+  std::shared_ptr<void> prepare_layer();
   void post_receives();
+  void send_rejection(const PrivateData& data);
   void send_request();
   void send_request_in_background(const verbs::HandshakeParameters& parameters);
   void send_reply();
@@ -99,6 +103,7 @@ class Handshake final : public IoObject, public CmEventSink {
   asio::ip::address source_;
   Description description_;
   ConnectionOptions options_;
+  Layer layer_;
   std::uint8_t peer_responder_resources_ = 0;
   std::uint8_t peer_initiator_depth_ = 0;
 

@@ -57,12 +57,28 @@ void Handshake::open_device() {
   description_.device = detail::describe(*device_);
 }
 
+std::shared_ptr<void> Handshake::prepare_layer() {
+  if (!layer_) return nullptr;
+  try {
+    Preparation prepared =
+        layer_(description_.device, is_server_ ? &description_.peer_private_data : nullptr);
+    domain_ = from_public(prepared.domain);
+    options_.private_data = prepared.private_data;
+    return std::move(prepared.attachment);
+  } catch (const Refusal& refusal) {
+    send_rejection(refusal.reason);
+    throw;
+  }
+}
+
 void Handshake::post_receives() {
   open_device();
+  std::shared_ptr<void> attachment = prepare_layer();
   // A listener does not pass it on, and a route may have been given other options since.
   set_ack_timeout(tracer_, *id_, options_.tuning.ack_timeout);
   if (!domain_) domain_ = Domain::default_of(device_);
   connection_ = std::make_shared<ConnectionState>(serving_, tracer_);
+  connection_->attach(std::move(attachment));
   connection_->create_queue_pair(id_, domain_, options_, is_server_);
   connection_->post_receives();
 }
@@ -127,6 +143,12 @@ void Handshake::send_reply() {
   connection_->set_slow_to_destroy(device_->is_iwarp());
   if (!device_->is_iwarp()) tracer_.state("RTR");
   tracer_.state("RTS");
+}
+
+// It fails if the client has left. And destroying the id rejects it in any case.
+void Handshake::send_rejection(const PrivateData& data) {
+  error_code ignored;
+  verbs::capture(ignored, [&] { tracer_.call("rdma_reject", [&] { id_->reject(data.view()); }); });
 }
 
 void Handshake::hand_over(const verbs::CmEvent& event) {

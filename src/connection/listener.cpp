@@ -17,7 +17,7 @@ constexpr std::size_t most_handshakes_ahead = 8;
 /// Whether the client is to blame, so that the program need not hear of it.
 bool client_failed(error_code error) noexcept {
   return error == asio::error::connection_aborted || error == asio::error::timed_out ||
-         error == error::device_removed;
+         error == error::device_removed || error == error::not_a_stream;
 }
 
 }  // namespace
@@ -136,6 +136,7 @@ void Listener::begin_handshakes() {
     const Accept& accept = accepts_[under_way_.size() % accepts_.size()];
     under_way_.push_back(std::move(waiting_.front()));
     waiting_.pop_front();
+    under_way_.back()->use_layer(layer_);
     under_way_.back()->accept(options_, accept.engine,
                               [this](Handshake& done) { on_outcome(done); });
   }

@@ -17,6 +17,7 @@ class Listener final : public IoObject, public CmEventSink {
   Listener(const IoExecutor& io, const ConnectionOptions& options);
 
   void listen(const Endpoint& endpoint);
+  void use_layer(Layer layer) { layer_ = std::move(layer); }
 
   /// Both take the lock.
   void start_accept(ConnectOperation& operation, const IoExecutor& serving);
@@ -54,6 +55,7 @@ class Listener final : public IoObject, public CmEventSink {
 
   IoExecutor io_;
   ConnectionOptions options_;
+  Layer layer_;
   Tracer tracer_;
   /// Empty once stopped.
   ListeningIds ids_;

@@ -8,24 +8,6 @@
 namespace asio_rdma::detail {
 namespace {
 
-/// Lives in the caller's cancellation slot. Its own address is the key, since a signal can come
-/// after the operation has been freed.
-class Canceller {
- public:
-  explicit Canceller(std::weak_ptr<IoObject> object) noexcept : object_(std::move(object)) {}
-
-  void operator()(asio::cancellation_type type) const {
-    using Type = asio::cancellation_type;
-    const std::shared_ptr<IoObject> object = object_.lock();
-    if (!object || type == Type::none) return;
-    const Lock lock = object->lock();
-    object->cancel({this, (type & (Type::terminal | Type::partial)) != Type::none});
-  }
-
- private:
-  std::weak_ptr<IoObject> object_;
-};
-
 struct Discard {
   void operator()(Operation* operation) const {
     operation->finish(*operation, Operation::Ending::discard);
@@ -44,10 +26,7 @@ IoExecutor::IoExecutor(asio::any_io_executor any) noexcept : executor(std::move(
 Lock IoObject::lock() const { return engine_->lock(); }
 
 Lock IoObject::begin(Operation& operation) {
-  // Before the lock: this destroys whichever handler the slot held.
-  if (operation.slot.is_connected()) {
-    operation.cancellation_key = &operation.slot.emplace<Canceller>(weak_from_this());
-  }
+  allow_cancellation(operation, *this);
   Lock held = engine_->lock();
   engine_->count_operation();
   return held;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "engine/cancellation.hpp"
 #include "engine/operation_queue.hpp"
 #include "verbs/failure.hpp"
 
@@ -15,17 +16,6 @@ class Engine;
 
 using verbs::Failure;
 using Lock = std::unique_lock<std::mutex>;
-
-/// Which operations to cancel: the one with a key, or without a key all.
-struct Cancellation {
-  const void* key = nullptr;
-  /// False if the operation may be cancelled only while it has had no effect.
-  bool effects_allowed = true;
-
-  [[nodiscard]] bool selects(const Operation& operation) const noexcept {
-    return key == nullptr || key == operation.cancellation_key;
-  }
-};
 
 /// The shared state behind a public I/O object.
 ///
@@ -62,10 +52,8 @@ class IoObject : public std::enable_shared_from_this<IoObject> {
 
   template <class Element>
   void cancel_in(OperationQueue<Element>& operations, Cancellation which) noexcept {
-    if (which.key == nullptr) return complete_all(operations, asio::error::operation_aborted);
-    if (Element* found = operations.extract([&](Element& each) { return which.selects(each); })) {
-      complete(*found, asio::error::operation_aborted);
-    }
+    which.take_from(operations,
+                    [this](Operation& each) { complete(each, asio::error::operation_aborted); });
   }
 
   /// Has the engine call `catch_up`, and the handlers that are due.
@@ -77,6 +65,10 @@ class IoObject : public std::enable_shared_from_this<IoObject> {
   [[nodiscard]] bool in_handlers() const noexcept { return in_handlers_; }
 
   virtual void cancel(Cancellation which) = 0;
+  void lock_and_cancel(Cancellation which) {
+    const Lock held = lock();
+    cancel(which);
+  }
 
   /// Gives up: releases what it holds of the device and of Asio, and completes all operations.
   virtual void fail(const Failure& failure) = 0;

@@ -19,22 +19,26 @@ inline void advance(Segments segments, Cursor& cursor, std::size_t size) noexcep
   if (cursor.offset == segments[cursor.segment].size()) cursor = {cursor.segment + 1, 0};
 }
 
-inline void gather(Segments from, Cursor cursor, std::byte* to, std::size_t size) noexcept {
+/// This and `scatter` return where they stopped.
+inline Cursor gather(Segments from, Cursor cursor, std::byte* to, std::size_t size) noexcept {
   for (const std::byte* const end = to + size; to != end;) {
     const asio::mutable_buffer piece = peek(from, cursor, static_cast<std::size_t>(end - to));
     std::memcpy(to, piece.data(), piece.size());
     to += piece.size();
     advance(from, cursor, piece.size());
   }
+  return cursor;
 }
 
-inline void scatter(const std::byte* from, std::size_t size, Segments to, Cursor cursor) noexcept {
+inline Cursor scatter(const std::byte* from, std::size_t size, Segments to,
+                      Cursor cursor) noexcept {
   for (const std::byte* const end = from + size; from != end;) {
     const asio::mutable_buffer piece = peek(to, cursor, static_cast<std::size_t>(end - from));
     std::memcpy(piece.data(), from, piece.size());
     from += piece.size();
     advance(to, cursor, piece.size());
   }
+  return cursor;
 }
 
 }  // namespace asio_rdma::detail

@@ -57,6 +57,11 @@ const char* describe(Code code) noexcept {
     case forked:
       return "RDMA does not survive fork(); fork before the first use of RDMA, or exec in the "
              "child";
+    case not_a_stream:
+      return "The peer does not speak the rsocket protocol, version 1; a Stream needs a Stream or "
+             "an rsocket program at the other end, not a Connection";
+    case protocol_violation:
+      return "The peer broke the rsocket protocol; check what program it is, and its version";
   }
   return "Unknown asio_rdma error";
 }
@@ -68,8 +73,8 @@ class Category final : public boost::system::error_category {
 
   [[nodiscard]] const char* name() const noexcept override { return "asio_rdma"; }
   [[nodiscard]] std::string message(int value) const override {
-    return value >= no_device && value <= forked ? describe(static_cast<Code>(value))
-                                                 : "Unknown asio_rdma error";
+    const bool known = value >= no_device && value <= protocol_violation;
+    return known ? describe(static_cast<Code>(value)) : "Unknown asio_rdma error";
   }
 };
 

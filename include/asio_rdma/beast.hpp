@@ -1,0 +1,68 @@
+#pragma once
+
+/// @file
+/// What `beast::websocket::stream` needs to run on a `Stream`. Beast's HTTP needs none of it.
+
+#include <array>
+#include <asio_rdma/stream.hpp>
+#include <boost/asio/compose.hpp>
+#include <boost/beast/core/role.hpp>
+#include <boost/beast/websocket/teardown.hpp>
+#include <memory>
+
+namespace asio_rdma {
+
+namespace detail {
+
+/// As over TCP, the server ends its direction first, and each end reads on until the other has.
+class Teardown {
+ public:
+  Teardown(boost::beast::role_type role, Stream& stream) : role_(role), stream_(stream) {}
+
+  template <class Self>
+  void operator()(Self& self) {
+    error_code ignored;  // The read reports it.
+    if (role_ == boost::beast::role_type::server) stream_.shutdown(Stream::shutdown_send, ignored);
+    read(self);
+  }
+
+  template <class Self>
+  void operator()(Self& self, error_code error, std::size_t /*size*/) {
+    if (!error) return read(self);
+    stream_.close();
+    self.complete(error == asio::error::eof ? error_code() : error);
+  }
+
+ private:
+  using Scratch = std::array<char, 2048>;
+
+  template <class Self>
+  void read(Self& self) {
+    const asio::mutable_buffer buffer = asio::buffer(*scratch_);
+    stream_.async_read_some(buffer, std::move(self));
+  }
+
+  boost::beast::role_type role_;
+  Stream& stream_;
+  std::unique_ptr<Scratch> scratch_ = std::make_unique<Scratch>();
+};
+
+}  // namespace detail
+
+/// Ends the stream after WebSocket's closing handshake.
+template <class Handler>
+void async_teardown(boost::beast::role_type role, Stream& stream, Handler&& handler) {
+  std::decay_t<Handler> owned(std::forward<Handler>(handler));
+  asio::async_compose<std::decay_t<Handler>, void(error_code)>(detail::Teardown(role, stream),
+                                                               owned, stream);
+}
+
+/// The form that does not wait: the stream delivers its last bytes in the background.
+inline void teardown(boost::beast::role_type /*role*/, Stream& stream, error_code& error) {
+  stream.close(error);
+}
+
+/// How Beast's timeouts end the stream.
+inline void beast_close_socket(Stream& stream) noexcept { stream.close(); }
+
+}  // namespace asio_rdma

@@ -1,0 +1,186 @@
+#pragma once
+
+#include <asio_rdma/detail/initiate.hpp>
+#include <asio_rdma/detail/internals.hpp>
+#include <asio_rdma/device.hpp>
+#include <asio_rdma/endpoint.hpp>
+#include <asio_rdma/stream_options.hpp>
+#include <boost/asio/socket_base.hpp>
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace asio_rdma {
+
+namespace detail {
+class StreamState;
+}
+
+/// A flow-controlled stream of bytes, to use in place of a `tcp::socket`. It has no blocking calls.
+///
+/// It speaks librdmacm's rsocket protocol, so its peer is a `Stream` or a program that uses
+/// `rsocket()`. Its buffers may be any memory: bytes are copied once at each end.
+///
+/// @par Cancellation
+/// Total for reads and writes: no byte is lost, and the stream stays usable.
+/// @par Threads
+/// As for `tcp::socket`: distinct objects are safe, and one object needs a strand.
+class Stream {
+ public:
+  using executor_type = asio::any_io_executor;
+  using lowest_layer_type = Stream;
+  using endpoint_type = Endpoint;
+  using shutdown_type = asio::socket_base::shutdown_type;
+  using clock_type = std::chrono::steady_clock;
+
+  static constexpr shutdown_type shutdown_receive = asio::socket_base::shutdown_receive;
+  static constexpr shutdown_type shutdown_send = asio::socket_base::shutdown_send;
+  static constexpr shutdown_type shutdown_both = asio::socket_base::shutdown_both;
+
+  /// A closed stream without a context, to be assigned to.
+  Stream() noexcept = default;
+
+  /// A closed stream, to connect or to accept into. Touches no device yet.
+  template <detail::ExecutorOrContext Executor>
+  explicit Stream(Executor&& executor,  // NOLINT(bugprone-forwarding-reference-overload)
+                  const StreamOptions& options = {})
+      : io_(detail::executor_of(executor)), options_(options) {}
+
+  /// Pending operations go with the move. `other` is left closed, with its executor.
+  Stream(Stream&& other) noexcept = default;
+
+  /// Closes this stream first.
+  Stream& operator=(Stream&& other) noexcept;
+
+  /// Calls `close()`.
+  ~Stream() { close(); }
+
+  /// Makes later connects start from `address`, as `Connector::set_source_address` does.
+  void set_source_address(const asio::ip::address& address) noexcept { source_ = address; }
+
+  /// Connects, within `connect_timeout`. After a failure or a close, it may connect again.
+  ///
+  /// @par Completion
+  /// `void(error_code)`: the errors of `Connector::async_connect`, and `error::not_a_stream` if the
+  /// server speaks something else.
+  /// @par Cancellation
+  /// Terminal and partial: the server may have seen the request.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_connect(const Endpoint& server, Token&& token = {}) {
+    return detail::initiate<detail::Operation>(
+        io_, std::forward<Token>(token),
+        [this, server](detail::Operation& operation) { start_connect(operation, server); });
+  }
+
+  /// Looks the name up, and tries each address until a server accepts or rejects.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
+    return detail::initiate<detail::Operation>(
+        io_, std::forward<Token>(token),
+        [this, host = std::string(host), service = std::string(service)](
+            detail::Operation& operation) { start_connect(operation, host, service); });
+  }
+
+  /// Reads at least one byte, unless `buffers` is empty.
+  ///
+  /// @par Completion
+  /// `void(error_code, std::size_t)`. After the last byte that arrived comes `eof` if the peer shut
+  /// down or closed, and otherwise `connection_reset` or the failure.
+  template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
+  auto async_read_some(const Buffers& buffers, Token&& token = {}) {
+    return detail::initiate<detail::Transfer, std::size_t>(
+        io_, std::forward<Token>(token),
+        [this](detail::Transfer& operation) { start_read(operation); }, buffers);
+  }
+
+  /// Accepts at least one byte, unless `buffers` is empty. Accepted bytes go out by themselves.
+  ///
+  /// @par Completion
+  /// `void(error_code, std::size_t)`, once they are copied. `broken_pipe` after this end's shutdown
+  /// or the peer's close.
+  template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
+  auto async_write_some(const Buffers& buffers, Token&& token = {}) {
+    return detail::initiate<detail::Transfer, std::size_t>(
+        io_, std::forward<Token>(token),
+        [this](detail::Transfer& operation) { start_write(operation); }, buffers);
+  }
+
+  /// Ends a direction. Sending: the peer reads `eof` after the accepted bytes. Receiving: reads
+  /// give `eof`, and what arrives is dropped.
+  void shutdown(shutdown_type what);
+  void shutdown(shutdown_type what, error_code& error);
+
+  /// Aborts pending operations, and delivers the accepted bytes in the background for at most
+  /// `linger`. The context must run for that, and its `run()` waits for it.
+  void close() noexcept;
+  void close(error_code& error) noexcept;
+
+  /// Closes, and tells whether all accepted bytes reached the peer's adapter.
+  ///
+  /// @par Completion
+  /// `void(error_code)`. `broken_pipe` if the peer closed before it took them, `timed_out` after
+  /// `linger` or the expiry.
+  /// @par Cancellation
+  /// Terminal and partial: the stream is closed, and delivery goes on in the background.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_close(Token&& token = {}) {
+    return detail::initiate<detail::Operation>(
+        io_, std::forward<Token>(token),
+        [this](detail::Operation& operation) { start_close(operation); });
+  }
+
+  /// Closes at once, and drops what has not been delivered. The peer reads `connection_reset`.
+  void abort() noexcept;
+
+  /// Pending operations complete with `operation_aborted`. Accepted bytes still go out.
+  void cancel() noexcept;
+  void cancel(error_code& error) noexcept;
+
+  /// Sets a time by which later operations must be complete, as on `beast::tcp_stream`.
+  ///
+  /// One that is not completes with `timed_out`, and the stream is closed. A direction that has an
+  /// operation pending keeps its earlier time.
+  void expires_after(clock_type::duration time) noexcept;
+  void expires_at(clock_type::time_point time) noexcept;
+  void expires_never() noexcept { expires_at(clock_type::time_point::max()); }
+
+  /// Whether it is connecting or has connected, and has not been closed.
+  [[nodiscard]] bool is_open() const noexcept;
+
+  [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
+  [[nodiscard]] lowest_layer_type& lowest_layer() noexcept { return *this; }
+  [[nodiscard]] const lowest_layer_type& lowest_layer() const noexcept { return *this; }
+
+  // These keep their values after the stream has ended. One that never connected gives empty ones,
+  // and `not_connected`.
+  [[nodiscard]] Endpoint local_endpoint() const noexcept;
+  [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept;
+  [[nodiscard]] Endpoint remote_endpoint() const noexcept;
+  [[nodiscard]] Endpoint remote_endpoint(error_code& error) const noexcept;
+  [[nodiscard]] Device device() const noexcept;
+
+  /// Why the stream failed or was never made, with the figures. Empty if nothing went wrong. For
+  /// people: the wording may change.
+  [[nodiscard]] std::string diagnostic() const;
+
+ private:
+  friend detail::Internals;
+
+  bool renew_for(detail::Operation& operation);
+  void start_connect(detail::Operation& operation, const Endpoint& server);
+  void start_connect(detail::Operation& operation, const std::string& host,
+                     const std::string& service);
+  void start_read(detail::Transfer& operation);
+  void start_write(detail::Transfer& operation);
+  void start_close(detail::Operation& operation);
+
+  detail::IoExecutor io_;
+  StreamOptions options_;
+  asio::ip::address source_;
+  clock_type::time_point read_expiry_ = clock_type::time_point::max();
+  clock_type::time_point write_expiry_ = clock_type::time_point::max();
+  std::shared_ptr<detail::StreamState> state_;
+};
+
+}  // namespace asio_rdma

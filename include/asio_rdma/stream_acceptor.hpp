@@ -1,0 +1,95 @@
+#pragma once
+
+#include <asio_rdma/acceptor.hpp>
+#include <asio_rdma/stream.hpp>
+#include <asio_rdma/stream_options.hpp>
+
+namespace asio_rdma {
+
+/// Listens for streams, in place of a `tcp::acceptor`. Addresses mean what they do to `Acceptor`.
+///
+/// @par Threads
+/// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
+class StreamAcceptor {
+ public:
+  using executor_type = asio::any_io_executor;
+  using endpoint_type = Endpoint;
+
+  /// Binds and listens. Port 0 picks a free one. `options` are for the accepted streams.
+  template <detail::ExecutorOrContext Executor>
+  StreamAcceptor(Executor&& executor, const Endpoint& endpoint, const StreamOptions& options = {})
+      : acceptor_(executor, endpoint, connection_options(options)), options_(options) {
+    expect_streams();
+  }
+
+  /// After a failure the acceptor is closed.
+  template <detail::ExecutorOrContext Executor>
+  StreamAcceptor(Executor&& executor, const Endpoint& endpoint, const StreamOptions& options,
+                 error_code& error)
+      : acceptor_(executor, endpoint, connection_options(options), error), options_(options) {
+    expect_streams();
+  }
+
+  template <detail::ExecutorOrContext Executor>
+  StreamAcceptor(Executor&& executor, const Endpoint& endpoint, error_code& error)
+      : StreamAcceptor(executor, endpoint, {}, error) {}
+
+  /// Accepts the next client that completes its handshake. One that fails, stalls or is no stream
+  /// is passed over, and the last is told why in the rejection's private data.
+  ///
+  /// `peer_executor` becomes the stream's executor, and may belong to another context.
+  /// @par Completion
+  /// `void(error_code, Stream)`. A failure of this end, such as `error::locked_memory_limit`,
+  /// rejects one client and leaves the acceptor usable; the closed stream has the `diagnostic()`.
+  /// @par Cancellation
+  /// Total, as for `Acceptor::async_accept`.
+  template <detail::ExecutorOrContext Executor, detail::TokenFor<Stream> Token = asio::deferred_t>
+  auto async_accept(Executor&& peer_executor, Token&& token = {}) {
+    return detail::initiate<detail::OperationWith<Stream>, Stream>(
+        acceptor_.io_, std::forward<Token>(token),
+        [this,
+         serving = detail::executor_of(peer_executor)](detail::OperationWith<Stream>& operation) {
+          operation.result = Stream(serving, options_);
+          start_accept(operation, operation.result);
+        });
+  }
+
+  template <detail::TokenFor<Stream> Token = asio::deferred_t>
+  requires(!std::same_as<std::remove_cvref_t<Token>, Stream>)  //
+      auto async_accept(Token&& token = {}) {
+    return async_accept(get_executor(), std::forward<Token>(token));
+  }
+
+  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor.
+  ///
+  /// @par Completion
+  /// `void(error_code)`.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_accept(Stream& peer, Token&& token = {}) {
+    return detail::initiate<detail::Operation>(
+        acceptor_.io_, std::forward<Token>(token),
+        [this, &peer](detail::Operation& operation) { start_accept(operation, peer); });
+  }
+
+  /// Pending operations complete with `operation_aborted`. The acceptor goes on listening.
+  void cancel() noexcept { acceptor_.cancel(); }
+  void cancel(error_code& error) noexcept;
+
+  /// Cancels, stops listening and rejects the clients that wait. Accepted streams live on.
+  void close() noexcept { acceptor_.close(); }
+  void close(error_code& error) noexcept;
+
+  [[nodiscard]] bool is_open() const noexcept { return acceptor_.is_open(); }
+  [[nodiscard]] Endpoint local_endpoint() const noexcept { return acceptor_.local_endpoint(); }
+  [[nodiscard]] executor_type get_executor() const noexcept { return acceptor_.get_executor(); }
+
+ private:
+  static ConnectionOptions connection_options(const StreamOptions& options) noexcept;
+  void expect_streams();
+  void start_accept(detail::Operation& operation, Stream& peer);
+
+  Acceptor acceptor_;
+  StreamOptions options_;
+};
+
+}  // namespace asio_rdma

@@ -1,0 +1,44 @@
+#include "stream/inbound.hpp"
+
+#include <algorithm>
+
+namespace asio_rdma::detail::rsocket {
+
+Inbound::Inbound(std::span<const std::byte> ring, const Piece& remote,
+                 std::uint16_t window) noexcept
+    : ring_(ring), first_half_(remote), window_(window), offered_(remote.size) {}
+
+void Inbound::on_data(std::uint32_t size) {
+  const std::uint64_t left =
+      std::min(offered_ - arrived_, first_half_.size - arrived_ % first_half_.size);
+  if (size == 0 || size > left) {
+    throw Violation("it reported " + std::to_string(size) + " bytes where " + std::to_string(left) +
+                    " were left of the piece");
+  }
+  if (static_cast<std::uint16_t>(notices_ - granted_at_) == window_) {
+    throw Violation("it sent data without a credit");
+  }
+  ++notices_;
+  arrived_ += size;
+}
+
+std::span<const std::byte> Inbound::readable() const noexcept {
+  if (arrived_ == consumed_) return {};
+  const std::size_t start = consumed_ % ring_.size();
+  return ring_.subspan(start, std::min<std::size_t>(arrived_ - consumed_, ring_.size() - start));
+}
+
+Inbound::News Inbound::take_news() noexcept {
+  granted_at_ = notices_;
+  News news{.notice = {Notice::credit, static_cast<std::uint16_t>(notices_ + window_)},
+            .piece = {},
+            .piece_number = offered_ / first_half_.size};
+  if (has_free_half()) {
+    news.piece = first_half_;
+    news.piece->address += offered_ % ring_.size();
+    offered_ += first_half_.size;
+  }
+  return news;
+}
+
+}  // namespace asio_rdma::detail::rsocket

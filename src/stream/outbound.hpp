@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+
+#include "stream/wire.hpp"
+
+namespace asio_rdma::detail::rsocket {
+
+/// The direction to the peer: the bytes that we have accepted, and the space and credits that the
+/// peer has granted. No I/O.
+class Outbound {
+ public:
+  static constexpr std::uint32_t slots = 2;
+  static constexpr std::size_t table_size = slots * Piece::wire_size;
+  /// Large enough to cost little, and small enough for copies and transfers to overlap.
+  static constexpr std::size_t largest_write = std::size_t{64} << 10;
+
+  /// The peer can rewrite `table` at any time. It is aligned to 8.
+  Outbound(std::span<std::byte> buffer, std::span<std::byte, table_size> table,
+           const Hello& peer) noexcept;
+
+  /// Where the next bytes go, as far as that is contiguous.
+  [[nodiscard]] std::span<std::byte> writable() const noexcept;
+  void commit(std::size_t size) noexcept { unsent_ += size; }
+
+  /// Both throw a `Violation`.
+  void on_credit(std::uint16_t limit);
+  /// Takes the next announced piece. If `certain`, there must be one.
+  void read_table(bool certain);
+
+  struct Write {
+    std::span<const std::byte> bytes;
+    std::uint64_t address;
+    std::uint32_t key;
+  };
+  /// The next write, if there are bytes, space and a credit.
+  std::optional<Write> take_write() noexcept;
+  /// The oldest write is complete.
+  void release(std::size_t size) noexcept;
+
+  [[nodiscard]] std::size_t unsent() const noexcept { return unsent_; }
+  [[nodiscard]] std::size_t in_flight() const noexcept { return in_flight_; }
+
+ private:
+  [[nodiscard]] std::size_t wrap(std::size_t offset) const noexcept {
+    return offset >= buffer_.size() ? offset - buffer_.size() : offset;
+  }
+  [[nodiscard]] std::uint16_t credits() const noexcept {
+    return static_cast<std::uint16_t>(limit_ - sent_);
+  }
+
+  /// From `oldest_` on, a ring of the bytes in flight and then the unsent ones.
+  std::span<std::byte> buffer_;
+  std::size_t oldest_ = 0;
+  std::size_t in_flight_ = 0;
+  std::size_t unsent_ = 0;
+
+  std::span<std::byte, table_size> table_;
+  /// Checked copies of the slots, less what has been written. An empty one is free.
+  std::array<Piece, slots> pieces_{};
+  std::uint32_t current_slot_ = 0;
+  std::uint32_t next_announced_slot_ = 1;
+
+  std::uint16_t window_;
+  /// librdmacm grants a credit for every receive, but our other notices need receives too.
+  std::uint16_t credits_held_back_;
+  std::uint16_t limit_;
+  std::uint16_t sent_ = 0;
+};
+
+}  // namespace asio_rdma::detail::rsocket

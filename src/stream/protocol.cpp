@@ -1,0 +1,127 @@
+#include "stream/protocol.hpp"
+
+#include <cstring>
+
+namespace asio_rdma::detail::rsocket {
+namespace {
+
+// Fewer bytes than this wait for the writes in flight, and so merge with later ones.
+constexpr std::size_t worth_a_write = std::size_t{16} << 10;
+// The rest are kept for credits, which must not wait behind data.
+constexpr std::size_t max_writes_in_flight = Protocol::max_steps_in_flight - 4;
+
+}  // namespace
+
+Protocol::Protocol(const Memory& memory, const Hello& own, const Hello& peer, Role role,
+                   bool iwarp) noexcept
+    : inbound_(memory.ring, own.first_piece, own.credits),
+      outbound_(memory.send_buffer, memory.table, peer),
+      peer_table_(peer.table),
+      peer_order_(peer.order),
+      iwarp_(iwarp),
+      may_send_(!iwarp || role == Role::client) {}
+
+Notice Protocol::notice_in(const Received& received) const {
+  if (!iwarp_) {
+    if (received.immediate && received.written_size) return Notice::from_bits(*received.immediate);
+    throw Violation("it sent a message, not a write with immediate data");
+  }
+  std::uint32_t bits = 0;
+  if (received.message.size() != sizeof bits) {
+    throw Violation("it sent a notice of " + std::to_string(received.message.size()) + " bytes");
+  }
+  std::memcpy(&bits, received.message.data(), sizeof bits);
+  return Notice::from_bits(bits);
+}
+
+void Protocol::on_received(const Received& received) {
+  const Notice notice = notice_in(received);
+  may_send_ = true;
+  switch (notice.kind) {
+    case Notice::data:
+      return on_data(notice.value, received);
+    case Notice::credit:
+      outbound_.on_credit(static_cast<std::uint16_t>(notice.value));
+      // On iWARP nothing tells whether an announcement came with it.
+      if (iwarp_ || received.written_size != 0) outbound_.read_table(!iwarp_);
+      return;
+    case Notice::control:
+      if (notice.value == Notice::shutdown) peer_ = std::max(peer_, Ending::shutdown);
+      if (notice.value == Notice::disconnect) peer_ = Ending::disconnect;
+      return;
+    case Notice::unused:
+    case Notice::iomap:
+      return;
+  }
+  throw Violation("it sent a notice of the unknown kind " + std::to_string(notice.kind));
+}
+
+void Protocol::on_data(std::uint32_t size, const Received& received) {
+  if (peer_ != Ending::none) throw Violation("it sent data after its shutdown");
+  if (!iwarp_ && received.written_size != size) {
+    throw Violation("it reported " + std::to_string(size) + " bytes, but wrote " +
+                    std::to_string(*received.written_size));
+  }
+  inbound_.on_data(size);
+  if (dropping_) inbound_.drop_all();
+}
+
+std::optional<Step> Protocol::take_step() noexcept {
+  if (!may_send_ || told_ == Ending::disconnect || steps_in_flight() == max_steps_in_flight) {
+    return std::nullopt;
+  }
+  std::optional<Step> step = choose_step();
+  if (step) sizes_[taken_++ % sizes_.size()] = static_cast<std::uint32_t>(step->bytes.size());
+  return step;
+}
+
+std::optional<Step> Protocol::choose_step() noexcept {
+  if (peer_ == Ending::none && inbound_.has_news()) return tell_news();
+
+  if (outbound_.unsent() != 0 && !peer_has_left()) {
+    const auto write = should_write() ? outbound_.take_write() : std::nullopt;
+    if (!write) return std::nullopt;
+    return Step{.bytes = write->bytes,
+                .address = write->address,
+                .key = write->key,
+                .notice = {Notice::data, static_cast<std::uint32_t>(write->bytes.size())}};
+  }
+
+  if (told_ == wished_) return std::nullopt;
+  told_ = wished_;
+  if (told_ == Ending::disconnect) return Step{.notice = {Notice::control, Notice::disconnect}};
+  told_shutdown_ = true;
+  return Step{.notice = {Notice::control, Notice::shutdown}};
+}
+
+Step Protocol::tell_news() noexcept {
+  const Inbound::News news = inbound_.take_news();
+  if (!news.piece) return {.notice = news.notice};
+  return {.announcement = encode(*news.piece, peer_order_),
+          .address = peer_table_.address + news.piece_number % peer_table_.size * Piece::wire_size,
+          .key = peer_table_.key,
+          .notice = news.notice};
+}
+
+bool Protocol::should_write() const noexcept {
+  if (steps_in_flight() >= max_writes_in_flight) return false;
+  return outbound_.in_flight() == 0 || outbound_.unsent() >= worth_a_write ||
+         wished_ != Ending::none;
+}
+
+void Protocol::on_step_complete() noexcept {
+  outbound_.release(sizes_[completed_++ % sizes_.size()]);
+}
+
+void Protocol::shut_down_receiving() noexcept {
+  dropping_ = true;
+  inbound_.drop_all();
+}
+
+// Going on granting space lets a peer finish that is closing too.
+void Protocol::disconnect() noexcept {
+  shut_down_receiving();
+  wished_ = Ending::disconnect;
+}
+
+}  // namespace asio_rdma::detail::rsocket
