@@ -1,4 +1,5 @@
 find_package(doctest CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest)
@@ -14,7 +15,7 @@ function(add_test_program name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_main test_bed)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 endfunction()
 
 add_test_program(unit_tests unit)
@@ -22,8 +23,15 @@ target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(unit_tests PRIVATE RdmaCore::rdmacm)
 add_test(NAME unit_tests COMMAND unit_tests)
 
+# Only compiled here, for the warnings. test/fuzz/fuzz-test.sh links it with libFuzzer.
+add_library(rsocket_fuzzer OBJECT fuzz/rsocket_fuzzer.cpp)
+target_include_directories(rsocket_fuzzer PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+
 # These need a device: scripts/test runs them in a guest.
 add_test_program(device_tests device)
+add_test_program(stream_tests stream)
+add_test_program(beast_tests beast)
+target_link_libraries(beast_tests PRIVATE OpenSSL::SSL)
 add_test_program(token_tests tokens)
 add_test_program(thread_tests threads)
 

@@ -14,7 +14,11 @@ build=$(realpath "$1")
 bin=$build/bin
 suites=("${@:2}")
 ((${#suites[@]})) ||
-  suites=(device tokens threads seam faults errors examples server transfers datagrams info interop pingpong)
+  suites=(device stream beast tokens threads seam faults errors examples server transfers datagrams
+    info cat interop pingpong rsocket)
+
+# Each folder that is searched in vain costs a round trip to the host.
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 
 # The seam is loaded before AddressSanitizer's own library, which is harmless.
 export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS-}
@@ -27,21 +31,22 @@ with_seam() {
 # the suite is seen both ways.
 run_device_tests() {
   if [[ $build == */asan ]]; then
-    "$bin/device_tests"
+    "$bin/$1_tests"
   else
-    with_seam "$bin/device_tests"
+    with_seam "$bin/$1_tests"
   fi
 }
 
 run_suite() {
   case $1 in
-    device) run_device_tests ;;
+    device | stream) run_device_tests "$1" ;;
+    beast) "$bin/beast_tests" ;;
     tokens) "$bin/token_tests" ;;
     threads) "$bin/thread_tests" ;;
     seam) with_seam "$bin/seam_tests" ;;
     faults) "$bin/fault_tests" ;;
     interop) "$here/interop/rdma-core-test.sh" "$bin" ;;
-    pingpong) "$here/interop/pingpong-test.sh" "$bin" ;;
+    pingpong | rsocket) "$here/interop/$1-test.sh" "$bin" ;;
     *) "$here/programs/$1-test.sh" "$bin" ;;
   esac
 }

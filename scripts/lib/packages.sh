@@ -10,7 +10,8 @@ declare -gA package_groups=(
   [iwarp]='gcc-12 make binutils libelf1'
   [build]='g++ cmake ninja-build pkg-config librdmacm-dev libibverbs-dev
            libboost1.81-dev libboost-program-options1.81-dev'
-  [test]='doctest-dev rdmacm-utils ibverbs-utils jq'
+  [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget bsdutils'
+  [fuzz]='clang libclang-rt-14-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [lint]='clang-format clang-tidy shellcheck'
 )
@@ -70,6 +71,8 @@ has_package() {
     libelf1) has_library libelf.so.1 ;;
     librdmacm-dev) has_header rdma/rdma_cma.h ;;
     libibverbs-dev) has_header infiniband/verbs.h ;;
+    libssl-dev) has_header openssl/ssl.h ;;
+    bsdutils) has_program script ;;
     doctest-dev) has_header doctest/doctest.h ;;
     libboost1.81-dev) has_recent_boost ;;
     libboost-program-options1.81-dev)

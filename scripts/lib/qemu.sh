@@ -3,7 +3,8 @@
 
 # With no default devices there is no network card, so no packet can leave the guest.
 qemu_base=(qemu-system-x86_64 -nodefaults -no-user-config -display none -no-reboot)
-kernel_arguments='console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check'
+# With norandmaps, each new process can reuse the code that QEMU has translated for the last.
+kernel_arguments='console=ttyS0 quiet panic=-1 mitigations=off norandmaps cryptomgr.notests no_timer_check'
 
 # A KVM that opens may still fail or hang, above all when nested. The proof is a kernel that gets
 # as far as missing its root file system.

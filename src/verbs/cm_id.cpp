@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::verbs {
@@ -48,6 +49,8 @@ CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id) noexcept
     : channel_(std::move(channel)), id_(id) {
   id_->context = next_serial();
 }
+
+CmId::~CmId() { DeviceContext::note_end_of(*this); }
 
 std::uint64_t CmId::serial_of(const rdma_cm_id& id) noexcept {
   return reinterpret_cast<std::uintptr_t>(id.context);

@@ -30,6 +30,9 @@ class CmId {
   explicit CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space = RDMA_PS_TCP);
   /// Takes over the new id of a request.
   CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id) noexcept;
+  CmId(const CmId&) = delete;
+  CmId& operator=(const CmId&) = delete;
+  ~CmId();
 
   [[nodiscard]] rdma_cm_id* get() const noexcept { return id_.get(); }
 

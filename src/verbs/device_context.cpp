@@ -97,11 +97,17 @@ DeviceContext::Pointer DeviceContext::open(const CmId& id) {
   if (!device) {
     device = only(open_if([&](const ibv_context& listed) { return &listed == id.device(); }));
   }
+  return device;
+}
+
+void DeviceContext::note_end_of(const CmId& id) noexcept {
+  if (id.device() == nullptr || in_forked_child()) return;
+  const Pointer device = OpenDevices::instance().find(id.device());
+  if (!device) return;
   std::call_once(device->address_noted_, [&] {
     std::memcpy(&device->address_, &id.local_address(), sizeof device->address_);
     device->address_.sin6_port = 0;  // IPv4 has its port at the same place.
   });
-  return device;
 }
 
 DeviceContext::Pointer DeviceContext::open(const std::string& name) {

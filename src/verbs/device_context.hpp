@@ -25,6 +25,9 @@ class DeviceContext {
   static Pointer open(const CmId& id);
   static Pointer open(const std::string& name);
 
+  /// Every id calls it last. See the destructor.
+  static void note_end_of(const CmId& id) noexcept;
+
   /// Has librdmacm notice removed devices, so that it closes them once they are unused. A software
   /// device's removal waits for that.
   static void forget_removed() noexcept;

@@ -83,6 +83,25 @@ void for_every_operation(Driver drive) {
   check("ConnectRequest::accept",
         [&](auto token) { return request.async_accept(std::move(token)); });
 
+  StreamAcceptor stream_acceptor(pair.io, {rdma_address(), 0});
+  Stream calling(pair.io);
+  Stream serving(pair.io);
+  const Outcome<> stream_accepted;
+  stream_acceptor.async_accept(serving, stream_accepted);
+  check("Stream::connect", [&](auto token) {
+    return calling.async_connect(stream_acceptor.local_endpoint(), std::move(token));
+  });
+  pair.await(stream_accepted);
+  check("write_some", [&](auto token) {
+    return calling.async_write_some(asio::buffer(local), std::move(token));
+  });
+  check("read_some",
+        [&](auto token) { return serving.async_read_some(asio::buffer(local), std::move(token)); });
+  check("Stream::close", [&](auto token) { return calling.async_close(std::move(token)); });
+  calling.async_connect(stream_acceptor.local_endpoint(), Outcome<>());
+  check("StreamAcceptor::accept",
+        [&](auto token) { return stream_acceptor.async_accept(std::move(token)); });
+
   if (transport_lacks("datagrams")) return;
   DatagramSocket socket(pair.io, {rdma_address(), 0});
   const Outcome<DatagramPeer> self;

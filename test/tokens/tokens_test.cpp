@@ -9,6 +9,7 @@ namespace asio_rdma::test {
 
 static_assert(std::is_trivially_copyable_v<ConnectionOptions>);
 static_assert(std::is_trivially_copyable_v<PostOptions>);
+static_assert(std::is_trivially_copyable_v<StreamOptions>);
 static_assert(std::is_aggregate_v<ConnectionOptions> && std::is_aggregate_v<Tuning>);
 
 template <class T>
@@ -16,7 +17,7 @@ concept MoveOnly = std::is_nothrow_move_constructible_v<T> &&
     std::is_nothrow_move_assignable_v<T> && !std::is_copy_constructible_v<T>;
 static_assert(MoveOnly<Connection> && MoveOnly<Acceptor> && MoveOnly<Connector> &&
               MoveOnly<Route> && MoveOnly<ConnectRequest> && MoveOnly<Message> &&
-              MoveOnly<MemoryRegion>);
+              MoveOnly<MemoryRegion> && MoveOnly<Stream> && MoveOnly<StreamAcceptor>);
 
 namespace {
 

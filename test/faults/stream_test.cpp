@@ -1,0 +1,45 @@
+// A stream on a bad link.
+
+#include "faults/server.hpp"
+#include "support/streams.hpp"
+
+namespace asio_rdma::test {
+
+TEST_CASE(
+    "write, shut down and destroy delivers every byte, with delay and traffic the other way") {
+  const Bytes bytes = pattern(stream_capacity);
+  Link link;
+  link.impair("delay 5ms");
+  for (int round = 0; round < 4; ++round) {
+    CAPTURE(round);
+    Streams streams({}, Link::path());
+    Stream& writer = round % 2 == 0 ? streams.client : streams.server;
+    Stream& reader = round % 2 == 0 ? streams.server : streams.client;
+    Streams::start_write(reader, asio::buffer(bytes));
+    REQUIRE(streams.write_all(writer, asio::buffer(bytes, bytes.size() / 3)) == success);
+    const Sized rest = Streams::start_write(writer, asio::buffer(bytes) + bytes.size() / 3);
+    Bytes received(bytes.size() + 1);
+    const Sized filled = Streams::start_read(reader, received);
+    REQUIRE(streams.await(rest).error() == success);
+    writer.shutdown(Stream::shutdown_send);
+    writer = {};
+    CHECK(streams.await(filled).error() == asio::error::eof);
+    received.resize(filled.result());
+    CHECK((received == bytes));
+  }
+}
+
+TEST_CASE("a stream's pending read notices a dead link through keepalive") {
+  Link link;
+  Streams streams({.send_timeout = impatient.send_timeout,
+                   .keepalive = impatient.keepalive,
+                   .tuning = impatient.tuning},
+                  Link::path());
+  streams.check_usable();
+  link.black_out();
+  const error_code error = streams.read_up_to(streams.server, 1).error;
+  CHECK(error == (on_iwarp() ? asio::error::timed_out : error_code(error::peer_unreachable)));
+  CHECK_FALSE(streams.server.diagnostic().empty());
+}
+
+}  // namespace asio_rdma::test

@@ -1,0 +1,98 @@
+// A libFuzzer target: the input is a peer's hello, and then what it and our own program do.
+
+#include <cstdlib>
+
+#include "support/protocol_end.hpp"
+
+namespace asio_rdma::test {
+namespace {
+
+class Script {
+ public:
+  explicit Script(std::span<const std::byte> bytes) : rest_(bytes) {}
+
+  [[nodiscard]] bool has_ended() const { return rest_.empty(); }
+
+  std::span<const std::byte> take(std::size_t most) {
+    const auto taken = rest_.first(std::min(most, rest_.size()));
+    rest_ = rest_.subspan(taken.size());
+    return taken;
+  }
+
+  template <class Number>
+  Number number() {
+    std::uint64_t value = 0;
+    for (const std::byte byte : take(sizeof(Number)))
+      value = value << 8 | std::to_integer<unsigned>(byte);
+    return static_cast<Number>(value);
+  }
+
+ private:
+  std::span<const std::byte> rest_;
+};
+
+void insist(bool holds) {
+  if (!holds) std::abort();
+}
+
+/// Copying is how AddressSanitizer gets to see a span that is out of bounds.
+std::size_t touch(std::span<const std::byte> bytes) {
+  return std::vector<std::byte>(bytes.begin(), bytes.end()).size();
+}
+
+void send_all(ProtocolEnd& end) {
+  while (const auto step = end->take_step()) {
+    insist(end->steps_in_flight() <= rsocket::Protocol::max_steps_in_flight);
+    insist(touch(step->bytes) <= UINT64_MAX - step->address);
+    insist((step->notice.kind == rsocket::Notice::data) == !step->bytes.empty());
+  }
+}
+
+void act(Script& script, ProtocolEnd& end) {
+  const auto choice = script.number<std::uint8_t>();
+  const auto size = script.number<std::uint8_t>();
+  switch (choice % 8) {
+    case 0:
+      return end.notify(script.number<std::uint32_t>(), size);
+    case 1:
+      return end.notify(std::uint32_t{choice} >> 5 << 29 | size, size);
+    case 2:
+      end.place(ProtocolEnd::table_address + size % 32, script.take(16));
+      return;
+    case 3:
+      if (end->accepts_bytes()) end.write(std::vector<std::byte>(size));
+      return;
+    case 4:
+      return end->consume(std::min<std::size_t>(size, touch(end->readable())));
+    case 5:
+      return send_all(end);
+    case 6:
+      if (end->steps_in_flight() != 0) end->on_step_complete();
+      return;
+    default:
+      return size % 2 == 0 ? end->shut_down_sending() : end->disconnect();
+  }
+}
+
+void play(Script script) {
+  const auto choices = script.number<std::uint8_t>();
+  const bool iwarp = (choices & 1) != 0;
+  ProtocolEnd end(100, 8, 300);
+  const rsocket::Hello peer =
+      (choices & 2) != 0 ? end.hello : rsocket::decode_hello(script.take(40), iwarp);
+  insist(rsocket::decode_hello(encode(peer), iwarp) == peer);
+  end.meet(peer, static_cast<rsocket::Protocol::Role>((choices & 4) != 0), iwarp);
+  while (!script.has_ended()) act(script, end);
+}
+
+}  // namespace
+}  // namespace asio_rdma::test
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  try {
+    asio_rdma::test::play(asio_rdma::test::Script(std::as_bytes(std::span(data, size))));
+  } catch (const asio_rdma::detail::rsocket::Violation&) {
+    return 0;  // The right answer to most inputs.
+  }
+  return 0;
+}

@@ -1,0 +1,138 @@
+#include "support/streams.hpp"
+
+namespace asio_rdma::test {
+
+TEST_CASE_FIXTURE(Streams, "after a half-close the other direction goes on, and both close well") {
+  REQUIRE(write_all(client, asio::buffer(pattern(1000))) == success);
+  client.shutdown(Stream::shutdown_send);
+  CHECK(write_all(client, asio::buffer("x", 1)) == asio::error::broken_pipe);
+  const Rest request = read_up_to(server, 2000);
+  CHECK(request.bytes == pattern(1000));
+  CHECK(request.error == asio::error::eof);
+
+  const Bytes reply = pattern(stream_capacity);
+  REQUIRE(write_all(server, asio::buffer(reply)) == success);
+  const Outcome<> closed = start_close(server);
+  const Rest rest = read_up_to(client, reply.size() + 1);
+  CHECK((rest.bytes == reply));
+  CHECK(rest.error == asio::error::eof);
+  CHECK(await(start_close(client)).error() == success);
+  CHECK_MESSAGE(await(closed).error() == success, server.diagnostic());
+  CHECK(client.diagnostic().empty());
+}
+
+TEST_CASE("a destroyed stream delivers every byte, and then leaves nothing behind") {
+  const std::string before = settled_resources();
+  {
+    Streams streams;
+    const Bytes bytes = pattern(stream_capacity);
+    REQUIRE(streams.write_all(streams.server, asio::buffer(bytes)) == success);
+    streams.server = {};
+    const Streams::Rest rest = streams.read_up_to(streams.client, bytes.size() + 1);
+    CHECK((rest.bytes == bytes));
+    CHECK(rest.error == asio::error::eof);
+    CHECK(streams.write_all(streams.client, asio::buffer("x", 1)) == asio::error::broken_pipe);
+    streams.client.close();
+    streams.run_dry();
+  }
+  CHECK(settled_resources() == before);
+}
+
+TEST_CASE_FIXTURE(Streams, "bytes and eof wait for a reader that comes after the writer has gone") {
+  REQUIRE(write_all(server, asio::buffer(pattern(200'000))) == success);
+  client.shutdown(Stream::shutdown_send);
+  run_dry();
+  Bytes first(1);
+  const Sized read = start_read(client, first);
+  CHECK(await(start_close(server)).error() == success);
+  run_dry();
+  const Rest rest = read_up_to(client, 200'000);
+  CHECK(rest.bytes.size() == 199'999);
+  CHECK(rest.error == asio::error::eof);
+}
+
+TEST_CASE_FIXTURE(Streams, "abort gives connection_reset after the bytes that did arrive") {
+  REQUIRE(write_all(client, asio::buffer(pattern(100))) == success);
+  CHECK(read_up_to(server, 10).bytes == pattern(10));
+  client.abort();
+  const Rest rest = read_up_to(server, 1000);
+  CHECK(rest.bytes.size() == 90);
+  CHECK(rest.error == asio::error::connection_reset);
+  CHECK(write_all(server, asio::buffer("x", 1)) == asio::error::connection_reset);
+  CHECK(server.is_open());
+  CHECK(await(start_close(server)).error() == asio::error::connection_reset);
+}
+
+TEST_CASE("lingering ends after linger, and the reader then gets no eof") {
+  Streams streams({.linger = 200ms});
+  REQUIRE(streams.write_all(streams.server, asio::buffer(pattern(stream_capacity))) == success);
+  CHECK(streams.await(Streams::start_close(streams.server)).error() == asio::error::timed_out);
+  CHECK_CONTAINS(streams.server.diagnostic(), "131072 bytes were still undelivered after 200 ms");
+  const Streams::Rest rest = streams.read_up_to(streams.client, stream_capacity);
+  CHECK((rest.bytes == pattern(StreamOptions().receive_buffer_size)));
+  CHECK(rest.error == asio::error::connection_reset);
+}
+
+TEST_CASE("a blocked writer hears that the reader has closed, and so does its close") {
+  Streams streams({.send_buffer_size = 2 << 20});
+  const Bytes bytes(3 << 20);
+  const Sized written = Streams::start_write(streams.client, asio::buffer(bytes));
+  CHECK(streams.read_up_to(streams.server, 1).error == success);
+  streams.server.close();
+  CHECK(streams.await(written).error() == asio::error::broken_pipe);
+  CHECK(streams.await(Streams::start_close(streams.client)).error() == asio::error::broken_pipe);
+}
+
+TEST_CASE_FIXTURE(Streams, "two ends that close with full buffers do not wait for each other") {
+  check_usable();
+  const Bytes bytes = pattern(stream_capacity - 5);
+  REQUIRE(write_all(client, asio::buffer(bytes)) == success);
+  REQUIRE(write_all(server, asio::buffer(bytes)) == success);
+  for (const Outcome<>& closed : {start_close(client), start_close(server)}) {
+    CHECK(await(closed).error() != asio::error::timed_out);
+  }
+}
+
+TEST_CASE_FIXTURE(Streams, "an end that has shut down receiving reads eof, and can still write") {
+  server.shutdown(Stream::shutdown_receive);
+  CHECK(read_up_to(server, 1).error == asio::error::eof);
+  REQUIRE(write_all(server, asio::buffer("x", 1)) == success);
+  CHECK(read_up_to(client, 1).error == success);
+}
+
+TEST_CASE_FIXTURE(Streams, "a closed stream refuses all, and can connect again") {
+  client.close();
+  error_code error;
+  client.shutdown(Stream::shutdown_both, error);
+  CHECK(error == asio::error::bad_descriptor);
+  CHECK(read_up_to(client, 1).error == asio::error::bad_descriptor);
+  CHECK(await(start_close(client)).error() == asio::error::bad_descriptor);
+
+  StreamAcceptor acceptor(io, {rdma_address(), 0});
+  Stream accepted(io);
+  const Outcome<> done;
+  const Outcome<> connected;
+  acceptor.async_accept(accepted, done);
+  client.async_connect("localhost", std::to_string(acceptor.local_endpoint().port()), connected);
+  REQUIRE(await(connected).error() == success);
+  REQUIRE(await(done).error() == success);
+  check_usable(client, accepted);
+}
+
+TEST_CASE("a context that ends frees handlers that own their streams") {
+  const std::string before = settled_resources();
+  std::weak_ptr<Stream> watched;
+  Bytes byte(1);
+  {
+    Streams streams;
+    const auto owned = std::make_shared<Stream>(std::move(streams.server));
+    watched = owned;
+    owned->expires_after(1h);
+    owned->async_read_some(asio::buffer(byte),
+                           [owned](error_code, std::size_t) { FAIL("called"); });
+  }
+  CHECK(watched.expired());
+  CHECK(settled_resources() == before);
+}
+
+}  // namespace asio_rdma::test

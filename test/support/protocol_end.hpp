@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "stream/protocol.hpp"
+
+namespace asio_rdma::test {
+
+namespace rsocket = detail::rsocket;
+
+/// A `Protocol` on ordinary memory, at made-up addresses.
+class ProtocolEnd {
+ public:
+  static constexpr std::uint64_t table_address = 0x1000;
+  static constexpr std::uint64_t ring_address = 0x2000;
+  static constexpr std::uint32_t key = 77;
+
+  ProtocolEnd(std::uint32_t half_ring, std::uint16_t window, std::size_t send_buffer_size)
+      : hello{.credits = window,
+              .table = {table_address, key, rsocket::Outbound::slots},
+              .first_piece = {ring_address, key, half_ring}},
+        ring_(2 * std::size_t{half_ring}),
+        send_buffer_(send_buffer_size) {}
+
+  void meet(const rsocket::Hello& peer, rsocket::Protocol::Role role, bool iwarp) {
+    iwarp_ = iwarp;
+    protocol_.emplace(rsocket::Memory{ring_, table_, send_buffer_}, hello, peer, role, iwarp);
+  }
+
+  rsocket::Protocol* operator->() { return &*protocol_; }
+
+  /// What the adapter does with a write. False if it would refuse it.
+  bool place(std::uint64_t address, std::span<const std::byte> bytes) {
+    const auto into = [&](std::span<std::byte> area, std::uint64_t start) {
+      const std::uint64_t offset = address - start;
+      if (offset > area.size() || bytes.size() > area.size() - offset) return false;
+      std::copy(bytes.begin(), bytes.end(), area.data() + offset);
+      return true;
+    };
+    return bytes.empty() || into(table_, table_address) || into(ring_, ring_address);
+  }
+
+  /// Hands the protocol a notice in its transport's form.
+  void notify(std::uint32_t bits, std::size_t written_size) {
+    if (iwarp_) return protocol_->on_received({.message = std::as_bytes(std::span(&bits, 1))});
+    protocol_->on_received({.immediate = bits, .written_size = written_size});
+  }
+
+  /// As much of `bytes` as the protocol takes at once.
+  std::size_t write(std::span<const std::byte> bytes) {
+    const std::span<std::byte> room = protocol_->writable();
+    const std::size_t size = std::min(room.size(), bytes.size());
+    std::copy_n(bytes.begin(), size, room.begin());
+    protocol_->commit(size);
+    return size;
+  }
+
+  rsocket::Hello hello;
+
+ private:
+  alignas(8) std::array<std::byte, rsocket::Outbound::table_size> table_{};
+  std::vector<std::byte> ring_;
+  std::vector<std::byte> send_buffer_;
+  std::optional<rsocket::Protocol> protocol_;
+  bool iwarp_ = false;
+};
+
+}  // namespace asio_rdma::test
