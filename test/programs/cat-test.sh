@@ -65,7 +65,8 @@ keeps_checksum() {
   is_full_size || return 0
   local large_peaks=("${peaks[@]}")
   measure_transfer "$medium"
-  ((large_peaks[0] < peaks[0] + 1024 && large_peaks[1] < peaks[1] + 1024)) || fail "memory grew"
+  # The pages of code that are mapped differ by up to 2 MiB from run to run.
+  ((large_peaks[0] < peaks[0] + 4096 && large_peaks[1] < peaks[1] + 4096)) || fail "memory grew"
 }
 
 # exchanges CLIENT'S-INPUT SERVER'S-INPUT
