@@ -36,6 +36,7 @@ add_library(asio_rdma
   engine/io_object.cpp
   engine/node_cache.cpp
   engine/service.cpp
+  engine/spinner.cpp
   engine/tracer.cpp
   engine/watch.cpp
   memory/domain.cpp
@@ -60,6 +61,7 @@ add_library(asio_rdma
   transfer/receive_queue.cpp
   transfer/request_builder.cpp
   transfer/send_queue.cpp
+  transfer/shared_receives.cpp
   transfer/staging.cpp
   verbs/address_handle.cpp
   verbs/cm_id.cpp
@@ -71,6 +73,7 @@ add_library(asio_rdma
   verbs/fork_guard.cpp
   verbs/protection_domain.cpp
   verbs/queue_pair.cpp
+  verbs/shared_receive_queue.cpp
   version.cpp)
 add_library(asio_rdma::asio_rdma ALIAS asio_rdma)
 

@@ -29,11 +29,15 @@ target_include_directories(rsocket_fuzzer PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 
 # These need a device: scripts/test runs them in a guest.
 add_test_program(device_tests device)
+target_link_libraries(device_tests PRIVATE RdmaCore::ibverbs)
 add_test_program(stream_tests stream)
 add_test_program(beast_tests beast)
 target_link_libraries(beast_tests PRIVATE OpenSSL::SSL)
 add_test_program(token_tests tokens)
 add_test_program(thread_tests threads)
+if(NOT ASIO_RDMA_SANITIZE)
+  add_test_program(allocation_tests allocations)
+endif()
 
 if(ASIO_RDMA_BUILD_PROGRAMS)
   add_subdirectory(programs)

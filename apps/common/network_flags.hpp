@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/polling.hpp>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -20,6 +21,19 @@ inline Alias device_alias() { return {"ib_dev", 0, "device"}; }
 
 inline Flag trace_flag() {
   return {"trace", 0, "", "", "show each rdma_cm call and event on standard error"};
+}
+
+inline Flag poll_flag() {
+  return {"poll", 0, "MODE", "events",
+          "wait for completions by events, adaptive (spin briefly) or busy (spin)"};
+}
+
+inline asio_rdma::Polling parse_polling(const std::string& text) {
+  const std::string mode = to_lower_case(text);
+  if (mode == "events") return asio_rdma::Polling::events();
+  if (mode == "adaptive") return asio_rdma::Polling::adaptive();
+  if (mode == "busy") return asio_rdma::Polling::busy();
+  throw std::invalid_argument("'" + escape(text) + "' is not one of events, adaptive, busy");
 }
 
 inline std::uint16_t parse_port(const std::string& text, std::uint16_t least) {

@@ -44,6 +44,7 @@ class Client {
  public:
   explicit Client(const ClientOptions& options)
       : options_(options), dialer_(loop_.context(), options) {
+    asio_rdma::set_polling(loop_.context(), options.polling);
     if (options.trace) trace_to_standard_error(loop_.context());
   }
 

@@ -133,6 +133,7 @@ Program describe_client() {
               {"json", 0, "", "", "print one JSON object a size in place of the table"},
               {"verbose", 'v', "", "",
                "show the queues, and the start of the buffer before and after"},
+              poll_flag(),
               trace_flag(),
           },
       .positional = "server",
@@ -185,6 +186,7 @@ ClientOptions read_client_options(const Arguments& arguments) {
   options.verify = !arguments.has("no-verify");
   options.json = arguments.has("json");
   options.verbose = arguments.has("verbose");
+  options.polling = arguments.parse("poll", parse_polling);
   options.trace = arguments.has("trace");
   return options;
 }

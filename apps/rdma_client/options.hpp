@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/polling.hpp>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -31,6 +32,7 @@ struct ClientOptions {
   bool json = false;
   bool verbose = false;
   bool trace = false;
+  asio_rdma::Polling polling;
 
   /// What to ask of the server for `size`: the depth is lowered where it would cost too much
   /// memory, or an echo could find no receive.

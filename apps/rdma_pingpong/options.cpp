@@ -61,7 +61,7 @@ Program describe_pingpong() {
               {"rx-depth", 'r', "COUNT", "500", "the most receives to keep posted"},
               {"iters", 'n', "COUNT", "1000", "round trips; also --iter"},
               {"sl", 'l', "LEVEL", "0", "the service level"},
-              {"events", 'e', "", "", "sleep until a completion comes, as it does anyway"},
+              {"events", 'e', "", "", "sleep until a completion comes, in place of busy polling"},
               {"gid-idx", 'g', "INDEX", "", "the local GID (default on RoCE the best of v2)"},
               {"chk", 'c', "", "", "check every byte of every message"},
               {"new_send", 'N', "", "", "changes nothing"},
@@ -97,6 +97,7 @@ PingpongOptions read_pingpong_options(const Arguments& arguments) {
   options.iterations = arguments.parse("iters", parse_integer, 1U, UINT32_MAX);
   options.timeout = arguments.parse("timeout", parse_seconds);
   options.check = arguments.has("chk");
+  options.events = arguments.has("events");
   options.trace = arguments.has("trace");
   return options;
 }

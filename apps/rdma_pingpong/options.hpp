@@ -21,6 +21,7 @@ struct PingpongOptions {
   std::uint64_t iterations = 0;
   std::chrono::nanoseconds timeout{};
   bool check = false;
+  bool events = false;
   bool trace = false;
 };
 

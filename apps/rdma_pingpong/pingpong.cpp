@@ -1,6 +1,7 @@
 #include "rdma_pingpong/pingpong.hpp"
 
 #include <algorithm>
+#include <asio_rdma/polling.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/this_coro.hpp>
@@ -65,6 +66,7 @@ asio::awaitable<void> meet_and_play(const PingpongOptions& options, Watchdog& wa
 
 void run_pingpong(const PingpongOptions& options) {
   asio::io_context context(1);
+  if (!options.events) asio_rdma::set_polling(context, asio_rdma::Polling::busy());
   if (options.trace) trace_to_standard_error(context);
   asio::signal_set signals(context, SIGINT, SIGTERM);
   signals.async_wait([](error_code, int) { throw std::runtime_error("interrupted"); });

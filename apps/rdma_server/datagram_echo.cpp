@@ -4,8 +4,9 @@
 
 namespace programs {
 
-DatagramEcho::DatagramEcho(const asio_rdma::ConnectRequest& client, const Request& request)
-    : socket_(client.get_executor(), {client.local_endpoint().address(), 0},
+DatagramEcho::DatagramEcho(const boost::asio::any_io_executor& executor,
+                           const asio_rdma::ConnectRequest& client, const Request& request)
+    : socket_(executor, {client.local_endpoint().address(), 0},
               {.send_depth = request.depth, .receive_depth = request.datagram_receives()}),
       size_(request.size),
       tasks_(request.depth) {

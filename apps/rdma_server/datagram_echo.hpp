@@ -17,7 +17,8 @@ class DatagramEcho {
 
   /// Binds to a free port at the address that `client` has reached. Throws if it cannot, or if the
   /// request's size is above the MTU.
-  DatagramEcho(const asio_rdma::ConnectRequest& client, const Request& request);
+  DatagramEcho(const boost::asio::any_io_executor& executor,
+               const asio_rdma::ConnectRequest& client, const Request& request);
 
   [[nodiscard]] const asio_rdma::DatagramSocket& socket() const { return socket_; }
 

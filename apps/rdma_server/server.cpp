@@ -13,6 +13,7 @@
 #include "common/diagnostics.hpp"
 #include "common/numbers.hpp"
 #include "common/wire.hpp"
+#include "rdma_server/contexts.hpp"
 #include "rdma_server/log.hpp"
 #include "rdma_server/session.hpp"
 
@@ -44,19 +45,20 @@ std::string short_reason(error_code error, const Request& request) {
 
 class Server {
  public:
-  Server(asio::io_context& context, const ServerOptions& options)
-      : context_(context),
+  Server(Contexts& contexts, const ServerOptions& options)
+      : contexts_(contexts),
+        context_(contexts.first()),
         options_(options),
-        signals_(context, SIGINT, SIGTERM),
-        last_call_(context),
+        signals_(context_, SIGINT, SIGTERM),
+        last_call_(context_),
         budget_(options.caps),
-        acceptor_(context, find_endpoint(context, options)) {}
+        acceptor_(context_, find_endpoint(context_, options)) {}
 
   void run() {
     signals_.async_wait([this](error_code, int) { context_.stop(); });
     await_client();
     print_result("listening on " + format_endpoint(acceptor_.local_endpoint()));
-    context_.run();
+    contexts_.run();
     log_.report_omissions();
     if (options_.once && failed_) throw std::runtime_error("the client was not served to its end");
   }
@@ -75,7 +77,7 @@ class Server {
     Request request = options_.echo;
     try {
       if (has_magic(data)) request = decode_request(data);
-      sessions_.emplace_front(client, request, budget_);
+      sessions_.emplace_front(client, request, budget_, contexts_.next().get_executor());
     } catch (const boost::system::system_error& error) {
       return refuse(client, short_reason(error.code(), request), error.what());
     } catch (const std::exception& error) {
@@ -108,6 +110,8 @@ class Server {
     });
   }
 
+  Contexts& contexts_;
+  /// All but the serving of a connection happens here.
   asio::io_context& context_;
   const ServerOptions& options_;
   asio::signal_set signals_;
@@ -123,10 +127,13 @@ class Server {
 }  // namespace
 
 void serve(const ServerOptions& options) {
-  asio::io_context context(1);
-  if (options.trace) trace_to_standard_error(context);
-  // Its destructor closes every connection. The context does not run again, so no handler dangles.
-  Server(context, options).run();
+  Contexts contexts(options.threads);
+  for (asio::io_context& context : contexts.all()) {
+    asio_rdma::set_polling(context, options.polling);
+    if (options.trace) trace_to_standard_error(context);
+  }
+  // Its destructor closes every connection. No context runs again, so no handler dangles.
+  Server(contexts, options).run();
 }
 
 }  // namespace programs

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/polling.hpp>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -15,6 +16,8 @@ struct ServerOptions {
   std::uint16_t port = 0;
   bool once = false;
   bool trace = false;
+  std::size_t threads = 1;
+  asio_rdma::Polling polling;
   Caps caps;
   Request echo;  ///< What a peer without our handshake is taken to have asked for.
 };

@@ -1,6 +1,7 @@
 #include "rdma_server/session.hpp"
 
 #include <algorithm>
+#include <boost/asio/dispatch.hpp>
 
 #include "common/diagnostics.hpp"
 #include "common/pattern.hpp"
@@ -41,15 +42,18 @@ bool is_departure(error_code error) {
 
 }  // namespace
 
-Session::Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget)
-    : request_(fit_to_device(request, client.device())),
+Session::Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget,
+                 asio::any_io_executor serving)
+    : home_(client.get_executor()),
+      serving_(std::move(serving)),
+      request_(fit_to_device(request, client.device())),
       needs_(needs_of(request_)),
       share_(budget, needs_.memory()) {
   // A key works on every connection of its domain, so no two clients may share one.
   const asio_rdma::ProtectionDomain domain(client.device());
   client.use_domain(domain);
   if (needs_.exposed_size != 0) expose_memory(domain);
-  if (request_.datagrams) datagram_echo_.emplace(client, request_);
+  if (request_.datagrams) datagram_echo_.emplace(serving_, client, request_);
 
   // An accept that cannot pin its buffers rejects without a reason. A trial lets us give one.
   static_cast<void>(
@@ -85,10 +89,10 @@ Grant Session::grant() const {
 
 void Session::accept(asio_rdma::ConnectRequest& client, EndHandler on_end) {
   on_end_ = std::move(on_end);
-  client.async_accept([this](error_code error, asio_rdma::Connection connection) {
+  client.async_accept(serving_, [this](error_code error, asio_rdma::Connection connection) {
     connection_ = std::move(connection);
     if (error) return end_task(error);
-    serve();
+    asio::dispatch(serving_, [this] { serve(); });
   });
 }
 
@@ -143,9 +147,11 @@ void Session::end_task(error_code error) {
     connection_.close();
   }
   if (--tasks_ != 0) return;
+  // Here, so that tear-down is spread over the threads too.
+  connection_.close();
   // The handler and its argument must outlive this session.
-  const EndHandler on_end = std::move(on_end_);
-  on_end(std::string(failure_));
+  const asio::any_io_executor home = home_;
+  asio::dispatch(home, [on_end = std::move(on_end_), failure = failure_] { on_end(failure); });
 }
 
 }  // namespace programs

@@ -18,11 +18,13 @@ namespace programs {
 /// client leaves.
 class Session {
  public:
-  /// Gets what went wrong, or nothing if the client simply left. It may destroy the session.
+  /// Gets what went wrong, or nothing if the client simply left, on the request's executor. It may
+  /// destroy the session.
   using EndHandler = std::function<void(const std::string& failure)>;
 
   /// Sets aside all that `request` needs. If that throws, `client` can still be rejected.
-  Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget);
+  Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget,
+          boost::asio::any_io_executor serving);
 
   void accept(asio_rdma::ConnectRequest& client, EndHandler on_end);
 
@@ -34,6 +36,8 @@ class Session {
   void echo_next();
   void end_task(asio_rdma::error_code error);
 
+  boost::asio::any_io_executor home_;
+  boost::asio::any_io_executor serving_;
   Request request_;
   Needs needs_;
   Budget::Share share_;

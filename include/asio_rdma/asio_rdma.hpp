@@ -14,6 +14,7 @@
 #include <asio_rdma/error.hpp>
 #include <asio_rdma/memory_region.hpp>
 #include <asio_rdma/message.hpp>
+#include <asio_rdma/polling.hpp>
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/private_data.hpp>
 #include <asio_rdma/protection_domain.hpp>

@@ -50,6 +50,10 @@ struct ConnectionOptions {
   /// Fail with `error::not_registered` rather than move bytes that lie in no `MemoryRegion`.
   bool require_registered = false;
   Tuning tuning{};
+  /// Take the receive buffers from one pool, with all connections of this context and domain that
+  /// ask for the same `receive_depth` and `receive_buffer_size`. One that leaves its messages
+  /// unread can then starve the others.
+  bool shared_receive_queue = false;
 };
 
 }  // namespace asio_rdma

@@ -66,6 +66,7 @@ struct DeviceLimits {
   std::size_t max_message_size = 0;
   bool atomics = false;
   bool immediate_data = false;
+  std::size_t max_shared_receive_depth = 0;  ///< 0 if it has no shared receive queues.
 };
 
 /// An RDMA adapter of this machine. A cheap, copyable description that holds no resource.

@@ -21,7 +21,7 @@ struct Statistics {
   std::size_t waiting_operations = 0;  ///< Now: begun, but not yet given to the adapter.
   std::size_t posted_operations = 0;   ///< Now: given to the adapter, and not yet complete.
   std::size_t unread_messages = 0;     ///< Now: arrived, but not yet received by the program.
-  std::size_t held_messages = 0;       ///< Now: `Message` objects that the program holds.
+  std::size_t held_messages = 0;       ///< Now: `Message` objects; on a shared queue, of all.
 };
 
 }  // namespace asio_rdma

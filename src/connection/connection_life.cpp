@@ -47,17 +47,24 @@ void ConnectionState::create_queue_pair(std::shared_ptr<verbs::CmId> id,
   peer_rnr_delay_ = options.tuning.peer_rnr_delay;
   limits_ = grant(options, domain_->description().limits());
 
-  const ibv_qp_cap wanted = capacities_for(limits_);
+  ibv_qp_cap wanted = capacities_for(limits_);
+  std::size_t own_receives = limits_.receive_depth;
+  if (options.shared_receive_queue && own_receives != 0) {
+    share_receives();
+    own_receives = wanted.max_recv_wr = wanted.max_recv_sge = 0;
+  }
   // Every request can complete, even an unsignalled one: it does when it is flushed.
-  Completions::Attachment attachment = engine().completions().attach(
-      *this, domain_->device(), wanted.max_send_wr + limits_.receive_depth);
+  Completions::Attachment attachment =
+      engine().completions().attach(*this, domain_->device(), wanted.max_send_wr + own_receives,
+                                    shared_receives_ ? &shared_receives_->room() : nullptr);
   work_id_ = attachment.id;
 
   tracer_.call(
       id_ ? "rdma_create_qp" : "ibv_create_qp",
       [&] {
-        queue_pair_ =
-            std::make_shared<verbs::QueuePair>(id_, domain_, std::move(attachment.share), wanted);
+        queue_pair_ = std::make_shared<verbs::QueuePair>(
+            id_, domain_, std::move(attachment.share), wanted,
+            shared_receives_ ? shared_receives_->queue() : nullptr);
       },
       [&] { return "number " + std::to_string(queue_pair_->get()->qp_num); });
   tracer_.state(id_ ? "INIT" : "RESET");
@@ -68,7 +75,21 @@ void ConnectionState::create_queue_pair(std::shared_ptr<verbs::CmId> id,
                  limits_.send_depth, statistics_, refusal_);
 }
 
+void ConnectionState::share_receives() {
+  const std::size_t most = domain_->description().limits().max_shared_receive_depth;
+  if (most == 0) {
+    throw Failure(asio::error::operation_not_supported,
+                  domain_->description().name() + " has no shared receive queues");
+  }
+  limits_.receive_depth = std::min(limits_.receive_depth, most);
+  shared_receives_ = SharedReceives::of(shared_engine(), domain_, limits_);
+}
+
 void ConnectionState::post_receives() {
+  if (shared_receives_) {
+    receives_.use(shared_receives_->pool());
+    return shared_receives_->join(queue_pair_->get()->qp_num, *this);
+  }
   receives_.use(std::make_shared<ReceivePool>(shared_engine(), domain_, limits_.receive_depth,
                                               limits_.receive_buffer_size));
   tracer_.call(
@@ -212,19 +233,27 @@ void ConnectionState::stop_queue_pair(bool keep_completions) noexcept {
   broken_ = true;
   liveness_deadline_.clear();
   if (socket_watch_) socket_watch_->stop();
-  if (ReceivePool* pool = receives_.pool()) pool->detach();
+  const std::shared_ptr<SharedReceives> shared = std::move(shared_receives_);
+  if (receives_.pool() != nullptr && !shared) receives_.pool()->detach();
+  const std::uint32_t number = queue_pair_ ? queue_pair_->get()->qp_num : 0;
   error_code refused;
   if (queue_pair_ && id_ && established_) {
     // Both ends call it. On iWARP it fails if the peer was first.
     verbs::capture(refused, [&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
     tracer_.state("ERR");
+  } else if (queue_pair_ && shared && !slow_to_destroy_) {
+    // So that it gives back a shared buffer that it is filling. Nothing waits for
+    // LAST_WQE_REACHED, which some drivers never send.
+    verbs::capture(refused, [&] { queue_pair_->move_to_error(); });
   }
   if (!work_id_) return;
+  if (shared && !keep_completions) shared->leave(number);
   // Before, since hardware drops a destroyed queue pair's entries. After, since a software device
   // may have been adding one just then.
-  if (keep_completions) engine().completions().poll(*work_id_);
+  if (keep_completions || shared) engine().completions().poll(*work_id_);
   destroy_queue_pair();
-  if (keep_completions) engine().completions().poll(*work_id_);
+  if (keep_completions || shared) engine().completions().poll(*work_id_);
+  if (shared) shared->leave(number);
   engine().completions().detach(*work_id_);
   work_id_.reset();
   // The peer may have been told nothing. Destroying the id tells it.

@@ -13,6 +13,7 @@
 #include "engine/tracer.hpp"
 #include "transfer/receive_queue.hpp"
 #include "transfer/send_queue.hpp"
+#include "transfer/shared_receives.hpp"
 
 namespace asio_rdma::detail {
 
@@ -103,6 +104,7 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   void hang_up();
   void collect(bool peer_left);
   void abort();
+  void share_receives();
   void stop_queue_pair(bool keep_completions) noexcept;
   void destroy_queue_pair() noexcept;
   void release_id() noexcept;
@@ -118,6 +120,7 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   std::shared_ptr<verbs::CmId> id_;
   std::shared_ptr<verbs::QueuePair> queue_pair_;
   std::optional<WorkId> work_id_;
+  std::shared_ptr<SharedReceives> shared_receives_;
   std::optional<SendQueue> sends_;
   ReceiveQueue receives_;
   OperationQueue<> disconnects_;

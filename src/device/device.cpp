@@ -61,6 +61,7 @@ DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
       .max_message_size = context.first_port().max_msg_sz,
       .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
       .immediate_data = !context.is_iwarp(),
+      .max_shared_receive_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
   };
 }
 

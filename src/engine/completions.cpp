@@ -37,7 +37,7 @@ Completions::~Completions() = default;
 
 Completions::Attachment Completions::attach(CompletionSink& sink,
                                             const verbs::DeviceContext::Pointer& device,
-                                            std::size_t entries) {
+                                            std::size_t entries, SharedRoom* shared) {
   if (free_slots_.empty()) {
     if (slots_.size() == WorkId::max_slots) {
       throw Failure(error::device_limit, "this context has 1,048,576 queue pairs");
@@ -48,7 +48,7 @@ Completions::Attachment Completions::attach(CompletionSink& sink,
   }
   try {
     Source& source = source_for(device);
-    verbs::CompletionShare share = reserve(source, entries);
+    verbs::CompletionShare share = reserve(source, entries, shared);
     const std::uint32_t index = free_slots_.back();
     free_slots_.pop_back();
     Slot& slot = slots_[index];
@@ -80,30 +80,41 @@ Completions::Source& Completions::source_for(const verbs::DeviceContext::Pointer
   return source;
 }
 
-verbs::CompletionShare Completions::reserve(Source& source, std::size_t entries) {
-  for (auto& [queue, room] : source.queues) {
-    if (const std::size_t departed = room < entries ? queue->take_departed() : 0) {
-      drain(source, *queue);
-      room += departed;
+verbs::CompletionShare Completions::reserve(Source& source, std::size_t entries,
+                                            SharedRoom* shared) {
+  const std::size_t shared_entries = shared != nullptr ? shared->entries : 0;
+  for (std::size_t index = 0;; ++index) {
+    if (index == source.queues.size()) add_queue(source, entries + shared_entries);
+    Source::Queue& candidate = source.queues[index];
+    const auto is_here = [&](const auto& share) { return &share.queue() == candidate.queue.get(); };
+    const bool adds_shared =
+        shared != nullptr && std::none_of(shared->shares.begin(), shared->shares.end(), is_here);
+    const std::size_t needed = entries + (adds_shared ? shared_entries : 0);
+
+    if (const std::size_t departed =
+            candidate.room < needed ? candidate.queue->take_departed() : 0) {
+      drain(source, *candidate.queue);
+      candidate.room += departed;
     }
     if (!source.watch) throw Failure(error::adapter_failure, "the completion queue has failed");
-    if (room >= entries) {
-      room -= entries;
-      return {queue, entries};
-    }
+    if (candidate.room < needed) continue;
+    if (adds_shared) shared->shares.emplace_back(candidate.queue, shared_entries);
+    candidate.room -= needed;
+    return {candidate.queue, entries};
   }
+}
 
-  // Not every device can resize a queue, so add a larger one.
+// Not every device can resize a queue, so add a larger one.
+void Completions::add_queue(Source& source, std::size_t least_capacity) {
   const auto device_limit =
       static_cast<std::size_t>(source.channel->device()->attributes().max_cqe);
   const std::size_t grown =
       source.queues.empty() ? first_queue_capacity : 4 * source.queues.back().queue->capacity() + 3;
   const std::size_t capacity =
-      std::max(entries, std::min({grown, largest_shared_capacity, device_limit}));
+      std::max(least_capacity, std::min({grown, largest_shared_capacity, device_limit}));
   auto queue = std::make_shared<verbs::CompletionQueue>(source.channel, capacity);
   queue->arm();
-  source.queues.push_back({queue, capacity - entries});
-  return {std::move(queue), entries};
+  source.queues.push_back({std::move(queue), capacity});
 }
 
 // An unused device must be let go of, or its removal would wait for this context's end.
@@ -116,31 +127,62 @@ void Completions::poll(WorkId id) {
   drain(*slot.source, *slot.queue);
 }
 
-void Completions::poll_all() {
+bool Completions::poll_all() {
+  bool found = false;
   for (const auto& source : sources_) {
-    for (const Source::Queue& entry : source->queues) drain(*source, *entry.queue);
+    for (const Source::Queue& entry : source->queues) found |= drain(*source, *entry.queue);
   }
+  return found;
+}
+
+bool Completions::arm_all() {
+  for (const auto& source : sources_) {
+    for (const Source::Queue& entry : source->queues) arm(*source, *entry.queue);
+  }
+  return poll_all();
+}
+
+std::size_t Completions::queue_count() const noexcept {
+  std::size_t count = 0;
+  for (const auto& source : sources_) count += source->queues.size();
+  return count;
 }
 
 void Completions::on_readable(Source& source) {
+  verbs::CompletionQueue* queue = nullptr;
   try {
-    verbs::CompletionQueue* queue = source.channel->next_event();
-    if (queue == nullptr) return;
+    queue = source.channel->next_event();
+  } catch (const Failure& failure) {
+    break_down(source, failure);
+  }
+  if (queue == nullptr) return;
+  if (engine_.spinner().is_enabled()) {
+    engine_.spinner().wake();
+  } else {
     // Arm first. An entry that comes from now on raises an event, and the drain finds all others.
-    queue->arm();
-    drain(source, *queue);
+    arm(source, *queue);
+  }
+  drain(source, *queue);
+}
+
+void Completions::arm(Source& source, verbs::CompletionQueue& queue) {
+  try {
+    if (source.watch) queue.arm();
   } catch (const Failure& failure) {
     break_down(source, failure);
   }
 }
 
-// This ends, because sinks post no sends during a poll, and receives only for waiting operations.
-void Completions::drain(Source& source, verbs::CompletionQueue& queue) {
-  if (!source.watch) return;
+// This ends, because sinks post no sends during a poll, and receives only for waiting operations
+// and in place of those that an ended queue pair took.
+bool Completions::drain(Source& source, verbs::CompletionQueue& queue) {
+  if (!source.watch) return false;
   std::array<ibv_wc, poll_batch> entries;
+  bool found = false;
   try {
     for (std::size_t count = poll_batch; count == poll_batch;) {
       count = queue.poll(entries);
+      found |= count != 0;
       for (const ibv_wc& entry : std::span(entries.data(), count)) {
         const WorkId id(entry.wr_id);
         const Slot& slot = slots_[id.slot()];
@@ -150,6 +192,7 @@ void Completions::drain(Source& source, verbs::CompletionQueue& queue) {
   } catch (const Failure& failure) {
     break_down(source, failure);
   }
+  return found;
 }
 
 void Completions::break_down(Source& source, const Failure& failure) {

@@ -31,6 +31,12 @@ class Completions {
     verbs::CompletionShare share;
   };
 
+  /// The room that a shared receive queue needs in each completion queue of its queue pairs.
+  struct SharedRoom {
+    std::size_t entries = 0;
+    std::vector<verbs::CompletionShare> shares{};
+  };
+
   explicit Completions(Engine& engine) noexcept;
   Completions(const Completions&) = delete;
   Completions& operator=(const Completions&) = delete;
@@ -38,14 +44,17 @@ class Completions {
 
   /// Makes room for a queue pair that can have `entries` completions outstanding.
   Attachment attach(CompletionSink& sink, const verbs::DeviceContext::Pointer& device,
-                    std::size_t entries);
+                    std::size_t entries, SharedRoom* shared = nullptr);
 
   /// Entries that come for `id` from now on are dropped.
   void detach(WorkId id) noexcept;
 
   /// Hands out all that the queue of `id` holds.
   void poll(WorkId id);
-  void poll_all();
+  /// Both tell whether there was an entry. After `arm_all`, the next one raises an event.
+  bool poll_all();
+  bool arm_all();
+  [[nodiscard]] std::size_t queue_count() const noexcept;
 
   void start_waiting();
   void stop_waiting();
@@ -61,10 +70,12 @@ class Completions {
   };
 
   Source& source_for(const verbs::DeviceContext::Pointer& device);
-  verbs::CompletionShare reserve(Source& source, std::size_t entries);
+  verbs::CompletionShare reserve(Source& source, std::size_t entries, SharedRoom* shared);
+  static void add_queue(Source& source, std::size_t least_capacity);
   void remove_unused_sources() noexcept;
   void on_readable(Source& source);
-  void drain(Source& source, verbs::CompletionQueue& queue);
+  void arm(Source& source, verbs::CompletionQueue& queue);
+  bool drain(Source& source, verbs::CompletionQueue& queue);
   void break_down(Source& source, const verbs::Failure& failure);
 
   Engine& engine_;

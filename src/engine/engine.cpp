@@ -1,6 +1,5 @@
 #include "engine/engine.hpp"
 
-#include <boost/asio/post.hpp>
 #include <vector>
 
 #include "engine/tracer.hpp"
@@ -14,15 +13,16 @@ constexpr int steps_per_turn = 32;
 }  // namespace
 
 Engine::Engine(asio::any_io_executor executor)
-    : executor_(std::move(executor)),
+    : io_(std::move(executor)),
       cm_events_(*this),
       completions_(*this),
-      deadlines_(*this, executor_),
+      deadlines_(*this, io_.executor),
+      spinner_(*this),
       trace_(trace_from_environment()) {}
 
 const asio::any_io_executor& Engine::executor() const {
   if (shut_down_) throw Failure(asio::error::operation_aborted, "the context has shut down");
-  return executor_;
+  return io_.executor;
 }
 
 void Engine::retain(IoObject& object) { objects_.emplace(&object, object.shared_from_this()); }
@@ -38,7 +38,7 @@ void Engine::add_ready(IoObject& object) noexcept {
 
 void Engine::defer(std::function<void()> job) {
   // Nothing would run it, and it may own an object that owns this engine.
-  if (!executor_) return;
+  if (!io_.executor) return;
   jobs_.push_back(std::move(job));
   post_turn();
 }
@@ -51,9 +51,9 @@ void Engine::fail_all(const Failure& failure) {
 }
 
 void Engine::post_turn() {
-  if (turn_follows_ || turn_posted_ || shut_down_) return;
+  if (turn_follows_ || turn_posted_) return;
   turn_posted_ = true;
-  asio::post(executor_, [this] { run_turn([this] { turn_posted_ = false; }); });
+  post_turn([this] { turn_posted_ = false; });
 }
 
 void Engine::finish_turn(Lock& held) {
@@ -100,6 +100,7 @@ void Engine::visit(Lock& held, Operation::Ending ending) {
   // Another thread of the context may take the other objects meanwhile.
   if (has_due_work()) post_turn();
   object.in_handlers_ = true;
+  ++visits_in_handlers_;
   held.unlock();
   try {
     while (!due.empty()) {
@@ -120,7 +121,8 @@ void Engine::end_visit(IoObject& object, OperationQueue<>& not_called, std::size
   pending_operations_ -= taken - not_called.size();
   not_called.append(object.finished_);
   object.finished_ = not_called;
-  object.in_handlers_ = false;
+  if (std::exchange(object.in_handlers_, false)) --visits_in_handlers_;
+  post_held_batch();
   object.catch_up();
   if (!object.finished_.empty()) return add_ready(object);
   const std::shared_ptr<IoObject> perhaps_the_last = std::move(object.self_while_visited_);
@@ -130,6 +132,7 @@ void Engine::start_waiting() {
   cm_events_.start_waiting();
   completions_.start_waiting();
   deadlines_.start_waiting();
+  spinner_.start_waiting();
 }
 
 void Engine::stop_waiting() {
@@ -154,7 +157,7 @@ void Engine::shut_down() {
   }
   cm_events_.close();
   deadlines_.close();
-  executor_ = {};
+  io_.executor = {};
   // Destroyed after the lock is released, like every function of the user's.
   trace = std::exchange(trace_, nullptr);
 }

@@ -6,13 +6,27 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <vector>
 
 #include "engine/cm_events.hpp"
 #include "engine/completions.hpp"
 #include "engine/deadlines.hpp"
 #include "engine/io_object.hpp"
+#include "engine/own_handler.hpp"
+#include "engine/spinner.hpp"
 
 namespace asio_rdma::detail {
+
+class SharedReceives;
+
+/// Receives that wait to be posted in one call.
+class ReceiveBatch {
+ public:
+  virtual void post_batch() noexcept = 0;
+
+ protected:
+  ~ReceiveBatch() = default;
+};
 
 /// Runs the RDMA objects of one execution context.
 ///
@@ -33,17 +47,42 @@ class Engine {
   /// Throws once the context has shut down.
   [[nodiscard]] const asio::any_io_executor& executor() const;
 
+  /// Has Asio start a turn soon. Does nothing once the context has shut down.
+  template <class Gather>
+  void post_turn(Gather gather) {
+    if (!shut_down_) post_own(io_, [this, gather] { run_turn(gather); });
+  }
+
   [[nodiscard]] CmEvents& cm_events() noexcept { return cm_events_; }
   [[nodiscard]] Completions& completions() noexcept { return completions_; }
   [[nodiscard]] Deadlines& deadlines() noexcept { return deadlines_; }
+  [[nodiscard]] Spinner& spinner() noexcept { return spinner_; }
   [[nodiscard]] TraceCallback& trace() noexcept { return trace_; }
+  [[nodiscard]] auto& shared_receives() noexcept { return shared_receives_; }
+
+  /// While handlers run, lets one batch wait until they return or something is sent.
+  [[nodiscard]] bool hold(ReceiveBatch& batch) noexcept {
+    if (held_batch_ == &batch) return true;
+    if (visits_in_handlers_ == 0) return false;
+    post_held_batch();
+    held_batch_ = &batch;
+    return true;
+  }
+  void post_held_batch() noexcept {
+    if (held_batch_ != nullptr) std::exchange(held_batch_, nullptr)->post_batch();
+  }
+  void forget(const ReceiveBatch& batch) noexcept {
+    if (held_batch_ == &batch) held_batch_ = nullptr;
+  }
 
   /// Keeps an object that holds resources alive, and known, until it is released.
   void retain(IoObject& object);
   void release(IoObject& object) noexcept;
 
   void count_operation() {
-    if (pending_operations_++ == 0) start_waiting();
+    if (pending_operations_++ != 0) return;
+    spinner_.wake();
+    start_waiting();
   }
   [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
 
@@ -99,11 +138,15 @@ class Engine {
   void stop_waiting();
 
   std::mutex mutex_;
-  asio::any_io_executor executor_;
+  IoExecutor io_;
   CmEvents cm_events_;
   Completions completions_;
   Deadlines deadlines_;
+  Spinner spinner_;
   TraceCallback trace_;
+  std::vector<std::weak_ptr<SharedReceives>> shared_receives_;
+  ReceiveBatch* held_batch_ = nullptr;
+  std::size_t visits_in_handlers_ = 0;
 
   std::unordered_map<const IoObject*, std::shared_ptr<IoObject>> objects_;
   IoObject* first_ready_ = nullptr;

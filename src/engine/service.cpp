@@ -32,7 +32,7 @@ class Service final : public asio::execution_context::service {
 /// The engine serves the whole context, so it should neither sit on one object's strand nor count
 /// as work. An executor that is not known here still does, only without parallelism.
 asio::any_io_executor innermost(const asio::any_io_executor& given) {
-  const asio::any_io_executor executor =
+  asio::any_io_executor executor =
       asio::prefer(given, asio::execution::outstanding_work_t::untracked);
   using PlainStrand = asio::strand<asio::io_context::executor_type>;
   using AnyStrand = asio::strand<asio::any_io_executor>;

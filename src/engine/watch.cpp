@@ -33,12 +33,12 @@ Watch::~Watch() {
 void Watch::start_waiting() {
   if (std::exchange(state_->waiting, true)) return;
   state_->descriptor->async_wait(asio::posix::descriptor_base::wait_read,
-                                 [state = state_](error_code error) {
+                                 own_handler([state = state_](error_code error) {
                                    state->engine.run_turn([&] {
                                      state->waiting = false;
                                      if (!error && state->descriptor) state->on_readable();
                                    });
-                                 });
+                                 }));
 }
 
 void Watch::stop_waiting() {

@@ -136,8 +136,7 @@ void StreamState::end(error_code error) {
   if (ended_) return;
   // Only the peer's goodbye makes an end of file.
   ended_ = error == asio::error::eof ? asio::error::connection_reset : error;
-  const bool in_order = protocol_ && (disconnected_in_order_ || protocol_->peer_is_done());
-  if (diagnostic_.empty() && !in_order) diagnostic_ = connection_.diagnostic();
+  if (diagnostic_.empty() && !ended_in_order()) diagnostic_ = connection_.diagnostic();
   connector_.reset();
   connection_.close();
   if (memory_) memory_->deregister();
@@ -148,8 +147,15 @@ error_code StreamState::outcome_of_close() const noexcept {
   if (protocol_->undelivered() != 0) {
     return protocol_->peer_has_left() ? asio::error::broken_pipe : ended_;
   }
-  // Our goodbye need not reach a peer that has said its own.
-  return disconnected_in_order_ || protocol_->peer_is_done() ? error_code() : ended_;
+  return ended_in_order() ? error_code() : ended_;
+}
+
+// Our goodbye need not reach a peer that has said its own. But after a mere shutdown the peer still
+// reads, so it must at least have been heard leaving: on iWARP, silence may hide lost bytes.
+bool StreamState::ended_in_order() const noexcept {
+  if (!protocol_) return false;
+  return disconnected_in_order_ || protocol_->peer_has_left() ||
+         (protocol_->peer_is_done() && ended_ == asio::error::connection_reset);
 }
 
 void StreamState::abandon() {

@@ -80,6 +80,7 @@ class StreamState final : public std::enable_shared_from_this<StreamState> {
   void on_disconnected(error_code error);
   void fail(const Failure& failure);
   void end(error_code error);
+  [[nodiscard]] bool ended_in_order() const noexcept;
   [[nodiscard]] error_code outcome_of_close() const noexcept;
 
   // stream_traffic.cpp

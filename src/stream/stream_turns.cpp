@@ -1,7 +1,6 @@
 // When a stream's handlers run: their queue, cancellation and deadlines.
 
-#include <boost/asio/post.hpp>
-
+#include "engine/own_handler.hpp"
 #include "stream/stream_state.hpp"
 
 namespace asio_rdma::detail {
@@ -48,7 +47,7 @@ void StreamState::leave_handler(Lock& held) {
 
 void StreamState::post_handlers() {
   calling_ = true;
-  asio::post(io_.executor, [self = shared_from_this()] {
+  post_own(io_, [self = shared_from_this()] {
     Lock held(self->mutex_);
     self->call_handlers(held);
   });

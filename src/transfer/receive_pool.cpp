@@ -13,7 +13,7 @@ void Message::give_back() noexcept { pool_->take_back(arrival_.buffer_index); }
 namespace detail {
 namespace {
 
-constexpr std::size_t chain_length = 64;
+constexpr std::size_t chain_length = 16;
 
 /// Buffers start on a cache line, unless they are much smaller than one.
 std::size_t stride_for(std::size_t size) noexcept {
@@ -29,32 +29,43 @@ ReceivePool::ReceivePool(std::shared_ptr<Engine> engine, std::shared_ptr<Domain>
       count_(count),
       buffer_size_(buffer_size),
       stride_(stride_for(buffer_size)),
+      may_batch_(!domain->device()->is_iwarp()),
       region_(std::move(domain), count * stride_, IBV_ACCESS_LOCAL_WRITE) {
   region_.publish();
 }
 
-void ReceivePool::describe(std::uint32_t index, ibv_recv_wr& work,
-                           ibv_sge& segment) const noexcept {
-  segment = {reinterpret_cast<std::uintptr_t>(buffer(index)),
-             static_cast<std::uint32_t>(buffer_size_), region_.local_key()};
-  work = {id_.for_receive(index), nullptr, &segment, buffer_size_ == 0 ? 0 : 1};
+void ReceivePool::attach(verbs::ReceiveTarget& target, WorkId id,
+                         std::function<void(const Failure&)> on_refusal) {
+  target_ = &target;
+  id_ = id;
+  on_refusal_ = std::move(on_refusal);
+  free_buffers_.reserve(chain_length);
+  for (std::uint32_t index = 0; index < count_; ++index) {
+    free_buffers_.push_back(index);
+    if (free_buffers_.size() == chain_length || index + 1 == count_) post_free_buffers();
+  }
 }
 
-void ReceivePool::attach(verbs::QueuePair& queue_pair, WorkId id,
-                         std::function<void(const Failure&)> on_refusal) {
-  id_ = id;
-  std::array<ibv_recv_wr, chain_length> works{};
-  std::array<ibv_sge, chain_length> segments{};
-  while (posted_ < count_) {
-    const std::size_t length = std::min(chain_length, count_ - posted_);
-    for (std::size_t link = 0; link < length; ++link) {
-      describe(static_cast<std::uint32_t>(posted_++), works[link], segments[link]);
-      if (link != 0) works[link - 1].next = &works[link];
-    }
-    queue_pair.post_receive(works[0]);
+void ReceivePool::detach() noexcept {
+  target_ = nullptr;
+  engine_->forget(*this);
+}
+
+void ReceivePool::post_free_buffers() {
+  std::array<ibv_recv_wr, chain_length> works;
+  std::array<ibv_sge, chain_length> segments;
+  std::size_t length = 0;
+  for (const std::uint32_t index : free_buffers_) {
+    segments[length] = {reinterpret_cast<std::uintptr_t>(buffer(index)),
+                        static_cast<std::uint32_t>(buffer_size_), region_.local_key()};
+    works[length] = {id_.for_receive(index), nullptr, &segments[length], buffer_size_ == 0 ? 0 : 1};
+    if (length != 0) works[length - 1].next = &works[length];
+    ++length;
   }
-  on_refusal_ = std::move(on_refusal);
-  queue_pair_ = &queue_pair;
+  if (length == 0) return;
+  free_buffers_.clear();
+  target_->post_receive(works[0]);
+  posted_ += length;
 }
 
 Arrival ReceivePool::note_arrival(const ibv_wc& completion) noexcept {
@@ -82,14 +93,21 @@ void ReceivePool::take_back(std::uint32_t index) noexcept {
   post_again(index);
 }
 
+void ReceivePool::recycle(const ibv_wc& completion) noexcept {
+  --posted_;
+  post_again(WorkId(completion.wr_id).index());
+}
+
 void ReceivePool::post_again(std::uint32_t index) noexcept {
-  if (queue_pair_ == nullptr) return;
-  ibv_recv_wr work;
-  ibv_sge segment;
-  describe(index, work, segment);
+  if (target_ == nullptr) return;
+  free_buffers_.push_back(index);
+  const bool can_wait = may_batch_ && free_buffers_.size() < std::min(chain_length, posted_);
+  if (!can_wait || !engine_->hold(*this)) post_batch();
+}
+
+void ReceivePool::post_batch() noexcept {
   try {
-    queue_pair_->post_receive(work);
-    ++posted_;
+    post_free_buffers();
   } catch (const Failure& failure) {
     detach();
     on_refusal_(failure);

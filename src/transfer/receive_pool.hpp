@@ -3,29 +3,32 @@
 #include <asio_rdma/message.hpp>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "engine/engine.hpp"
 #include "engine/work_id.hpp"
 #include "memory/region.hpp"
-#include "verbs/queue_pair.hpp"
+#include "verbs/shared_receive_queue.hpp"
 
 namespace asio_rdma::detail {
 
-/// The receive buffers of one queue pair. Its messages keep it, and the engine's lock, alive.
-class ReceivePool : public std::enable_shared_from_this<ReceivePool> {
+/// The receive buffers of a queue pair or of a shared queue. Its messages keep it, and the engine's
+/// lock, alive.
+class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, private ReceiveBatch {
  public:
   ReceivePool(std::shared_ptr<Engine> engine, std::shared_ptr<Domain> domain, std::size_t count,
               std::size_t buffer_size);
 
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
+  [[nodiscard]] std::size_t buffer_size() const noexcept { return buffer_size_; }
   [[nodiscard]] std::size_t lent() const noexcept { return lent_; }
   [[nodiscard]] std::size_t posted() const noexcept { return posted_; }
 
   /// Posts every buffer. `on_refusal` hears if one cannot be posted again later.
-  void attach(verbs::QueuePair& queue_pair, WorkId id,
+  void attach(verbs::ReceiveTarget& target, WorkId id,
               std::function<void(const Failure&)> on_refusal);
   /// From now on no buffer is posted again.
-  void detach() noexcept { queue_pair_ = nullptr; }
+  void detach() noexcept;
   /// Lets go of the device. The bytes stay readable.
   void deregister() noexcept { region_.deregister(); }
 
@@ -39,20 +42,26 @@ class ReceivePool : public std::enable_shared_from_this<ReceivePool> {
   /// Takes the lock.
   void take_back(std::uint32_t index) noexcept;
   void post_again(std::uint32_t index) noexcept;
+  /// For a receive whose completion nobody takes.
+  void recycle(const ibv_wc& completion) noexcept;
 
  private:
   [[nodiscard]] std::byte* buffer(std::uint32_t index) const noexcept {
     return region_.data() + index * stride_;
   }
-  void describe(std::uint32_t index, ibv_recv_wr& work, ibv_sge& segment) const noexcept;
+  void post_free_buffers();
+  void post_batch() noexcept override;
 
   std::shared_ptr<Engine> engine_;
   std::size_t count_;
   std::size_t buffer_size_;
   std::size_t stride_;
+  /// On iWARP a receive that is late can end the connection.
+  bool may_batch_;
   Region region_;
+  std::vector<std::uint32_t> free_buffers_;
   std::function<void(const Failure&)> on_refusal_;
-  verbs::QueuePair* queue_pair_ = nullptr;
+  verbs::ReceiveTarget* target_ = nullptr;
   WorkId id_;
   std::size_t lent_ = 0;
   std::size_t posted_ = 0;

@@ -4,11 +4,6 @@
 
 namespace asio_rdma::detail {
 
-void ReceiveQueue::use(std::shared_ptr<ReceivePool> pool) {
-  unread_.set_capacity(pool->count());
-  pool_ = std::move(pool);
-}
-
 void ReceiveQueue::push(Operation& operation) {
   if (!end_ && pool_->count() == 0) {
     refusal_.emplace(asio::error::operation_not_supported,
@@ -24,6 +19,7 @@ void ReceiveQueue::on_arrival(const ibv_wc& completion) {
   const Arrival arrival = pool_->note_arrival(completion);
   ++statistics_.messages_received;
   statistics_.bytes_received += arrival.is_write ? 0 : arrival.size;
+  if (unread_.full()) unread_.set_capacity(2 * unread_.capacity() + 4);
   unread_.push_back(arrival);
   match();
 }
@@ -79,6 +75,8 @@ void ReceiveQueue::end(error_code error) {
 void ReceiveQueue::drop() noexcept {
   owner_.complete_all(waiting_, asio::error::operation_aborted);
   end_ = asio::error::bad_descriptor;
+  // A shared queue goes on without this connection.
+  for (const Arrival& arrival : unread_) pool_->post_again(arrival.buffer_index);
   unread_.set_capacity(0);
   pool_.reset();
 }

@@ -17,7 +17,7 @@ class ReceiveQueue {
   ReceiveQueue(IoObject& owner, Statistics& statistics, std::optional<Failure>& refusal) noexcept
       : owner_(owner), statistics_(statistics), refusal_(refusal) {}
 
-  void use(std::shared_ptr<ReceivePool> pool);
+  void use(std::shared_ptr<ReceivePool> pool) noexcept { pool_ = std::move(pool); }
   /// Null before `use` and after `drop`.
   [[nodiscard]] ReceivePool* pool() const noexcept { return pool_.get(); }
 

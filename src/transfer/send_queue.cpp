@@ -3,6 +3,8 @@
 #include <array>
 #include <cassert>
 
+#include "engine/engine.hpp"
+
 namespace asio_rdma::detail {
 namespace {
 
@@ -69,6 +71,8 @@ void SendQueue::flush() {
   Chain chain;
   const auto post_chain = [&] {
     unsignalled_ = 0;
+    // What is sent may tell the peer that those buffers are free.
+    owner_.engine().post_held_batch();
     chain.post(queue_pair_);
   };
   while (!waiting_.empty()) {

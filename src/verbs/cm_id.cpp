@@ -4,6 +4,7 @@
 
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
+#include "verbs/sigpipe_guard.hpp"
 
 namespace asio_rdma::verbs {
 namespace {
@@ -32,6 +33,14 @@ template <class Function, class... Arguments>
 void call(std::string_view name, Function function, Arguments... arguments) {
   refuse_in_forked_child();
   check(name, function(arguments...));
+}
+
+/// For the calls that send something to the peer.
+template <class Function, class... Arguments>
+void call_peer(std::string_view name, Function function, rdma_cm_id* id, Arguments... arguments) {
+  const SigpipeGuard guard(id->verbs != nullptr &&
+                           id->verbs->device->transport_type == IBV_TRANSPORT_IWARP);
+  call(name, function, id, arguments...);
 }
 
 sockaddr* as_argument(const sockaddr* address) noexcept { return const_cast<sockaddr*>(address); }
@@ -94,17 +103,17 @@ void CmId::resolve_route(std::chrono::milliseconds timeout) {
 
 void CmId::connect(const HandshakeParameters& parameters) {
   rdma_conn_param native = to_native(parameters);
-  call("rdma_connect", rdma_connect, get(), &native);
+  call_peer("rdma_connect", rdma_connect, get(), &native);
 }
 
 void CmId::accept(const HandshakeParameters& parameters) {
   rdma_conn_param native = to_native(parameters);
-  call("rdma_accept", rdma_accept, get(), &native);
+  call_peer("rdma_accept", rdma_accept, get(), &native);
 }
 
 void CmId::reject(std::string_view private_data) {
-  call("rdma_reject", rdma_reject, get(), private_data.data(),
-       static_cast<std::uint8_t>(private_data.size()));
+  call_peer("rdma_reject", rdma_reject, get(), private_data.data(),
+            static_cast<std::uint8_t>(private_data.size()));
 }
 
 void CmId::notify_established() noexcept {
@@ -112,7 +121,7 @@ void CmId::notify_established() noexcept {
   rdma_notify(get(), IBV_EVENT_COMM_EST);
 }
 
-void CmId::disconnect() { call("rdma_disconnect", rdma_disconnect, get()); }
+void CmId::disconnect() { call_peer("rdma_disconnect", rdma_disconnect, get()); }
 
 bool CmId::request_is_stale() const noexcept {
   ibv_qp_attr attributes{};

@@ -49,6 +49,7 @@ CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std
 CompletionQueue::~CompletionQueue() { acknowledge_events(); }
 
 void CompletionQueue::count_event() noexcept {
+  armed_ = false;
   if (++unacknowledged_events_ == events_per_acknowledgement) acknowledge_events();
 }
 

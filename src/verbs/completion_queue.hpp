@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
@@ -44,7 +45,9 @@ class CompletionQueue {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 
   /// Asks for one event at the next entry. Entries that are there already raise none.
-  void arm() { check("ibv_req_notify_cq", ibv_req_notify_cq(get(), 0)); }
+  void arm() {
+    if (!std::exchange(armed_, true)) check("ibv_req_notify_cq", ibv_req_notify_cq(get(), 0));
+  }
 
   /// Fills the start of `entries`, and tells how many.
   std::size_t poll(std::span<ibv_wc> entries) {
@@ -69,6 +72,8 @@ class CompletionQueue {
   std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> cq_;
   std::size_t capacity_;
   unsigned unacknowledged_events_ = 0;
+  /// Until its event has been fetched.
+  bool armed_ = false;
   std::atomic<std::size_t> departed_{0};
 };
 

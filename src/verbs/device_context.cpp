@@ -60,7 +60,7 @@ void DeviceContext::Release::operator()(ibv_context** list) const noexcept {
 // librdmacm counts references by list. Holding its whole list would block the removal of every
 // other device, so each entry moves to a list of its own.
 DeviceContext::List DeviceContext::list_of(ibv_context* context) {
-  List list(static_cast<ibv_context**>(std::calloc(2, sizeof(ibv_context*))));
+  List list(static_cast<ibv_context**>(std::calloc(2, sizeof(void*))));
   if (!list) throw std::bad_alloc();
   list[0] = context;
   return list;

@@ -31,16 +31,19 @@ bool lower(ibv_qp_cap& wish) noexcept {
 }  // namespace
 
 QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
-                     CompletionShare completions, const ibv_qp_cap& wanted)
+                     CompletionShare completions, const ibv_qp_cap& wanted,
+                     std::shared_ptr<SharedReceiveQueue> shared_receives)
     : id_(std::move(id)),
       domain_(std::move(domain)),
       completions_(std::move(completions)),
+      shared_receives_(std::move(shared_receives)),
       capacities_(wanted) {
   refuse_in_forked_child();
   for (;;) {
     ibv_qp_init_attr attributes{};
     attributes.qp_type = id_ ? id_->get()->qp_type : IBV_QPT_RC;
     attributes.send_cq = attributes.recv_cq = completions_.queue().get();
+    attributes.srq = shared_receives_ ? shared_receives_->get() : nullptr;
     attributes.cap = capacities_;
     errno = 0;
     if (!id_) {
@@ -64,11 +67,19 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
 // rdma_destroy_qp in two steps, so that the event channel is not held up if the second one blocks.
 QueuePair::~QueuePair() {
   if (id_) id_->detach_queue_pair();
+  const SigpipeGuard guard(is_soft_iwarp_);
+  qp_.reset();
 }
 
 void QueuePair::modify(ibv_qp_attr& attributes, int mask) {
   refuse_in_forked_child();
   check("ibv_modify_qp", ibv_modify_qp(get(), &attributes, mask));
+}
+
+void QueuePair::move_to_error() {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_ERR;
+  modify(attributes, IBV_QP_STATE);
 }
 
 void QueuePair::set_rnr_timer(std::uint8_t code) {

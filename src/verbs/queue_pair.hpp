@@ -10,18 +10,21 @@
 #include "verbs/failure.hpp"
 #include "verbs/fork_guard.hpp"
 #include "verbs/protection_domain.hpp"
+#include "verbs/shared_receive_queue.hpp"
+#include "verbs/sigpipe_guard.hpp"
 
 namespace asio_rdma::verbs {
 
 /// A queue pair, which keeps alive all that must be destroyed after it.
-class QueuePair {
+class QueuePair final : public ReceiveTarget {
  public:
   /// Settles for less than `wanted` where the device refuses it: see `capacities()`.
   ///
   /// With an `id` it is of that id's type, and librdmacm moves it through its states. Without, it
   /// is a reliable one in RESET, and that is up to `modify`.
   QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
-            CompletionShare completions, const ibv_qp_cap& wanted);
+            CompletionShare completions, const ibv_qp_cap& wanted,
+            std::shared_ptr<SharedReceiveQueue> shared_receives = nullptr);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
 
@@ -34,17 +37,21 @@ class QueuePair {
 
   void post_send(ibv_send_wr& chain) {
     refuse_in_forked_child();
+    const SigpipeGuard guard(is_soft_iwarp_);
     ibv_send_wr* refused = nullptr;
     check("ibv_post_send", ibv_post_send(get(), &chain, &refused));
   }
 
-  void post_receive(ibv_recv_wr& chain) {
+  void post_receive(ibv_recv_wr& chain) override {
     refuse_in_forked_child();
     ibv_recv_wr* refused = nullptr;
     check("ibv_post_recv", ibv_post_recv(get(), &chain, &refused));
   }
 
   void modify(ibv_qp_attr& attributes, int mask);
+
+  /// Has the adapter flush what it holds.
+  void move_to_error();
 
   /// Sets how long the peer waits when it finds no receive. rdma_cm has no option for it.
   void set_rnr_timer(std::uint8_t code);
@@ -53,7 +60,9 @@ class QueuePair {
   std::shared_ptr<CmId> id_;
   std::shared_ptr<const ProtectionDomain> domain_;
   CompletionShare completions_;
+  std::shared_ptr<SharedReceiveQueue> shared_receives_;
   ibv_qp_cap capacities_;
+  bool is_soft_iwarp_ = domain_->device()->is_soft_iwarp();
   std::unique_ptr<ibv_qp, DestroyWith<ibv_destroy_qp>> qp_;
 };
 

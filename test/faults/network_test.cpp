@@ -6,11 +6,6 @@
 namespace asio_rdma::test {
 namespace {
 
-/// RoCE's adapter gives up by itself. On iWARP only the library's deadline does.
-error_code silence() {
-  return on_iwarp() ? asio::error::timed_out : error_code(error::peer_unreachable);
-}
-
 void write_until_the_end(Connection& connection, asio::const_buffer bytes, RemoteBuffer remote) {
   connection.async_write(bytes, remote, [=, &connection](error_code error, std::size_t) {
     if (!error) write_until_the_end(connection, bytes, remote);
@@ -105,19 +100,21 @@ TEST_CASE_FIXTURE(Server, "a blackout fails every pending operation in time, and
 }
 
 TEST_CASE_FIXTURE(Server, "case 7: a receive on an idle connection notices a dead host") {
-  Ends ends = add_client(Link::path(), impatient);
+  // One end of each connection probes, so that neither depends on when the other gives up.
+  Ends first = add_client(Link::path(), impatient, {});
+  Ends second = add_client(Link::path(), {}, impatient);
   const std::array<Outcome<Message>, 2> received;
-  ends.client.async_receive_message(received[0]);
-  ends.server.async_receive_message(received[1]);
-  run_until([&] { return ends.server.statistics().probes_sent >= 3; });
+  first.client.async_receive_message(received[0]);
+  second.server.async_receive_message(received[1]);
+  run_until([&] { return second.server.statistics().probes_sent >= 3; });
   REQUIRE_FALSE((received[0].done() || received[1].done()));
 
   link.black_out();
   const Clock::time_point start = Clock::now();
   for (const Outcome<Message>& each : received) CHECK(await(each).error() == silence());
   CHECK(Clock::now() - start < impatient.keepalive + impatient.send_timeout + slack);
-  CHECK_CONTAINS(ends.client.diagnostic(), "probe");
-  CHECK_CONTAINS(ends.server.diagnostic(), "probe");
+  CHECK_CONTAINS(first.client.diagnostic(), "probe");
+  CHECK_CONTAINS(second.server.diagnostic(), "probe");
 }
 
 TEST_CASE_FIXTURE(Server, "case 6: closing with an unanswered read waits for no flush") {

@@ -15,6 +15,11 @@ constexpr ConnectionOptions impatient{
 /// What a busy machine may add to any deadline.
 constexpr Clock::duration slack = 1500ms;
 
+/// RoCE's adapter gives up by itself. On iWARP only the library's deadline does.
+inline error_code silence() {
+  return on_iwarp() ? asio::error::timed_out : error_code(error::peer_unreachable);
+}
+
 /// A timer that keeps ticking, unless something blocks the loop.
 class Pulse {
  public:
@@ -79,12 +84,16 @@ struct Server : Bed {
   }
 
   /// Both ends have sent, so on iWARP both may probe.
-  Ends add_client(const Pair::Path& path, const ConnectionOptions& options) {
-    Connector connector(io, options);
+  Ends add_client(const Pair::Path& path, const ConnectionOptions& both) {
+    return add_client(path, both, both);
+  }
+  Ends add_client(const Pair::Path& path, const ConnectionOptions& client_options,
+                  const ConnectionOptions& server_options) {
+    Connector connector(io, client_options);
     connector.set_source_address(path.client);
     const Outcome<Connection> connected;
     connector.async_connect({path.server, acceptor.local_endpoint().port()}, connected);
-    Connection server = accept(options);
+    Connection server = accept(server_options);
     Connection client = value_of(connected);
     check_usable(client, server);
     return {std::move(client), std::move(server)};

@@ -37,9 +37,21 @@ TEST_CASE("a stream's pending read notices a dead link through keepalive") {
                   Link::path());
   streams.check_usable();
   link.black_out();
-  const error_code error = streams.read_up_to(streams.server, 1).error;
-  CHECK(error == (on_iwarp() ? asio::error::timed_out : error_code(error::peer_unreachable)));
+  CHECK(streams.read_up_to(streams.server, 1).error == silence());
   CHECK_FALSE(streams.server.diagnostic().empty());
+}
+
+TEST_CASE("async_close does not take silence for delivery, even after both ends have shut down") {
+  Link link;
+  Streams streams({.send_timeout = impatient.send_timeout, .tuning = impatient.tuning},
+                  Link::path());
+  streams.check_usable();
+  streams.server.shutdown(Stream::shutdown_send);
+  REQUIRE(streams.read_up_to(streams.client, 1).error == asio::error::eof);
+  link.black_out();
+  REQUIRE(streams.write_all(streams.client, asio::buffer("lost", 4)) == success);
+  streams.client.shutdown(Stream::shutdown_send);
+  CHECK(streams.await(Streams::start_close(streams.client)).error() == silence());
 }
 
 }  // namespace asio_rdma::test

@@ -19,6 +19,8 @@ help_and_version() {
 }
 
 wrong_calls() {
+  run 2 "$bin/rdma_client" --poll fast
+  expect_text err "--poll: 'fast' is not one of events, adaptive, busy"
   run 2 "$bin/rdma_server" --juggle
   expect_text err "unrecognised option '--juggle'"
   run 2 "$bin/rdma_client" -s 4096

@@ -115,6 +115,23 @@ flood() {
   stop_server
 }
 
+threads() {
+  local queues=3
+  ! is_iwarp || queues=4 # Soft-iWARP gets an unused one.
+  start_server --threads 3 --poll adaptive
+  start_holder send 3
+  wait_until server_has_connections 3
+  (($(rdma resource show cq | grep -c "pid ${pids[server]} ") == queues)) ||
+    fail "not every context has a connection, and so a completion queue"
+  client 0 -o write -C 20 --connections 4 --poll busy
+  is_iwarp || client 0 -T ud -C 5 --connections 3
+  expect_end send 0 INT
+  expect_json 'all(.verified and .count > 0)' send.out
+  patience=5 wait_until is_still_for_a_second
+  stop_server
+}
+
+check "with --threads each thread serves clients, and adaptive polling comes to rest" threads
 check "the server holds 50 clients while others connect, leave and are killed" fifty_clients
 check "an idle server uses no processor time, with or without a client" idle
 check "a request above a cap is refused with the reason, and a client's share returns" caps

@@ -101,9 +101,9 @@ named_device() {
 python_flags() {
   start_server --ib_dev "$RDMA_DEVICE"
   client 0 --use_cm --ib_dev "$RDMA_DEVICE" --operation_type read --qp_type rc --size 13 --iters 5 \
-    --tx_depth 3 --rx_depth 7 --inline_size 96 --sg_depth 6 -v --json
+    --tx_depth 3 --rx_depth 7 --inline_size 48 --sg_depth 6 -v --json
   expect_json 'all(.operation == "read" and .size == 13 and .count == 5 and .depth == 3)'
-  expect_text err 'send depth 3, receive depth 7, inline size 96, segments 6'
+  expect_text err 'send depth 3, receive depth 7, inline size 48, segments 6'
   expect_text err $'before: 13 bytes:( 00){13}\n.*after:  13 bytes:( [0-9a-f]{2}){13}$'
   ! contains err 'after:  13 bytes:( 00){13}' || fail "the read left the buffer empty"
   stop_server

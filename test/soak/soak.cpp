@@ -67,7 +67,7 @@ struct Soak : Bed {
     const std::size_t half_way = (cycles + goal) / 2;
     for (const auto standing = connect_pair(); cycles < half_way;) cycle();
     while (cycles < goal) cycle();
-    const Usage usage;
+    Usage usage;
     std::cout << cycles << " cycles: heap " << usage.heap << " KiB, resident " << usage.resident
               << " KiB, kernel " << usage.kernel << " KiB," << usage.resources << std::endl;
     return usage;

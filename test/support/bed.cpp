@@ -76,10 +76,10 @@ std::string shell(const std::string& command) {
 
 std::string resources_in_use() {
   const std::string listing =
-      shell("printf 'resource show %s\\n' qp cq mr pd cm_id | rdma -b - | grep ' pid " +
+      shell("printf 'resource show %s\\n' qp srq cq mr pd cm_id | rdma -b - | grep ' pid " +
             std::to_string(getpid()) + " ' || true");
   std::string summary;
-  for (const char* kind : {" lqpn ", " cqn ", " mrn ", " pdn ", " cm-idn "}) {
+  for (const char* kind : {" lqpn ", " srqn ", " cqn ", " mrn ", " pdn ", " cm-idn "}) {
     summary += kind + std::to_string(count_lines_with(listing, kind));
   }
   // librdmacm keeps the descriptors of each device until it is removed.

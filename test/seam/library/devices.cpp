@@ -45,6 +45,10 @@ void take_over(ibv_context& context) {
     *refused = chain;
     return fails("ibv_post_recv") ? errno : post(*queue_pair, chain, refused);
   };
+  context.ops.post_srq_recv = [](ibv_srq* queue, ibv_recv_wr* chain, ibv_recv_wr** refused) {
+    *refused = chain;
+    return fails("ibv_post_srq_recv") ? errno : post(*queue, chain, refused);
+  };
 }
 
 Provider provider_of(const ibv_context& context) {

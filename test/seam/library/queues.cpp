@@ -1,5 +1,6 @@
 #include "seam/library/queues.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -45,6 +46,9 @@ struct Request {
 std::mutex mutex;
 auto& completion_queues = *new std::map<const ibv_cq*, CompletionQueue>;
 auto& queue_pairs = *new std::map<const ibv_qp*, QueuePair>;
+auto& shared_queues = *new std::map<const ibv_srq*, WorkQueue>;
+// Which completion queue a shared receive needs is not known when it is posted.
+CompletionQueue any_completion_queue{.room = SIZE_MAX};
 auto& requests = *new std::unordered_map<Ticket, Request>;
 Ticket last_ticket = 0;
 
@@ -77,16 +81,21 @@ void release(Ticket ticket) {
   requests.erase(ticket);
 }
 
-template <class Work>
-int post_with(int (*provider)(ibv_qp*, Work*, Work**), ibv_qp& queue_pair, Work* chain,
-              Work** refused) {
-  const std::lock_guard lock(mutex);
+Ticket admit(ibv_qp& queue_pair, const auto& work) {
   QueuePair& owner = queue_pairs.at(&queue_pair);
-  for (Work* work = chain; work != nullptr; work = work->next) {
-    check_request(queue_pair, owner.grant, *work);
-    work->wr_id = admit(describe(owner, *work));
-  }
-  const int result = provider(&queue_pair, chain, refused);
+  check_request(queue_pair, owner.grant, work);
+  return admit(describe(owner, work));
+}
+
+Ticket admit(ibv_srq& queue, const ibv_recv_wr& work) {
+  return admit({&shared_queues.at(&queue), work.wr_id, false, true});
+}
+
+template <class Queue, class Work>
+int post_with(int (*provider)(Queue*, Work*, Work**), Queue& queue, Work* chain, Work** refused) {
+  const std::lock_guard lock(mutex);
+  for (Work* work = chain; work != nullptr; work = work->next) work->wr_id = admit(queue, *work);
+  const int result = provider(&queue, chain, refused);
   bool posted = true;
   for (Work* work = chain; work != nullptr; work = work->next) {
     const Ticket ticket = work->wr_id;
@@ -121,6 +130,11 @@ bool retire(ibv_wc& entry) {
     if (!requests.at(passed).signalled) release(passed);
   }
   release(ticket);
+  const auto is_its = [&](const auto& each) { return each.first->qp_num == entry.qp_num; };
+  if (request.queue->completions == &any_completion_queue &&
+      std::none_of(queue_pairs.begin(), queue_pairs.end(), is_its)) {
+    return false;
+  }
   entry.wr_id = request.id;
   if (entry.status != IBV_WC_SUCCESS) scramble(entry, request.is_send);
   return true;
@@ -171,6 +185,18 @@ void remove_queue_pair(const ibv_qp& queue_pair) {
   queue_pairs.erase(&queue_pair);
 }
 
+void add_shared_queue(const ibv_srq& queue, std::size_t depth) {
+  const std::lock_guard lock(mutex);
+  shared_queues[&queue] = {&any_completion_queue, depth};
+}
+
+void remove_shared_queue(const ibv_srq& queue) {
+  const std::lock_guard lock(mutex);
+  const WorkQueue& doomed = shared_queues.at(&queue);
+  while (!doomed.tickets.empty()) release(*doomed.tickets.begin());
+  shared_queues.erase(&queue);
+}
+
 void set_read_depth(const ibv_qp& queue_pair, unsigned depth) {
   const std::lock_guard lock(mutex);
   queue_pairs.at(&queue_pair).grant.read_depth = depth;
@@ -182,6 +208,10 @@ int post(ibv_qp& queue_pair, ibv_send_wr* chain, ibv_send_wr** refused) {
 
 int post(ibv_qp& queue_pair, ibv_recv_wr* chain, ibv_recv_wr** refused) {
   return post_with(provider_of(*queue_pair.context).calls.post_recv, queue_pair, chain, refused);
+}
+
+int post(ibv_srq& queue, ibv_recv_wr* chain, ibv_recv_wr** refused) {
+  return post_with(provider_of(*queue.context).calls.post_srq_recv, queue, chain, refused);
 }
 
 int poll(ibv_cq& queue, int count, ibv_wc* entries) {

@@ -2,6 +2,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <cstddef>
+
 /// Keeps the books of queue pairs and completion queues the way that mlx5 does.
 namespace seam {
 
@@ -13,10 +15,13 @@ void note_acknowledgement(const ibv_cq& queue, unsigned events);
 void add_queue_pair(const ibv_qp& queue_pair, const ibv_qp_init_attr& granted);
 /// Its entries that are still in a completion queue are never seen.
 void remove_queue_pair(const ibv_qp& queue_pair);
+void add_shared_queue(const ibv_srq& queue, std::size_t depth);
+void remove_shared_queue(const ibv_srq& queue);
 void set_read_depth(const ibv_qp& queue_pair, unsigned depth);
 
 int post(ibv_qp& queue_pair, ibv_send_wr* chain, ibv_send_wr** refused);
 int post(ibv_qp& queue_pair, ibv_recv_wr* chain, ibv_recv_wr** refused);
+int post(ibv_srq& queue, ibv_recv_wr* chain, ibv_recv_wr** refused);
 int poll(ibv_cq& queue, int count, ibv_wc* entries);
 
 }  // namespace seam

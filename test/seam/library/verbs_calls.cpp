@@ -112,6 +112,19 @@ void ibv_ack_cq_events(ibv_cq* queue, unsigned events) {
   ORIGINAL(ibv_ack_cq_events)(queue, events);
 }
 
+ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* attributes) {
+  if (fails(__func__)) return nullptr;
+  const std::size_t depth = attributes->attr.max_wr;
+  ibv_srq* const queue = ORIGINAL(ibv_create_srq)(domain, attributes);
+  if (queue != nullptr) add_shared_queue(*queue, depth);
+  return created(queue);
+}
+
+int ibv_destroy_srq(ibv_srq* queue) {
+  remove_shared_queue(*queue);
+  return destruction_fails(__func__, ORIGINAL(ibv_destroy_srq), queue) ? errno : 0;
+}
+
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
   if (fails(__func__)) return nullptr;
   const ibv_qp_cap wanted = attributes->cap;

@@ -1,0 +1,55 @@
+#include "engine/spinner.hpp"
+
+#include "engine/engine.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+// Each turn costs an epoll_wait. This many polls outweigh it, and still take only microseconds.
+constexpr std::size_t polls_per_turn = 256;
+
+}  // namespace
+
+void set_polling(const asio::any_io_executor& executor, Polling polling) {
+  const std::shared_ptr<Engine> engine = Engine::of(executor);
+  const Lock lock = engine->lock();
+  engine->spinner().set_mode(polling);
+}
+
+void Spinner::set_mode(Polling polling) {
+  spin_ = polling.spin();
+  wake();
+  engine_.completions().arm_all();
+  if (engine_.has_pending_operations()) start_waiting();
+}
+
+void Spinner::post_turn() {
+  if (engine_.completions().queue_count() == 0) return;
+  engine_.post_turn([this] { spin(); });
+  posted_ = true;
+}
+
+void Spinner::spin() {
+  posted_ = false;
+  Completions& completions = engine_.completions();
+  const std::size_t queues = completions.queue_count();
+  if (!is_enabled() || !engine_.has_pending_operations() || queues == 0) return;
+
+  // This turn was posted before the last one's handlers ran, so what they posted waits behind it.
+  const bool follows_handlers = idle_since_ == never;
+  for (std::size_t polls = 0; polls < (follows_handlers ? 1 : polls_per_turn); polls += queues) {
+    if (completions.poll_all()) return wake();
+  }
+
+  if (spin_ == Clock::duration::max()) {
+    idle_since_ = {};
+    return;
+  }
+  const Clock::time_point now = Clock::now();
+  idle_since_ = std::min(idle_since_, now);
+  if (now - idle_since_ < spin_) return;
+  asleep_ = true;
+  if (completions.arm_all()) wake();
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,61 @@
+#include "transfer/shared_receives.hpp"
+
+namespace asio_rdma::detail {
+
+std::shared_ptr<SharedReceives> SharedReceives::of(const std::shared_ptr<Engine>& engine,
+                                                   const std::shared_ptr<Domain>& domain,
+                                                   const ConnectionLimits& limits) {
+  auto& known = engine->shared_receives();
+  std::erase_if(known, [](const auto& each) { return each.expired(); });
+  for (const auto& weak : known) {
+    std::shared_ptr<SharedReceives> each = weak.lock();
+    if (!each->failed_ && each->domain_ == domain.get() &&
+        each->pool_->count() == limits.receive_depth &&
+        each->pool_->buffer_size() == limits.receive_buffer_size) {
+      return each;
+    }
+  }
+  auto made = std::make_shared<SharedReceives>(engine, domain, limits);
+  made->post_buffers(domain->device());
+  known.push_back(made);
+  return made;
+}
+
+SharedReceives::SharedReceives(const std::shared_ptr<Engine>& engine,
+                               const std::shared_ptr<Domain>& domain,
+                               const ConnectionLimits& limits)
+    : engine_(*engine),
+      domain_(domain.get()),
+      pool_(std::make_shared<ReceivePool>(engine, domain, limits.receive_depth,
+                                          limits.receive_buffer_size)),
+      queue_(std::make_shared<verbs::SharedReceiveQueue>(domain, limits.receive_depth)),
+      room_{.entries = limits.receive_depth} {}
+
+SharedReceives::~SharedReceives() {
+  pool_->detach();
+  if (work_id_) engine_.completions().detach(*work_id_);
+}
+
+void SharedReceives::post_buffers(const verbs::DeviceContext::Pointer& device) {
+  work_id_ = engine_.completions().attach(*this, device, 0).id;
+  pool_->attach(*queue_, *work_id_,
+                [this](const Failure& refusal) { on_completions_lost(refusal); });
+}
+
+void SharedReceives::join(std::uint32_t queue_pair_number, CompletionSink& member) {
+  members_[queue_pair_number] = &member;
+}
+
+void SharedReceives::on_completion(const ibv_wc& completion) {
+  const auto member = members_.find(completion.qp_num);
+  // Unlike a queue pair's own buffers, these outlive a failure.
+  if (member == members_.end() || completion.status != IBV_WC_SUCCESS) pool_->recycle(completion);
+  if (member != members_.end()) member->second->on_completion(completion);
+}
+
+void SharedReceives::on_completions_lost(const Failure& failure) {
+  failed_ = true;
+  for (const auto& [number, member] : members_) member->on_completions_lost(failure);
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <memory>
+
+#include "verbs/failure.hpp"
+#include "verbs/fork_guard.hpp"
+#include "verbs/protection_domain.hpp"
+
+namespace asio_rdma::verbs {
+
+/// Where receives are posted: a queue pair, or a queue that several share.
+class ReceiveTarget {
+ public:
+  virtual void post_receive(ibv_recv_wr& chain) = 0;
+
+ protected:
+  ~ReceiveTarget() = default;
+};
+
+class SharedReceiveQueue final : public ReceiveTarget {
+ public:
+  SharedReceiveQueue(std::shared_ptr<const ProtectionDomain> domain, std::size_t depth);
+
+  [[nodiscard]] ibv_srq* get() const noexcept { return srq_.get(); }
+
+  void post_receive(ibv_recv_wr& chain) override;
+
+ private:
+  std::shared_ptr<const ProtectionDomain> domain_;
+  std::unique_ptr<ibv_srq, DestroyWith<ibv_destroy_srq>> srq_;
+};
+
+}  // namespace asio_rdma::verbs

@@ -1,0 +1,113 @@
+// It replaces operator new, so it is a program of its own.
+
+#include <cstdlib>
+#include <new>
+
+#include "support/streams.hpp"
+
+namespace {
+std::size_t allocations = 0;
+}
+
+// Asio asks for aligned blocks from the C library.
+extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) {
+  ++allocations;
+  void* memory = nullptr;
+  return posix_memalign(&memory, std::max(alignment, sizeof(void*)), size) == 0 ? memory : nullptr;
+}
+
+void* operator new(std::size_t size) {
+  if (void* memory = aligned_alloc(alignof(std::max_align_t), size)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+namespace asio_rdma::test {
+namespace {
+
+/// Counts the allocations of the second half of a run.
+class Tally {
+ public:
+  /// Whether to begin another operation.
+  bool next(error_code error) {
+    failed_ = failed_ || error;
+    if (++done_ == half) before_ = allocations;
+    if (done_ == 2 * half) after_ = allocations;
+    return !failed_ && done_ < 2 * half;
+  }
+
+  void check_none() const {
+    REQUIRE((!failed_ && done_ >= 2 * half));
+    CHECK(before_ != 0);
+    CHECK(after_ - before_ == 0);
+  }
+
+ private:
+  static constexpr std::size_t half = 400;
+  std::size_t done_ = 0;
+  std::size_t before_ = 0;
+  std::size_t after_ = 0;
+  bool failed_ = false;
+};
+
+template <class Start>
+void repeat(Tally& tally, Start start) {
+  start([&tally, start](error_code error, auto&&...) {
+    if (tally.next(error)) repeat(tally, start);
+  });
+}
+
+// So that no timer is set in the midst of a run.
+constexpr ConnectionOptions no_deadlines{.send_timeout = 0s, .keepalive = 0s};
+constexpr auto ignore = [](error_code, std::size_t) {};
+
+void run(asio::io_context& io, Polling polling) {
+  set_polling(io, polling);
+  io.restart();
+  io.run();
+}
+
+}  // namespace
+
+TEST_CASE("writes and reads at depth 32 allocate nothing") {
+  for (const Polling polling : {Polling::events(), Polling::busy()}) {
+    Pair pair(no_deadlines);
+    const MemoryRegion memory = region_with(pair.client.domain(), Bytes(256));
+    Tally tally;
+    for (int lane = 0; lane < 16; ++lane) {
+      repeat(tally, [&](auto then) { pair.client.async_write(memory.buffer(), memory.remote(), then); });
+      repeat(tally, [&](auto then) { pair.client.async_read(memory.buffer(), memory.remote(), then); });
+    }
+    run(pair.io, polling);
+    tally.check_none();
+  }
+}
+
+TEST_CASE("messages from ordinary memory allocate nothing") {
+  for (const Polling polling : {Polling::events(), Polling::adaptive()}) {
+    Pair pair(no_deadlines);
+    const Bytes bytes(256);
+    Tally tally;
+    repeat(tally, [&](auto then) {
+      pair.client.async_send(asio::buffer(bytes), ignore);
+      pair.server.async_receive_message(then);
+    });
+    run(pair.io, polling);
+    tally.check_none();
+  }
+}
+
+TEST_CASE("a stream's writes and reads allocate nothing") {
+  Streams streams({.send_timeout = 0s, .keepalive = 0s});
+  Bytes bytes(64);
+  Tally tally;
+  repeat(tally, [&](auto then) {
+    streams.client.async_write_some(asio::buffer(bytes), ignore);
+    streams.server.async_read_some(asio::buffer(bytes), then);
+  });
+  run(streams.io, Polling::events());
+  tally.check_none();
+}
+
+}  // namespace asio_rdma::test
