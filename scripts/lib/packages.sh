@@ -13,6 +13,7 @@ declare -gA package_groups=(
   [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget bsdutils'
   [fuzz]='clang libclang-rt-14-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
+  [bench]='perftest libfabric-bin rdmacm-utils valgrind'
   [lint]='clang-format clang-tidy shellcheck'
 )
 
@@ -67,6 +68,7 @@ has_package() {
     rdmacm-utils) has_program rping ;;
     ibverbs-utils) has_program ibv_devinfo ;;
     perftest) has_program ib_send_lat ;;
+    libfabric-bin) has_program fi_pingpong ;;
     ibverbs-providers) has_library 'libibverbs/librxe-*.so' ;;
     libelf1) has_library libelf.so.1 ;;
     librdmacm-dev) has_header rdma/rdma_cma.h ;;

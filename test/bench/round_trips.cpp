@@ -1,0 +1,21 @@
+#include "ping_pong.hpp"
+#include "works.hpp"
+
+namespace bench {
+
+void round_trip(const Settings& settings) {
+  Context context(settings);
+  auto options = options_for(settings);
+  options.receive_buffer_size = settings.size;
+  Connection connection = open_link(context, settings, options);
+  PingPong game(context, connection, settings.size);
+  if (settings.is_server) {
+    game.answer();
+    context.resume();
+  } else {
+    report_mean_time("time", settings, [&](std::size_t count) { game.repeat(count); });
+    disconnect(context, connection);
+  }
+}
+
+}  // namespace bench

@@ -1,0 +1,127 @@
+# shellcheck shell=bash disable=SC2034,SC2154  # It shares measure.sh's variables.
+# The rows of the table: what is run, beside what, and the target. `length` scales the runs.
+
+# line WORK UNIT OURS PEER-NAME PEER RULE [TARGET]
+line() {
+  local unit=$2
+  [[ $unit != time ]] || unit=$clock
+  [[ $3 && (-z $4 || $5) ]] || status=1
+  printf '%s\t%s\t%s\t%s\t%s\t%s\t%s\n' "$1" "$unit" "$3" "$4" "$5" "$6" "${7-}"
+}
+
+twice() {
+  [[ -z $1 ]] || awk -v time="$1" 'BEGIN { print 2 * time }'
+}
+
+row_round_trip() {
+  local count=$((2000 * length)) work='64 B round trip, events' own
+  ours round-trip --count "$count" && own=$time
+  ours bare-round-trip --count "$count"
+  line "$work" time "$own" 'the bare Asio loop' "$time" ratio 1.08
+  ours bare-signalled --count "$count"
+  line "$work" time "$own" 'the bare loop, every send signalled' "$time" ratio
+  perftest ib_send_lat -R -e -s 64 -I 64 -n "$count"
+  line "$work" time "$own" 'ib_send_lat -R -e' "$time" ratio 1
+}
+
+# against_perftest WORK TARGET write|read SIZE DEPTH COUNT PERFTEST-OPTIONS...
+against_perftest() {
+  local work=$1 target=$2 tool=ib_$3_bw options=(-s "$4" -t "$5" -n "$6" "${@:7}") own
+  ours "$3" --size "$4" --depth "$5" --count "$6" && own=$time
+  perftest "$tool" -R "${options[@]}"
+  line "$work" time "$own" "$tool -R" "$time" ratio "$target"
+  [[ $clock == instructions ]] || return 0
+  # Under -R the server spins while it waits, and one processor counts that too. Without, it sleeps.
+  perftest "$tool" -x 1 -m 4096 "${options[@]}"
+  line "$work" time "$own" "$tool, server asleep" "$time" ratio
+}
+
+row_writes() {
+  against_perftest '64 B writes, depth 128' 1.05 write 64 128 $((10000 * length)) -I 64
+}
+
+row_bulk() {
+  against_perftest '64 KiB writes, depth 16' 1.03 write 65536 16 $((300 * length))
+  against_perftest '64 KiB reads, depth 16' 1.03 read 65536 16 $((300 * length)) -o 16
+}
+
+# stream_pair SIZE BURST COUNT: sets `own` and `time`.
+stream_pair() {
+  ours stream --size "$1" --depth "$2" --count "$3" && own=$time
+  rsocket_transfer -S "$1" -C "$2" -I "$3"
+}
+
+row_stream() {
+  local own peer_name='rstream -T b'
+  stream_pair 64 1 $((2000 * length))
+  line 'Stream: 64 B round trip' time "$(twice "$own")" "$peer_name" "$(twice "$time")" ratio 1
+  stream_pair 65536 $((200 * length)) 1
+  line 'Stream: 64 KiB bulk' time "$own" "$peer_name" "$time" ratio 1
+  stream_pair 64 $((5000 * length)) 1
+  line 'Stream: a run of 64 B writes' time "$own" "$peer_name" "$time" rate 3
+}
+
+# The queues that cmtime makes.
+least_queues=(--send-depth 1 --receive-depth 0)
+
+row_set_up() {
+  local work='100 connections, set-up and tear-down' other
+  cm_set_up 100 && other=$time
+  ours set-up --connections 100 "${least_queues[@]}"
+  line "$work" time "$time" cmtime "$other" ratio 1.25
+  ours set-up --connections 100
+  line '100 connections with the default queues' time "$time" cmtime "$other" ratio
+}
+
+row_idle() {
+  local work='2,000 idle connections'
+  ours idle --connections 2000 --send-depth 4 --count $((2000 * length))
+  line "$work, send_depth 4: memory each" bytes "$(figure memory)" '' '' limit 16384
+  line "$work: further descriptors" count "$(figure descriptors)" '' '' limit 0
+  line "64 B round trip beside $work" time "$time" 'the same alone' "$(figure time-alone)" ratio 1.05
+  ours idle --connections 200 --count 10
+  line '200 idle connections, default send_depth: memory each' bytes "$(figure memory)" '' '' limit
+}
+
+# growth WHAT SMALL LARGE WORK OPTIONS...: the last option takes the number.
+growth() {
+  local what=$1 small=$2 large=$3 small_time small_memory
+  ours "${@:4}" "${small//,/}"
+  small_time=$time small_memory=$(figure memory)
+  ours "${@:4}" "${large//,/}"
+  # The margin is what the instruction clock repeats within.
+  line "$large $what: time each" time "$time" "the same at $small" "$small_time" ratio 1.03
+  line "$large $what: memory each" bytes "$(figure memory)" "the same at $small" "$small_memory" ratio 1.03
+}
+
+row_growth() {
+  growth connections 200 2,000 set-up "${least_queues[@]}" --connections
+  growth 'queued writes' 1,000 10,000 queue --count
+}
+
+row_own_cost() {
+  local work='Own cost of a write at depth 32' bare
+  user_instructions bare-write --depth 32 && bare=$instructions
+  user_instructions write --depth 32
+  line "$work, callbacks" callgrind "$instructions" 'a bare verbs loop' "$bare" excess 400
+  user_instructions await-write --depth 32
+  line "$work, co_await" callgrind "$instructions" 'a bare verbs loop' "$bare" excess 700
+}
+
+# Prints nothing unless all five runs gave a figure.
+median_of_five() {
+  printf '%s\n' "$@" | sort -g | awk 'NF { times[++count] = $1 } END { if (count == 5) print times[3] }'
+}
+
+row_busy() {
+  local count=$((5000 * length)) work='64 B round trip, busy' own=() verbs=() libfabric=() median
+  for _ in 1 2 3 4 5; do
+    ours round-trip --poll busy --count "$count" && own+=("$time")
+    perftest ib_send_lat -R -s 64 -I 64 -n "$count" && verbs+=("$time")
+    libfabric_round_trip -S 64 -I "$count" && libfabric+=("$time")
+  done
+  say "nanoseconds of each run: ours ${own[*]}; ib_send_lat ${verbs[*]}; fi_pingpong ${libfabric[*]}"
+  median=$(median_of_five "${own[@]}")
+  line "$work" time "$median" 'ib_send_lat -R' "$(median_of_five "${verbs[@]}")" ratio 1.15
+  line "$work" time "$median" 'fi_pingpong -p verbs -e msg' "$(median_of_five "${libfabric[@]}")" ratio 1
+}

@@ -1,0 +1,75 @@
+// The traffic of rstream: the client writes a burst, and the server reads it and writes one back.
+
+#include <asio_rdma/stream_acceptor.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/write.hpp>
+#include <vector>
+
+#include "link.hpp"
+#include "measurement.hpp"
+#include "works.hpp"
+
+namespace bench {
+namespace {
+
+using asio_rdma::Stream;
+
+constexpr std::size_t rstream_buffer_size = std::size_t{512} << 10;
+
+Stream open_stream(Context& context, const Settings& settings) {
+  const asio_rdma::StreamOptions options{.receive_buffer_size = rstream_buffer_size,
+                                         .send_buffer_size = rstream_buffer_size};
+  Stream stream(context, options);
+  const auto opened = [](error_code error) { check(error); };
+  if (settings.is_server) {
+    asio_rdma::StreamAcceptor acceptor(context, settings.server, options);
+    acceptor.async_accept(stream, opened);
+    context.resume();
+  } else {
+    stream.async_connect(settings.server, opened);
+    context.resume();
+  }
+  return stream;
+}
+
+asio::awaitable<void> exchange_bursts(Stream& stream, const Settings& settings,
+                                      asio::mutable_buffer buffer, std::size_t count) {
+  bool writing = !settings.is_server;
+  for (std::size_t burst = 0; burst < 2 * count; ++burst, writing = !writing) {
+    for (std::size_t transfer = 0; transfer < settings.depth; ++transfer) {
+      std::size_t size = 0;
+      if (writing) {
+        size = co_await asio::async_write(stream, buffer, asio::deferred);
+      } else {
+        size = co_await asio::async_read(stream, buffer, asio::deferred);
+      }
+      check_size(size, buffer.size());
+    }
+  }
+}
+
+}  // namespace
+
+void stream_bursts(const Settings& settings) {
+  Context context(settings);
+  Stream stream = open_stream(context, settings);
+  std::vector<char> bytes(settings.size);
+  const auto repeat = [&](std::size_t count) {
+    asio::co_spawn(context, exchange_bursts(stream, settings, asio::buffer(bytes), count), rethrow);
+    context.resume();
+  };
+
+  if (settings.is_server) {
+    repeat(settings.warm_up() + settings.count);
+  } else {
+    repeat(settings.warm_up());
+    // As rstream counts: one transfer in one direction.
+    report("time", nanoseconds_of([&] { repeat(settings.count); }),
+           2 * settings.count * settings.depth);
+  }
+  stream.close();
+  context.resume();
+}
+
+}  // namespace bench

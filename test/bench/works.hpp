@@ -1,0 +1,22 @@
+#pragma once
+
+#include "settings.hpp"
+
+// Each runs one end of a benchmark. main.cpp says what they measure.
+namespace bench {
+
+void bare_round_trip(const Settings& settings);
+void bare_signalled_round_trip(const Settings& settings);
+void bare_write(const Settings& settings);
+
+void round_trip(const Settings& settings);
+void write_with_callbacks(const Settings& settings);
+void write_with_coroutines(const Settings& settings);
+void read_with_callbacks(const Settings& settings);
+void read_with_coroutines(const Settings& settings);
+void queue_writes(const Settings& settings);
+void stream_bursts(const Settings& settings);
+void set_up_connections(const Settings& settings);
+void idle_connections(const Settings& settings);
+
+}  // namespace bench
