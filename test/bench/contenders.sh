@@ -6,8 +6,10 @@ program=build/bench/bin/rdma_bench
 
 # read_time AWK-PROGRAM
 read_time() {
-  time=$(awk "$1" "$logs/client")
-  [[ $time ]] || say "found no figure in: $(<"$logs/client")"
+  time=$(awk "$1" "$logs/client") || true
+  [[ $time == [1-9]* ]] && return
+  time=''
+  say "found no figure in: $(tail -n 3 "$logs/client")"
 }
 
 # figure NAME: what the last run of rdma_bench reported. If both ends did, the larger.
@@ -40,16 +42,18 @@ user_instructions() {
 
 # perftest PROGRAM OPTIONS...
 perftest() {
-  time='' && next_port
-  run_pair "$@" -F -p "$port" -- "$@" -F -p "$port" "$address" || return 0
-  if [[ $1 == *_lat ]]; then
-    # It prints half a round trip.
-    read_time 'found { print $6 * 2000; exit } /t_avg/ { found = 1 }'
-  else
-    # The column in MiB/s has too few digits for small transfers, and the rate for large ones.
-    read_time 'found { print ($1 < 1024 ? 1000 / $5 : $1 / 1048576 / $4 * 1e9); exit }
-      /MsgRate/ { found = 1 }'
-  fi
+  # The column in MiB/s has too few digits for small transfers, and the rate for large ones.
+  local reader='found { print ($1 < 1024 ? 1000 / $5 : $1 / 1048576 / $4 * 1e9); exit }
+    /MsgRate/ { found = 1 }'
+  # It prints half a round trip.
+  [[ $1 != *_lat ]] || reader='found { print $6 * 2000; exit } /t_avg/ { found = 1 }'
+  # On a loaded machine it may fail to calibrate its clock, and then prints "inf".
+  for _ in 1 2 3; do
+    time='' && next_port
+    run_pair "$@" -F -p "$port" -- "$@" -F -p "$port" "$address" || return 0
+    read_time "$reader"
+    [[ -z $time ]] || return 0
+  done
 }
 
 # libfabric_round_trip OPTIONS...

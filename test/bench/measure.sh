@@ -33,14 +33,14 @@ preload() {
   mapfile -t programs < <(type -P "$program" ib_{send_lat,write_bw,read_bw} fi_pingpong rstream cmtime)
   {
     printf '%s\n' "${programs[@]}"
-    ldd "${programs[@]}" | awk '$2 == "=>" { print $3 }'
+    ldd "${programs[@]}" 2>/dev/null | awk '$2 == "=>" { print $3 }' || true
     compgen -G '/usr/lib/*/libibverbs/librxe-*.so' || true
   } | sort -u | xargs -d '\n' cat >/dev/null
 }
 
 logs=$(mktemp -d)
 trap 'stop_server; rm -rf "$logs"' EXIT
-ulimit -Sn hard
+ulimit -S -n hard -l hard
 [[ -z ${RDMA_GUEST-} ]] || preload
 
 for row; do

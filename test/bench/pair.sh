@@ -13,7 +13,7 @@ next_port() {
 
 if [[ $clock == instructions ]]; then
   # This clock leaps ahead while the guest waits for a file, so the tight limit is on processor time.
-  limited=(timeout --foreground --kill-after 5 3600 prlimit --cpu=30)
+  limited=(timeout --foreground --kill-after 5 3600 prlimit --cpu=10)
 else
   limited=(timeout --foreground --kill-after 5 120)
 fi
@@ -33,7 +33,7 @@ start_server() {
   local command=("${limited[@]}" "$@")
   # With a terminal, the remote command ends when ssh does.
   [[ -z $peer ]] || command=("${limited[@]}" ssh -tt -o BatchMode=yes "$peer"
-    "cd ${PWD@Q} && ulimit -Sn hard && exec ${command[*]@Q}")
+    "cd ${PWD@Q} && ulimit -S -n hard -l hard && exec ${command[*]@Q}")
   "${command[@]}" </dev/null &>"$logs/server" &
   server_job=$!
   until server_listens; do

@@ -95,7 +95,12 @@ growth() {
 }
 
 row_growth() {
+  local small_time
   growth connections 200 2,000 set-up "${least_queues[@]}" --connections
+  # The kernel's share may grow too.
+  cm_set_up 200 && small_time=$time
+  cm_set_up 2000
+  line 'cmtime at 2,000 connections: time each' time "$time" 'the same at 200' "$small_time" ratio
   growth 'queued writes' 1,000 10,000 queue --count
 }
 
@@ -114,7 +119,7 @@ median_of_five() {
 }
 
 row_busy() {
-  local count=$((5000 * length)) work='64 B round trip, busy' own=() verbs=() libfabric=() median
+  local count=$((3000 * length)) work='64 B round trip, busy' own=() verbs=() libfabric=() median
   for _ in 1 2 3 4 5; do
     ours round-trip --poll busy --count "$count" && own+=("$time")
     perftest ib_send_lat -R -s 64 -I 64 -n "$count" && verbs+=("$time")
