@@ -3,6 +3,7 @@ project(asio_rdma VERSION 0.1.0 DESCRIPTION "RDMA for Boost.Asio programs" LANGU
 
 option(ASIO_RDMA_BUILD_PROGRAMS "Build the programs and examples" ${PROJECT_IS_TOP_LEVEL})
 option(ASIO_RDMA_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(ASIO_RDMA_MANUAL_PAGES "Make manual pages, by running the programs" ON)
 option(ASIO_RDMA_STRICT "Compile our own code with warnings as errors" OFF)
 set(ASIO_RDMA_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
@@ -15,8 +16,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
-include(GNUInstallDirs)
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+if(ASIO_RDMA_INSTALL)
+  include(GNUInstallDirs)
+endif()
 include(BuildFlags)
 
 find_package(Boost 1.81 CONFIG REQUIRED)
@@ -36,4 +39,7 @@ if(ASIO_RDMA_BUILD_BENCHMARKS)
 endif()
 if(ASIO_RDMA_INSTALL)
   include(InstallPackage)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(DebianPackage)
+  endif()
 endif()
