@@ -1,0 +1,29 @@
+"""Links a program against the package, and runs it. It needs no RDMA device."""
+
+from pathlib import Path
+
+from conan import ConanFile
+from conan.tools.build import can_run
+from conan.tools.cmake import CMake, cmake_layout
+
+
+class AsioRdmaTest(ConanFile):
+    settings = ("os", "arch", "compiler", "build_type")
+    generators = ("CMakeDeps", "CMakeToolchain")
+
+    def requirements(self) -> None:
+        self.requires(self.tested_reference_str)
+
+    def layout(self) -> None:
+        cmake_layout(self)
+
+    def build(self) -> None:
+        cmake = CMake(self)
+        cmake.configure()
+        cmake.build()
+
+    def test(self) -> None:
+        if can_run(self):
+            program = Path(self.build_folder) / "test_package"
+            version = self.dependencies["asio_rdma"].ref.version
+            self.run(f'"{program}" {version}', env="conanrun")
