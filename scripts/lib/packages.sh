@@ -14,7 +14,8 @@ declare -gA package_groups=(
   [fuzz]='clang libclang-rt-14-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [bench]='perftest libfabric-bin rdmacm-utils valgrind'
-  [lint]='clang-format clang-tidy shellcheck'
+  [package]='git jq groff-base dpkg-dev file rdmacm-utils'
+  [lint]='clang-format clang-tidy shellcheck doxygen'
 )
 
 has_program() {
@@ -64,6 +65,8 @@ has_package() {
     iproute2) has_program ip && has_program rdma && has_program tc ;;
     util-linux) has_program setpriv && has_program flock ;;
     binutils) has_program objcopy ;;
+    groff-base) has_program groff ;;
+    dpkg-dev) has_program dpkg-shlibdeps ;;
     ninja-build) has_program ninja ;;
     rdmacm-utils) has_program rping ;;
     ibverbs-utils) has_program ibv_devinfo ;;
