@@ -81,15 +81,15 @@ target_compile_features(asio_rdma PUBLIC cxx_std_20)
 target_compile_definitions(asio_rdma PRIVATE ASIO_RDMA_VERSION="${PROJECT_VERSION}")
 target_include_directories(asio_rdma
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(asio_rdma PUBLIC Boost::headers Threads::Threads PRIVATE RdmaCore::rdmacm)
 
-# Nearly all the time to compile a file goes into Asio's headers, so files are compiled in batches.
-# That also lets the compiler inline along the path of a transfer.
+# Nearly all the time to compile a file goes into Asio's headers, so the files are compiled as one.
+# That, and knowing that nobody replaces a function, lets the compiler inline a transfer's path.
+target_compile_options(asio_rdma PRIVATE -fno-semantic-interposition)
 set_target_properties(asio_rdma PROPERTIES
   UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 30
+  UNITY_BUILD_BATCH_SIZE 0
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

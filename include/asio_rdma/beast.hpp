@@ -63,6 +63,6 @@ inline void teardown(boost::beast::role_type /*role*/, Stream& stream, error_cod
 }
 
 /// How Beast's timeouts end the stream.
-inline void beast_close_socket(Stream& stream) noexcept { stream.close(); }
+inline void beast_close_socket(Stream& stream) noexcept { stream.abort(); }
 
 }  // namespace asio_rdma

@@ -214,8 +214,8 @@ class Connection {
   using Kind = detail::OperationKind;
 
   template <class Buffers, class Token>
-  auto transfer(Kind kind, const Buffers& buffers, RemoteBuffer remote, PostOptions options,
-                Token&& token) {
+  auto transfer(Kind kind, const Buffers& buffers, const RemoteBuffer& remote,
+                const PostOptions& options, Token&& token) {
     return detail::initiate<detail::Transfer, std::size_t>(
         io_, std::forward<Token>(token),
         [this, kind, remote, options](detail::Transfer& operation) {

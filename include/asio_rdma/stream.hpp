@@ -38,14 +38,14 @@ class Stream {
   static constexpr shutdown_type shutdown_send = asio::socket_base::shutdown_send;
   static constexpr shutdown_type shutdown_both = asio::socket_base::shutdown_both;
 
-  /// A closed stream without a context, to be assigned to.
+  /// A closed stream without a context, to assign to or to accept into. It cannot connect.
   Stream() noexcept = default;
 
   /// A closed stream, to connect or to accept into. Touches no device yet.
   template <detail::ExecutorOrContext Executor>
   explicit Stream(Executor&& executor,  // NOLINT(bugprone-forwarding-reference-overload)
                   const StreamOptions& options = {})
-      : io_(detail::executor_of(executor)), options_(options) {}
+      : io_(detail::executor_of(executor)), options_(options), has_context_(true) {}
 
   /// Pending operations go with the move. `other` is left closed, with its executor.
   Stream(Stream&& other) noexcept = default;
@@ -139,8 +139,8 @@ class Stream {
 
   /// Sets a time by which later operations must be complete, as on `beast::tcp_stream`.
   ///
-  /// One that is not completes with `timed_out`, and the stream is closed. A direction that has an
-  /// operation pending keeps its earlier time.
+  /// One that is not completes with `timed_out`, and the stream is closed; for a write, aborted. A
+  /// direction that has an operation pending keeps its earlier time.
   void expires_after(clock_type::duration time) noexcept;
   void expires_at(clock_type::time_point time) noexcept;
   void expires_never() noexcept { expires_at(clock_type::time_point::max()); }
@@ -177,6 +177,7 @@ class Stream {
 
   detail::IoExecutor io_;
   StreamOptions options_;
+  bool has_context_ = false;
   asio::ip::address source_;
   clock_type::time_point read_expiry_ = clock_type::time_point::max();
   clock_type::time_point write_expiry_ = clock_type::time_point::max();

@@ -60,7 +60,8 @@ class StreamAcceptor {
     return async_accept(get_executor(), std::forward<Token>(token));
   }
 
-  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor.
+  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor,
+  /// if it has one, but the acceptor's options apply.
   ///
   /// @par Completion
   /// `void(error_code)`.
@@ -81,6 +82,7 @@ class StreamAcceptor {
 
   [[nodiscard]] bool is_open() const noexcept { return acceptor_.is_open(); }
   [[nodiscard]] Endpoint local_endpoint() const noexcept { return acceptor_.local_endpoint(); }
+  [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept;
   [[nodiscard]] executor_type get_executor() const noexcept { return acceptor_.get_executor(); }
 
  private:

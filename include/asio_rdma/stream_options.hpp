@@ -20,7 +20,8 @@ struct StreamOptions {
   std::chrono::steady_clock::duration send_timeout = std::chrono::seconds(30);
   /// Probes a peer that has been silent for this long, so that a dead host is noticed.
   std::chrono::steady_clock::duration keepalive = std::chrono::seconds(10);
-  /// How long a closed stream goes on delivering what it had accepted.
+  /// How long a closed stream goes on delivering what it had accepted. Unlike with `SO_LINGER`,
+  /// zero means no limit; `Stream::abort` drops the bytes.
   std::chrono::steady_clock::duration linger = std::chrono::seconds(30);
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.
   Tuning tuning{};

@@ -112,6 +112,7 @@ void ConnectionState::establish(Description description, std::size_t reads_in_fl
   established_ = true;
   if (machine_.has_ended()) return;
 
+  sends_->allow_plain_operations();
   if (id_) engine().cm_events().subscribe(*id_, share(this));
   if (id_ && !iwarp_) {
     // If this fails, the queue pair has failed already, and its completions will say why.

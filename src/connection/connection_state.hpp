@@ -89,6 +89,8 @@ class ConnectionState final : public IoObject, public CmEventSink, private Compl
   void on_completions_lost(const Failure& failure) override { break_off(failure); }
   void catch_up() override;
 
+  void turn_down(Transfer& operation);
+  void on_early_message();
   void on_failed_completion(const ibv_wc& completion);
   void break_off(const std::optional<Failure>& refusal);
   void post_waiting();

@@ -4,17 +4,20 @@
 
 namespace asio_rdma::detail {
 
-void ConnectionState::start_transfer(Transfer& operation) {
+[[gnu::flatten]] void ConnectionState::start_transfer(Transfer& operation) {
   const Lock lock = begin(operation);
-  if (machine_.state() != State::open) {
-    return complete(operation, machine_.has_ended() ? transfer_error_ : asio::error::shut_down);
-  }
+  if (machine_.state() != State::open) [[unlikely]]
+    return turn_down(operation);
   sends_->push(operation);
   // While handlers run and the adapter is busy anyway, what they begin is posted together.
   if (!in_handlers() || !sends_->has_in_flight()) post_waiting();
 }
 
-void ConnectionState::start_receive(Operation& operation) {
+[[gnu::noinline]] void ConnectionState::turn_down(Transfer& operation) {
+  complete(operation, machine_.has_ended() ? transfer_error_ : asio::error::shut_down);
+}
+
+[[gnu::flatten]] void ConnectionState::start_receive(Operation& operation) {
   const Lock lock = begin(operation);
   receives_.push(operation);
 }
@@ -58,7 +61,7 @@ void ConnectionState::cancel(Cancellation which) {
   if (sends_->has_waiting() || !disconnects_.empty()) request_visit();
 }
 
-void ConnectionState::on_completion(const ibv_wc& completion) {
+[[gnu::flatten]] void ConnectionState::on_completion(const ibv_wc& completion) {
   if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
     return on_failed_completion(completion);
   }
@@ -70,13 +73,18 @@ void ConnectionState::on_completion(const ibv_wc& completion) {
   }
   receives_.on_arrival(completion);
   sends_->note_message_from_peer();
-  if (!established_ && is_server_ && !iwarp_ && !broken_ && statistics_.messages_received == 1) {
+  if (!established_) [[unlikely]]
+    on_early_message();
+}
+
+[[gnu::noinline]] void ConnectionState::on_early_message() {
+  if (is_server_ && !iwarp_ && !broken_ && statistics_.messages_received == 1) {
     tracer_.call("rdma_notify", [&] { id_->notify_established(); });
   }
 }
 
 // Only the first failure says anything. All that follows it is flushed.
-void ConnectionState::on_failed_completion(const ibv_wc& completion) {
+[[gnu::noinline]] void ConnectionState::on_failed_completion(const ibv_wc& completion) {
   const WorkId id(completion.wr_id);
   // Soft-iWARP blames the request that it was transmitting when the peer's socket closed.
   const bool flushed = completion.status == IBV_WC_WR_FLUSH_ERR ||
@@ -126,7 +134,7 @@ void ConnectionState::on_socket_news(SocketWatch::News news) {
   step(needs_read ? Input::drained_unconfirmed : Input::drained);
 }
 
-void ConnectionState::post_waiting() {
+[[gnu::noinline]] void ConnectionState::post_waiting() {
   if (broken_) return;
   try {
     sends_->flush();

@@ -48,8 +48,7 @@ class Canceller {
 
 /// No lock may be held, since this destroys whichever handler the slot had.
 template <class Object>
-void allow_cancellation(Operation& operation, Object& object) {
-  if (!operation.slot.is_connected()) return;
+[[gnu::noinline]] void allow_cancellation(Operation& operation, Object& object) {
   operation.cancellation_key = &operation.slot.emplace<Canceller<Object>>(object.weak_from_this());
 }
 

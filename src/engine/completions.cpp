@@ -135,11 +135,29 @@ bool Completions::poll_all() {
   return found;
 }
 
-bool Completions::arm_all() {
+bool Completions::poll_unarmed() {
+  bool found = false;
+  if (!unarmed_) return found;
   for (const auto& source : sources_) {
-    for (const Source::Queue& entry : source->queues) arm(*source, *entry.queue);
+    for (const Source::Queue& entry : source->queues) {
+      if (!entry.queue->is_armed()) found |= drain(*source, *entry.queue);
+    }
   }
-  return poll_all();
+  return found;
+}
+
+// Arm first. An entry that comes from then on raises an event, and the drain finds all others.
+bool Completions::arm_all() {
+  bool found = false;
+  for (const auto& source : sources_) {
+    for (const Source::Queue& entry : source->queues) {
+      if (entry.queue->is_armed()) continue;
+      arm(*source, *entry.queue);
+      found |= drain(*source, *entry.queue);
+    }
+  }
+  unarmed_ = false;
+  return found;
 }
 
 std::size_t Completions::queue_count() const noexcept {
@@ -156,12 +174,8 @@ void Completions::on_readable(Source& source) {
     break_down(source, failure);
   }
   if (queue == nullptr) return;
-  if (engine_.spinner().is_enabled()) {
-    engine_.spinner().wake();
-  } else {
-    // Arm first. An entry that comes from now on raises an event, and the drain finds all others.
-    arm(source, *queue);
-  }
+  unarmed_ = true;
+  engine_.spinner().wake();
   drain(source, *queue);
 }
 

@@ -51,9 +51,11 @@ class Completions {
 
   /// Hands out all that the queue of `id` holds.
   void poll(WorkId id);
-  /// Both tell whether there was an entry. After `arm_all`, the next one raises an event.
+  /// These tell whether there was an entry. After `arm_all`, the next one raises an event.
   bool poll_all();
+  bool poll_unarmed();
   bool arm_all();
+  [[nodiscard]] bool has_unarmed() const noexcept { return unarmed_; }
   [[nodiscard]] std::size_t queue_count() const noexcept;
 
   void start_waiting();
@@ -82,6 +84,7 @@ class Completions {
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> free_slots_;
+  bool unarmed_ = false;
 };
 
 }  // namespace asio_rdma::detail

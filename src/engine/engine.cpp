@@ -9,6 +9,7 @@ namespace {
 
 // After this many objects and jobs, the context's other handlers get their turn.
 constexpr int steps_per_turn = 32;
+constexpr int steps_with_polls = 8;
 
 }  // namespace
 
@@ -51,7 +52,10 @@ void Engine::fail_all(const Failure& failure) {
 }
 
 void Engine::post_turn() {
-  if (turn_follows_ || turn_posted_) return;
+  if (!turn_follows_ && !turn_posted_) post_plain_turn();
+}
+
+[[gnu::noinline]] void Engine::post_plain_turn() {
   turn_posted_ = true;
   post_turn([this] { turn_posted_ = false; });
 }
@@ -65,6 +69,11 @@ void Engine::finish_turn(Lock& held) {
         run_job(held);
       } else {
         visit(held, Operation::Ending::call_handler);
+      }
+      // What the handlers began may be complete already, and looking costs no system call.
+      if (!has_due_work() && step < steps_with_polls) {
+        const TurnFollows scope(*this);
+        completions_.poll_unarmed();
       }
     }
   } catch (...) {
@@ -90,7 +99,7 @@ void Engine::run_job(Lock& held) {
   held.lock();
 }
 
-void Engine::visit(Lock& held, Operation::Ending ending) {
+[[gnu::flatten]] void Engine::visit(Lock& held, Operation::Ending ending) {
   IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
   object.catch_up();
   OperationQueue<> due = std::exchange(object.finished_, {});
@@ -126,6 +135,11 @@ void Engine::end_visit(IoObject& object, OperationQueue<>& not_called, std::size
   object.catch_up();
   if (!object.finished_.empty()) return add_ready(object);
   const std::shared_ptr<IoObject> perhaps_the_last = std::move(object.self_while_visited_);
+}
+
+[[gnu::noinline]] void Engine::resume() {
+  spinner_.wake();
+  start_waiting();
 }
 
 void Engine::start_waiting() {

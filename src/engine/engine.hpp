@@ -4,7 +4,6 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 #include <vector>
 
@@ -41,7 +40,7 @@ class Engine {
 
   explicit Engine(asio::any_io_executor executor);
 
-  [[nodiscard]] std::mutex& mutex() noexcept { return mutex_; }
+  [[nodiscard]] Mutex& mutex() noexcept { return mutex_; }
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
 
   /// Throws once the context has shut down.
@@ -80,9 +79,8 @@ class Engine {
   void release(IoObject& object) noexcept;
 
   void count_operation() {
-    if (pending_operations_++ != 0) return;
-    spinner_.wake();
-    start_waiting();
+    if (pending_operations_++ == 0) [[unlikely]]
+      resume();
   }
   [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
 
@@ -131,13 +129,15 @@ class Engine {
   void finish_turn(Lock& held);
   void leave_turn();
   void post_turn();
+  void post_plain_turn();
   void run_job(Lock& held);
   void visit(Lock& held, Operation::Ending ending);
   void end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken);
+  void resume();
   void start_waiting();
   void stop_waiting();
 
-  std::mutex mutex_;
+  Mutex mutex_;
   IoExecutor io_;
   CmEvents cm_events_;
   Completions completions_;

@@ -26,7 +26,7 @@ IoExecutor::IoExecutor(asio::any_io_executor any) noexcept : executor(std::move(
 Lock IoObject::lock() const { return engine_->lock(); }
 
 Lock IoObject::begin(Operation& operation) {
-  allow_cancellation(operation, *this);
+  if (operation.slot.is_connected()) allow_cancellation(operation, *this);
   Lock held = engine_->lock();
   engine_->count_operation();
   return held;
@@ -39,7 +39,7 @@ void IoObject::soon(std::function<void()> step) {
   });
 }
 
-void IoObject::join_ready_list() noexcept {
+[[gnu::noinline]] void IoObject::join_ready_list() noexcept {
   self_while_visited_ = shared_from_this();
   engine_->add_ready(*this);
 }

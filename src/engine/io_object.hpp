@@ -4,9 +4,9 @@
 #include <asio_rdma/detail/operation.hpp>
 #include <functional>
 #include <memory>
-#include <mutex>
 
 #include "engine/cancellation.hpp"
+#include "engine/mutex.hpp"
 #include "engine/operation_queue.hpp"
 #include "verbs/failure.hpp"
 
@@ -15,7 +15,6 @@ namespace asio_rdma::detail {
 class Engine;
 
 using verbs::Failure;
-using Lock = std::unique_lock<std::mutex>;
 
 /// The shared state behind a public I/O object.
 ///
@@ -41,6 +40,10 @@ class IoObject : public std::enable_shared_from_this<IoObject> {
   /// Queues the handler. It never runs inside this call.
   void complete(Operation& operation, error_code error) noexcept {
     operation.error = error;
+    complete(operation);
+  }
+  /// With the error that it has.
+  void complete(Operation& operation) noexcept {
     finished_.push(operation);
     request_visit();
   }

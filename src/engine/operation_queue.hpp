@@ -28,11 +28,16 @@ class OperationQueue {
 
   /// Moves all of `other` to the back of this queue.
   void append(OperationQueue& other) noexcept {
-    if (other.empty()) return;
+    if (!other.empty()) take_front_of(other, *other.last_, other.size_);
+  }
+
+  /// The same for its first `count` operations, which end with `last`.
+  void take_front_of(OperationQueue& other, Operation& last, std::size_t count) noexcept {
     (empty() ? first_ : last_->next) = other.first_;
-    last_ = other.last_;
-    size_ += other.size_;
-    other = {};
+    last_ = &last;
+    size_ += count;
+    other.first_ = std::exchange(last.next, nullptr);
+    other.size_ -= count;
   }
 
   /// Unlinks the first operation that `matches`, if there is one.

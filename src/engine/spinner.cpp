@@ -19,12 +19,13 @@ void set_polling(const asio::any_io_executor& executor, Polling polling) {
 void Spinner::set_mode(Polling polling) {
   spin_ = polling.spin();
   wake();
-  engine_.completions().arm_all();
   if (engine_.has_pending_operations()) start_waiting();
 }
 
-void Spinner::post_turn() {
-  if (engine_.completions().queue_count() == 0) return;
+void Spinner::start_waiting() {
+  if (posted_) return;
+  const Completions& completions = engine_.completions();
+  if (is_enabled() ? asleep_ || completions.queue_count() == 0 : !completions.has_unarmed()) return;
   engine_.post_turn([this] { spin(); });
   posted_ = true;
 }
@@ -32,8 +33,12 @@ void Spinner::post_turn() {
 void Spinner::spin() {
   posted_ = false;
   Completions& completions = engine_.completions();
+  if (!is_enabled()) {
+    if (!completions.poll_unarmed()) completions.arm_all();
+    return;
+  }
   const std::size_t queues = completions.queue_count();
-  if (!is_enabled() || !engine_.has_pending_operations() || queues == 0) return;
+  if (!engine_.has_pending_operations() || queues == 0) return;
 
   // This turn was posted before the last one's handlers ran, so what they posted waits behind it.
   const bool follows_handlers = idle_since_ == never;

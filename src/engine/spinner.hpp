@@ -8,16 +8,16 @@ namespace asio_rdma::detail {
 
 class Engine;
 
-/// Polls a context's completion queues in place of waiting for their events.
+/// Looks after a context's completion queues from an event until they are armed again.
 ///
 /// It is one handler that posts itself again, so the context's others, and the reactor, get a turn
-/// between any two of its own. While it spins, queues are not armed again.
+/// between any two of its own. With `Polling::events()` it arms at the first empty poll. That
+/// comes after the event's handlers, so whatever they bring about at once needs no event.
 class Spinner {
  public:
   explicit Spinner(Engine& engine) noexcept : engine_(engine) {}
 
   void set_mode(Polling polling);
-  [[nodiscard]] bool is_enabled() const noexcept { return spin_ != Clock::duration::zero(); }
 
   /// Something has happened, so an adaptive spin begins anew.
   void wake() noexcept {
@@ -26,12 +26,10 @@ class Spinner {
   }
 
   /// It stops by itself once no operation is pending.
-  void start_waiting() {
-    if (is_enabled() && !asleep_ && !posted_) post_turn();
-  }
+  void start_waiting();
 
  private:
-  void post_turn();
+  [[nodiscard]] bool is_enabled() const noexcept { return spin_ != Clock::duration::zero(); }
   void spin();
 
   Engine& engine_;

@@ -1,5 +1,6 @@
 #include "memory/domain.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "device/device_facts.hpp"
@@ -36,14 +37,16 @@ void Domain::remove(RegionIndex::Entry entry) noexcept {
   ++removals_;
 }
 
-const RegisteredRange* RegionFinder::search(Domain& domain, std::uintptr_t address,
-                                            std::size_t length, unsigned needed_access) {
+[[gnu::noinline]] const RegisteredRange* RegionFinder::search(Domain& domain,
+                                                              std::uintptr_t address,
+                                                              std::size_t length,
+                                                              unsigned needed_access) {
   const std::lock_guard lock(domain.mutex_);
   if (std::exchange(removals_seen_, domain.removals_) != domain.removals_) recent_ = {};
   const RegisteredRange* found = domain.index_.find(address, length, needed_access);
   if (found == nullptr) return nullptr;
-  oldest_ = (oldest_ + 1) % recent_.size();
-  return &(recent_[oldest_] = *found);
+  std::shift_right(recent_.begin(), recent_.end(), 1);
+  return &(recent_.front() = *found);
 }
 
 ProtectionDomain to_public(std::shared_ptr<Domain> domain) noexcept {

@@ -51,8 +51,8 @@ class RegionFinder {
   const RegisteredRange* search(Domain& domain, std::uintptr_t address, std::size_t length,
                                 unsigned needed_access);
 
+  /// The newest first.
   std::array<RegisteredRange, 3> recent_{};
-  std::size_t oldest_ = 0;
   std::uint64_t removals_seen_ = 0;
 };
 

@@ -34,9 +34,10 @@ Stream& Stream::operator=(Stream&& other) noexcept {
 }
 
 bool Stream::renew_for(detail::Operation& operation) {
-  if (const StreamState::Status status = status_of(state_); status.is_open) {
-    const error_code error =
+  if (const StreamState::Status status = status_of(state_); status.is_open || !has_context_) {
+    error_code error =
         status.has_connected ? asio::error::already_connected : asio::error::already_started;
+    if (!has_context_) error = asio::error::bad_descriptor;
     complete_alone(io_, operation, error);
     return false;
   }
@@ -57,12 +58,12 @@ void Stream::start_connect(detail::Operation& operation, const std::string& host
 
 void Stream::start_read(detail::Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, without_state(operation));
-  state_->start_read(operation, read_expiry_);
+  state_->start_transfer(operation, detail::OperationKind::read, read_expiry_);
 }
 
 void Stream::start_write(detail::Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, without_state(operation));
-  state_->start_write(operation, write_expiry_);
+  state_->start_transfer(operation, detail::OperationKind::write, write_expiry_);
 }
 
 void Stream::start_close(detail::Operation& operation) {

@@ -49,8 +49,14 @@ void StreamAcceptor::expect_streams() {
 
 void StreamAcceptor::start_accept(detail::Operation& operation, Stream& peer) {
   if (peer.is_open()) return complete_alone(acceptor_.io_, operation, asio::error::already_open);
+  if (!detail::Internals::has_context(peer)) peer = Stream(get_executor(), options_);
   auto accept = std::make_unique<detail::StreamAccept>(operation, peer, options_);
   acceptor_.start_accept(*accept.release(), detail::Internals::io(peer));
+}
+
+Endpoint StreamAcceptor::local_endpoint(error_code& error) const noexcept {
+  error = is_open() ? error_code() : asio::error::bad_descriptor;
+  return local_endpoint();
 }
 
 void StreamAcceptor::cancel(error_code& error) noexcept {

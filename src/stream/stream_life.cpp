@@ -17,7 +17,7 @@ StreamState::StreamState(const IoExecutor& io, const StreamOptions& options)
 
 void StreamState::start_connect(Operation& operation, const Dialer::Server& server,
                                 const asio::ip::address& source, Clock::time_point expiry) {
-  const Lock held = begin(operation);
+  const Lock held = begin(operation, OperationKind::write);
   enqueue(connects_, operation, expiry);
   if (phase_ == Phase::connecting) {
     const ConnectionOptions options = connection_options_for(options_);
@@ -86,7 +86,7 @@ void StreamState::close() {
 }
 
 void StreamState::start_close(Operation& operation, Clock::time_point expiry) {
-  const Lock held = begin(operation);
+  const Lock held = begin(operation, OperationKind::write);
   if (phase_ == Phase::connecting || phase_ == Phase::open) {
     begin_closing();
     enqueue(closes_, operation, expiry);
@@ -177,8 +177,8 @@ StreamState::Status StreamState::status() const {
   const Lock held(mutex_);
   return {
       .is_open = phase_ == Phase::connecting || phase_ == Phase::open,
-      .is_reading = !reads_.operations.empty(),
-      .is_writing = !writes_.operations.empty() || !connects_.operations.empty(),
+      .is_reading = pending_reads_ != 0,
+      .is_writing = pending_writes_ != 0,
       .has_connected = protocol_.has_value(),
   };
 }

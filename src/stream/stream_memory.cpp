@@ -6,11 +6,8 @@
 namespace asio_rdma::detail {
 namespace {
 
-// librdmacm sends without polling until its own buffers are full, and meanwhile each of our credit
-// notices costs it a receive. Large pieces and a wide window keep those few.
+// Small pieces would take many credit notices, as a narrow window would.
 constexpr std::size_t smallest_stream_ring = std::size_t{128} << 10;
-constexpr std::uint16_t stream_window = 256;
-
 constexpr std::size_t smallest_send_buffer = std::size_t{4} << 10;
 constexpr std::size_t largest_stream_buffer = std::size_t{512} << 20;
 
@@ -34,7 +31,7 @@ StreamMemory::StreamMemory(const ProtectionDomain& domain, const StreamOptions& 
                       Access::remote_write),
       local_region_(domain, asio::buffer(local_.data(), cell_room + send_buffer_size_)) {
   const RemoteBuffer remote = exposed_region_.remote();
-  hello_.credits = stream_window;
+  hello_.credits = window;
   hello_.table = {remote.address, remote.key, rsocket::Outbound::slots};
   hello_.first_piece = {remote.address + table_room, remote.key,
                         static_cast<std::uint32_t>(ring_size_ / 2)};
@@ -61,7 +58,7 @@ ConnectionOptions connection_options_for(const StreamOptions& options) noexcept 
   ConnectionOptions chosen{
       // On iWARP a step is two requests.
       .send_depth = 2 * rsocket::Protocol::max_steps_in_flight,
-      .receive_depth = stream_window + rsocket::Protocol::spare_receives,
+      .receive_depth = StreamMemory::receive_depth,
       .receive_buffer_size = sizeof(std::uint32_t),
       // Only for iWARP's check of what has arrived.
       .read_depth = 1,

@@ -18,6 +18,11 @@ class StreamMemory {
     std::uint32_t notice;
   };
 
+  /// librdmacm sends without polling until its own buffers are full, and meanwhile each of our
+  /// credit notices costs it a receive. A wide window keeps those few.
+  static constexpr std::uint16_t window = 256;
+  static constexpr std::size_t receive_depth = window + rsocket::Protocol::spare_receives;
+
   StreamMemory(const ProtectionDomain& domain, const StreamOptions& options);
 
   [[nodiscard]] rsocket::Hello hello() const noexcept { return hello_; }

@@ -4,12 +4,12 @@
 #include <asio_rdma/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "connection/dialer.hpp"
 #include "engine/cancellation.hpp"
 #include "engine/clock.hpp"
+#include "engine/mutex.hpp"
 #include "stream/protocol.hpp"
 #include "stream/stream_memory.hpp"
 
@@ -31,8 +31,7 @@ class StreamState final : public std::enable_shared_from_this<StreamState> {
   /// Takes what an accept gave, which after an `error` only has the diagnostic.
   void adopt(error_code error, Connection connection);
 
-  void start_read(Transfer& operation, Clock::time_point expiry);
-  void start_write(Transfer& operation, Clock::time_point expiry);
+  void start_transfer(Transfer& operation, OperationKind direction, Clock::time_point expiry);
   void start_close(Operation& operation, Clock::time_point expiry);
   error_code shut_down(Stream::shutdown_type what);
   void close();
@@ -53,8 +52,6 @@ class StreamState final : public std::enable_shared_from_this<StreamState> {
   [[nodiscard]] std::string diagnostic() const;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   enum class Phase {
     connecting,
     open,       // As the program sees it. The connection may have ended.
@@ -96,7 +93,7 @@ class StreamState final : public std::enable_shared_from_this<StreamState> {
 
   // stream_turns.cpp
   /// Takes the lock, and charge of `operation`.
-  [[nodiscard]] Lock begin(Operation& operation);
+  [[nodiscard]] Lock begin(Operation& operation, OperationKind direction);
   /// Queues an operation, unless its time has passed already.
   template <class Element>
   void enqueue(Waiting<Element>& waiting, Element& operation, Clock::time_point expiry) {
@@ -128,7 +125,7 @@ class StreamState final : public std::enable_shared_from_this<StreamState> {
     };
   }
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   IoExecutor io_;
   StreamOptions options_;
   Phase phase_ = Phase::connecting;
@@ -154,6 +151,9 @@ class StreamState final : public std::enable_shared_from_this<StreamState> {
   Waiting<Transfer> writes_;
   Waiting<Operation> closes_;
   OperationQueue<> finished_;
+  /// Until their handlers are called. A connect or a close counts as a write.
+  std::size_t pending_reads_ = 0;
+  std::size_t pending_writes_ = 0;
   /// A call of `call_handlers` is running or posted.
   bool calling_ = false;
 

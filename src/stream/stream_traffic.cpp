@@ -6,26 +6,14 @@
 
 namespace asio_rdma::detail {
 
-void StreamState::start_read(Transfer& operation, Clock::time_point expiry) {
-  const Lock held = begin(operation);
+void StreamState::start_transfer(Transfer& operation, OperationKind direction,
+                                 Clock::time_point expiry) {
+  const Lock held = begin(operation, direction);
   // ssl::stream posts by an empty read, even while a real one is pending.
   if (operation.size == 0) {
     complete(operation, {});
   } else if (phase_ == Phase::open) {
-    enqueue(reads_, operation, expiry);
-  } else {
-    complete(operation, phase_ == Phase::connecting ? asio::error::not_connected
-                                                    : asio::error::bad_descriptor);
-  }
-  leave_call();
-}
-
-void StreamState::start_write(Transfer& operation, Clock::time_point expiry) {
-  const Lock held = begin(operation);
-  if (operation.size == 0) {
-    complete(operation, {});
-  } else if (phase_ == Phase::open) {
-    enqueue(writes_, operation, expiry);
+    enqueue(direction == OperationKind::read ? reads_ : writes_, operation, expiry);
   } else {
     complete(operation, phase_ == Phase::connecting ? asio::error::not_connected
                                                     : asio::error::bad_descriptor);
@@ -59,8 +47,9 @@ void StreamState::advance() {
   adjust_timer();
 }
 
+// No more than were there at first, or a peer could keep the thread here.
 void StreamState::take_arrived_notices() {
-  while (!ended_) {
+  for (std::size_t count = 0; count < StreamMemory::receive_depth && !ended_; ++count) {
     std::optional<Message> message = connection_.try_receive_message();
     if (!message) return;
     take_notice(std::move(*message));

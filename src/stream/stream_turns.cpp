@@ -12,9 +12,12 @@ constexpr int stream_handlers_per_turn = 64;
 
 }  // namespace
 
-StreamState::Lock StreamState::begin(Operation& operation) {
-  allow_cancellation(operation, *this);
-  return Lock(mutex_);
+Lock StreamState::begin(Operation& operation, OperationKind direction) {
+  if (operation.slot.is_connected()) allow_cancellation(operation, *this);
+  Lock held(mutex_);
+  operation.kind = direction;
+  ++(direction == OperationKind::read ? pending_reads_ : pending_writes_);
+  return held;
 }
 
 void StreamState::complete(Operation& operation, error_code error) noexcept {
@@ -61,6 +64,7 @@ void StreamState::call_handlers(Lock& held) {
   };
   for (int count = 0; count < stream_handlers_per_turn && !finished_.empty(); ++count) {
     Operation& operation = finished_.pop();
+    --(operation.kind == OperationKind::read ? pending_reads_ : pending_writes_);
     held.unlock();
     try {
       operation.finish(operation, Operation::Ending::call_handler);
@@ -96,14 +100,16 @@ void StreamState::expire() {
     if (is_due) complete_all(waiting, asio::error::timed_out);
     return is_due;
   };
-  bool expired = time_out(connects_);
+  const bool cut_short = time_out(writes_);
+  bool expired = time_out(connects_) || cut_short;
   expired = time_out(reads_) || expired;
-  expired = time_out(writes_) || expired;
   expired = time_out(closes_) || expired;
   if (expired) {
     if (diagnostic_.empty()) diagnostic_ = "an operation was not complete by the stream's expiry";
     begin_closing();
   }
+  // The peer must not take half of something for the whole.
+  if (cut_short) end(asio::error::timed_out);
   if (phase_ == Phase::lingering && linger_end_ <= now) {
     fail(Failure(asio::error::timed_out,
                  std::to_string(protocol_->undelivered()) + " bytes were still undelivered after " +

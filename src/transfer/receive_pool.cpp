@@ -8,7 +8,7 @@
 
 namespace asio_rdma {
 
-void Message::give_back() noexcept { pool_->take_back(arrival_.buffer_index); }
+[[gnu::flatten]] void Message::give_back() noexcept { pool_->take_back(arrival_.buffer_index); }
 
 namespace detail {
 namespace {
@@ -105,7 +105,7 @@ void ReceivePool::post_again(std::uint32_t index) noexcept {
   if (!can_wait || !engine_->hold(*this)) post_batch();
 }
 
-void ReceivePool::post_batch() noexcept {
+[[gnu::noinline]] void ReceivePool::post_batch() noexcept {
   try {
     post_free_buffers();
   } catch (const Failure& failure) {

@@ -5,23 +5,38 @@
 namespace asio_rdma::detail {
 
 void ReceiveQueue::push(Operation& operation) {
-  if (!end_ && pool_->count() == 0) {
-    refusal_.emplace(asio::error::operation_not_supported,
-                     "nothing can be received with a receive_depth of 0; to wait for the peer to "
-                     "leave, use async_wait_disconnect");
-    return owner_.complete(operation, refusal_->code());
-  }
+  if (!end_ && pool_->count() == 0) [[unlikely]]
+    return refuse(operation);
   waiting_.push(operation);
   match();
+}
+
+[[gnu::noinline]] void ReceiveQueue::refuse(Operation& operation) {
+  refusal_.emplace(asio::error::operation_not_supported,
+                   "nothing can be received with a receive_depth of 0; to wait for the peer to "
+                   "leave, use async_wait_disconnect");
+  owner_.complete(operation, refusal_->code());
+}
+
+[[gnu::noinline]] void ReceiveQueue::keep(const Arrival& arrival) {
+  if (unread_.full()) unread_.set_capacity(2 * unread_.capacity() + 4);
+  unread_.push_back(arrival);
+  match();
+}
+
+void ReceiveQueue::lend(const Arrival& arrival, Operation& operation) {
+  pool_->lend(arrival, static_cast<OperationWith<Message>&>(operation).result);
+  owner_.complete(operation);
 }
 
 void ReceiveQueue::on_arrival(const ibv_wc& completion) {
   const Arrival arrival = pool_->note_arrival(completion);
   ++statistics_.messages_received;
   statistics_.bytes_received += arrival.is_write ? 0 : arrival.size;
-  if (unread_.full()) unread_.set_capacity(2 * unread_.capacity() + 4);
-  unread_.push_back(arrival);
-  match();
+  // Receives wait only while nothing is unread.
+  if (waiting_.empty() || waiting_.front().kind == OperationKind::receive_copy)
+    return keep(arrival);
+  lend(arrival, waiting_.pop());
 }
 
 void ReceiveQueue::match() {
@@ -30,9 +45,8 @@ void ReceiveQueue::match() {
     if (operation.kind == OperationKind::receive_copy) {
       copy_out(static_cast<Transfer&>(operation));
     } else {
-      pool_->lend(unread_.front(), static_cast<OperationWith<Message>&>(operation).result);
+      lend(unread_.front(), operation);
       unread_.pop_front();
-      owner_.complete(operation, {});
     }
   }
   if (!end_ || waiting_.empty()) return;
@@ -40,7 +54,7 @@ void ReceiveQueue::match() {
   owner_.complete_all(waiting_, end_);
 }
 
-void ReceiveQueue::copy_out(Transfer& operation) {
+[[gnu::noinline]] void ReceiveQueue::copy_out(Transfer& operation) {
   const Arrival arrival = unread_.front();
   const asio::mutable_buffer bytes = pool_->bytes_of(arrival);
   if (bytes.size() > operation.size) {

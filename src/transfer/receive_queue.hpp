@@ -37,6 +37,9 @@ class ReceiveQueue {
   [[nodiscard]] std::size_t unread() const noexcept { return unread_.size(); }
 
  private:
+  void refuse(Operation& operation);
+  void keep(const Arrival& arrival);
+  void lend(const Arrival& arrival, Operation& operation);
   void match();
   void copy_out(Transfer& operation);
 

@@ -27,6 +27,13 @@ unsigned access_for(const Transfer& operation) noexcept {
   throw Failure(asio::error::operation_not_supported, what);
 }
 
+ibv_wr_opcode opcode_of(OperationKind kind, bool immediate) noexcept {
+  if (kind == OperationKind::write)
+    return immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+  if (kind == OperationKind::read) return IBV_WR_RDMA_READ;
+  return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+}
+
 void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work) noexcept {
   if (is_atomic(operation.kind)) {
     work.opcode = operation.kind == OperationKind::fetch_add ? IBV_WR_ATOMIC_FETCH_AND_ADD
@@ -37,19 +44,12 @@ void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work)
   }
   const bool immediate = is_last && operation.options.immediate;
   if (immediate) work.imm_data = htobe32(*operation.options.immediate);
-  if (operation.kind == OperationKind::send) {
-    work.opcode = immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
-    if (operation.is_datagram) {
-      const auto& datagram = static_cast<const DatagramTransfer&>(operation);
-      work.wr.ud = {datagram.address_handle.get(), datagram.queue_pair_number, datagram.queue_key};
-    }
-    return;
-  }
-  work.wr.rdma = {operation.remote.address + operation.bytes_posted, operation.remote.key};
-  if (operation.kind == OperationKind::read) {
-    work.opcode = IBV_WR_RDMA_READ;
-  } else {
-    work.opcode = immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+  work.opcode = opcode_of(operation.kind, immediate);
+  if (operation.is_datagram) {
+    const auto& datagram = static_cast<const DatagramTransfer&>(operation);
+    work.wr.ud = {datagram.address_handle.get(), datagram.queue_pair_number, datagram.queue_key};
+  } else if (operation.kind != OperationKind::send) {
+    work.wr.rdma = {operation.remote.address + operation.bytes_posted, operation.remote.key};
   }
 }
 
@@ -80,6 +80,37 @@ RequestBuilder::RequestBuilder(std::shared_ptr<Domain> domain, const ConnectionL
       staging_(domain_),
       iwarp_(domain_->description().transport() == Transport::iwarp),
       require_registered_(require_registered) {}
+
+void RequestBuilder::allow_plain_operations() noexcept {
+  if (require_registered_) return;
+  const auto allow = [this](OperationKind kind) {
+    largest_plain_[static_cast<std::size_t>(kind)] =
+        static_cast<std::uint32_t>(std::min(limits_.max_message_size, largest_piece));
+  };
+  allow(OperationKind::send);
+  allow(OperationKind::write);
+  if (limits_.read_depth != 0 && !iwarp_) allow(OperationKind::read);
+}
+
+bool RequestBuilder::build_plain(Transfer& operation, ibv_send_wr& work, ibv_sge& entry) {
+  const asio::mutable_buffer bytes = operation.segments.front();
+  const bool reading = operation.kind == OperationKind::read;
+  const bool is_inline = !reading && bytes.size() <= limits_.max_inline_size;
+  const RegisteredRange* region = find(bytes, access_for(operation));
+  if (region == nullptr) {
+    if (!is_inline) return false;
+    statistics_.bytes_copied += bytes.size();
+  }
+  entry = to_entry(bytes.data(), bytes.size(), is_inline ? 0 : region->local_key);
+  work.sg_list = &entry;
+  work.num_sge = 1;
+  work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
+  work.opcode = opcode_of(operation.kind, operation.options.immediate.has_value());
+  work.imm_data = htobe32(operation.options.immediate.value_or(0));
+  work.wr.rdma = {operation.remote.address, operation.remote.key};
+  operation.bytes_posted = bytes.size();
+  return true;
+}
 
 void RequestBuilder::check(const Transfer& operation) {
   if (operation.options.immediate && !device_.immediate_data) {
@@ -244,7 +275,7 @@ bool RequestBuilder::expose(Transfer& operation, Request& request, ibv_send_wr& 
   return true;
 }
 
-void RequestBuilder::settle_loan(Request& request) noexcept {
+[[gnu::noinline]] void RequestBuilder::settle_loan(Request& request) noexcept {
   Transfer& operation = *request.operation;
   if (is_atomic(operation.kind)) {
     std::memcpy(&operation.result, request.loan.data, sizeof operation.result);

@@ -22,6 +22,8 @@ constexpr bool fetches(OperationKind kind) noexcept {
   return kind == OperationKind::read || is_atomic(kind);
 }
 
+constexpr unsigned bit_of(OperationKind kind) noexcept { return 1U << static_cast<unsigned>(kind); }
+
 inline bool takes_a_receive(const Transfer& operation) noexcept {
   return operation.kind == OperationKind::send || operation.options.immediate.has_value();
 }
@@ -47,7 +49,25 @@ class RequestBuilder {
   RequestBuilder(std::shared_ptr<Domain> domain, const ConnectionLimits& limits,
                  bool require_registered, Statistics& statistics);
 
+  /// Call it once the limits are final. Until then nothing is plain.
+  void allow_plain_operations() noexcept;
+
   [[nodiscard]] bool is_iwarp() const noexcept { return iwarp_; }
+
+  /// Whether it is a send, write or read of one buffer that needs no `check`, and one request
+  /// unless it must be copied. Most are.
+  [[nodiscard]] bool is_plain(const Transfer& operation) const noexcept {
+    const auto kind = static_cast<std::size_t>(operation.kind);
+    const std::uint64_t room = std::min(operation.remote.size, ~operation.remote.address);
+    // An empty one has no buffer, and its size wraps here.
+    return operation.size - 1 < largest_plain_[kind] && operation.segments.size() == 1 &&
+           (operation.size <= room || operation.kind == OperationKind::send) &&
+           !operation.options.fence && (!operation.options.immediate || !iwarp_);
+  }
+
+  /// The short way through `build`, for a plain operation. It sets only the fields of `work` that
+  /// the adapter reads. False if the bytes need a copy.
+  bool build_plain(Transfer& operation, ibv_send_wr& work, ibv_sge& entry);
 
   /// Throws a `Failure` for an operation that must not reach the adapter.
   void check(const Transfer& operation);
@@ -84,6 +104,8 @@ class RequestBuilder {
   Staging staging_;
   bool iwarp_;
   bool require_registered_;
+  /// By kind.
+  std::array<std::uint32_t, 8> largest_plain_{};
 };
 
 }  // namespace asio_rdma::detail

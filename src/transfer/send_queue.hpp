@@ -24,7 +24,12 @@ class SendQueue {
             std::size_t depth, Statistics& statistics, RefusalReport& refusal);
 
   /// Queues it. One that is refused still completes in its turn.
-  void push(Transfer& operation);
+  void push(Transfer& operation) {
+    operation.is_plain = builder_.is_plain(operation);
+    if (!operation.is_plain) check(operation);
+    waiting_.push(operation);
+  }
+  void allow_plain_operations() noexcept { builder_.allow_plain_operations(); }
 
   /// Posts what there is room for, and completes what is finished. Throws if the adapter refuses.
   void flush();
@@ -46,6 +51,7 @@ class SendQueue {
   [[nodiscard]] bool is_idle() const noexcept { return !has_waiting() && !has_in_flight(); }
   [[nodiscard]] std::size_t waiting_operations() const noexcept { return waiting_.size(); }
   [[nodiscard]] std::size_t posted_operations() const noexcept { return posted_.size(); }
+  /// This and `answers` count only the requests that had a completion of their own.
   [[nodiscard]] std::uint64_t requests_retired() const noexcept { return retired_; }
   /// Completed requests, other than probes, that the peer's adapter is known to have answered.
   [[nodiscard]] std::uint64_t answers() const noexcept { return answers_; }
@@ -60,25 +66,39 @@ class SendQueue {
   }
   void note_message_from_peer() noexcept { unanswered_ = 0; }
   [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
-    return (kinds_posted_ & bit_of(kind)) != 0;
+    return (tally_.kinds & bit_of(kind)) != 0;
   }
-  [[nodiscard]] bool has_posted_anything() const noexcept { return kinds_posted_ != 0; }
+  [[nodiscard]] bool has_posted_anything() const noexcept { return tally_.kinds != 0; }
   /// Of the oldest request in flight. Nothing for a probe.
   [[nodiscard]] std::optional<OperationKind> oldest_kind() const noexcept;
 
  private:
   class Chain;
 
-  static unsigned bit_of(OperationKind kind) noexcept { return 1U << static_cast<unsigned>(kind); }
+  /// What each request changes as it is posted.
+  struct Tally {
+    std::uint32_t next_slot = 0;
+    std::uint32_t unsignalled = 0;
+    std::uint32_t fetches_in_flight = 0;
+    unsigned kinds = 0;
+  };
 
-  [[nodiscard]] std::uint32_t wrap(std::uint32_t index) const noexcept {
-    return index >= requests_.size() ? index - static_cast<std::uint32_t>(requests_.size()) : index;
+  [[nodiscard]] std::uint32_t after(std::uint32_t slot) const noexcept {
+    return slot + 1 == slots_ ? 0 : slot + 1;
+  }
+  /// One slot is the probe's.
+  [[nodiscard]] std::uint32_t free_slots() const noexcept {
+    return (probe_in_flight_ ? slots_ : slots_ - 1) - in_flight_;
   }
 
+  void check(Transfer& operation);
+  void add_plain_requests(Chain& chain);
   bool add_request(Transfer& operation, Chain& chain);
+  void enlist(Transfer& operation, std::size_t size, ibv_send_wr& work, Tally& tally) noexcept;
   void refuse(Transfer& operation, const Failure& failure) noexcept;
-  void mark_done_before(std::uint32_t index) noexcept;
-  void retire() noexcept;
+  void retire_before(std::uint32_t index) noexcept;
+  void retire_done() noexcept;
+  void retire_oldest() noexcept;
   void complete_finished() noexcept;
 
   IoObject& owner_;
@@ -94,14 +114,14 @@ class SendQueue {
 
   /// A ring with one entry for each of the adapter's slots.
   std::vector<Request> requests_;
+  std::uint32_t slots_;
+  std::uint32_t most_unsignalled_;
   std::uint32_t oldest_ = 0;
   std::uint32_t in_flight_ = 0;
-  std::uint32_t fetches_in_flight_ = 0;
-  std::uint32_t unsignalled_ = 0;
+  Tally tally_;
   std::uint64_t retired_ = 0;
   std::uint64_t answers_ = 0;
   std::size_t unanswered_ = 0;
-  unsigned kinds_posted_ = 0;
   bool probe_in_flight_ = false;
   bool probe_is_read_ = false;
   bool unconfirmed_ = false;

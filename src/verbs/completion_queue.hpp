@@ -46,8 +46,10 @@ class CompletionQueue {
 
   /// Asks for one event at the next entry. Entries that are there already raise none.
   void arm() {
-    if (!std::exchange(armed_, true)) check("ibv_req_notify_cq", ibv_req_notify_cq(get(), 0));
+    check("ibv_req_notify_cq", ibv_req_notify_cq(get(), 0));
+    armed_ = true;
   }
+  [[nodiscard]] bool is_armed() const noexcept { return armed_; }
 
   /// Fills the start of `entries`, and tells how many.
   std::size_t poll(std::span<ibv_wc> entries) {

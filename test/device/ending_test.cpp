@@ -217,7 +217,7 @@ TEST_CASE("run() returns when nothing is pending, and idle objects hold no work"
 
 TEST_CASE("connections leave nothing behind, however they end") {
   const std::string before = settled_resources();
-  CHECK_CONTAINS(before, "lqpn 0 cqn 0 mrn 0 pdn 0 cm-idn 0");
+  CHECK_CONTAINS(before, "lqpn 0 srqn 0 cqn 0 mrn 0 pdn 0 cm-idn 0");
   for (int way = 0; way < 3; ++way) {
     Pair pair;
     pair.check_usable();

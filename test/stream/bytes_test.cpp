@@ -119,6 +119,15 @@ TEST_CASE_FIXTURE(Streams,
   CHECK(write_all(client, asio::buffer(byte)) == asio::error::timed_out);
 }
 
+TEST_CASE_FIXTURE(Streams, "a composed write keeps its expiry, and its end is no eof to the peer") {
+  const Bytes bytes(2 * stream_capacity);
+  server.expires_after(300ms);
+  const Sized written = start_write(server, asio::buffer(bytes));
+  server.expires_never();
+  CHECK(await(written).error() == asio::error::timed_out);
+  CHECK(read_up_to(client, bytes.size()).error == asio::error::connection_reset);
+}
+
 TEST_CASE_FIXTURE(Streams, "a handler that throws, or destroys its stream, costs no other") {
   const Sized later;
   client.async_write_some(asio::buffer("a", 1), [](error_code, std::size_t) { throw 1; });

@@ -109,13 +109,14 @@ TEST_CASE_FIXTURE(Streams, "a closed stream refuses all, and can connect again")
   CHECK(await(start_close(client)).error() == asio::error::bad_descriptor);
 
   StreamAcceptor acceptor(io, {rdma_address(), 0});
-  Stream accepted(io);
+  Stream accepted;
   const Outcome<> done;
   const Outcome<> connected;
   acceptor.async_accept(accepted, done);
   client.async_connect("localhost", std::to_string(acceptor.local_endpoint().port()), connected);
   REQUIRE(await(connected).error() == success);
   REQUIRE(await(done).error() == success);
+  CHECK(accepted.get_executor() == acceptor.get_executor());
   check_usable(client, accepted);
 }
 

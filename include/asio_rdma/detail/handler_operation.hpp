@@ -44,7 +44,7 @@ struct Upcall {
 
   void operator()() {
     // Cleared here, since signals are emitted on this executor.
-    slot.clear();
+    if (slot.is_connected()) slot.clear();
     std::apply(std::move(handler), std::move(arguments));
   }
 

@@ -27,15 +27,17 @@ concept MutableBuffers = asio::is_mutable_buffer_sequence<Buffers>::value;
 
 struct NoBuffers {};
 
+/// The kind of operation, not the type, says whether the bytes are written.
+inline asio::mutable_buffer as_segment(asio::const_buffer buffer) noexcept {
+  return {const_cast<void*>(buffer.data()), buffer.size()};
+}
+
 template <class Buffers, class Visitor>
 void for_each_segment(const Buffers& buffers, Visitor visit) {
   const auto end = asio::buffer_sequence_end(buffers);
   for (auto position = asio::buffer_sequence_begin(buffers); position != end; ++position) {
     const asio::const_buffer buffer(*position);
-    // The kind of operation, not the type, says whether the bytes are written.
-    if (buffer.size() != 0) {
-      visit(asio::mutable_buffer(const_cast<void*>(buffer.data()), buffer.size()));
-    }
+    if (buffer.size() != 0) visit(as_segment(buffer));
   }
 }
 
@@ -50,10 +52,17 @@ class Initiation {
   [[nodiscard]] executor_type get_executor() const noexcept { return io_->executor; }
 
   template <class Handler, class Start, class Buffers>
-  void operator()(Handler&& handler, Start start, const Buffers& buffers) const {
+  void operator()(Handler&& handler, const Start& start, const Buffers& buffers) const {
     using Node = HandlerOperation<Base, std::decay_t<Handler>, Results...>;
     if constexpr (std::same_as<Buffers, NoBuffers>) {
       start(Node::make(std::forward<Handler>(handler), *io_, 0));
+    } else if constexpr (std::convertible_to<Buffers, asio::const_buffer>) {
+      const asio::const_buffer only(buffers);
+      Node& node = Node::make(std::forward<Handler>(handler), *io_, 1);
+      node.segments = {std::construct_at(node.segment_storage(), as_segment(only)),
+                       only.size() != 0 ? 1U : 0U};
+      node.size = only.size();
+      start(node);
     } else {
       std::size_t count = 0;
       for_each_segment(buffers, [&](asio::mutable_buffer) { ++count; });
@@ -75,9 +84,9 @@ class Initiation {
 /// The body of every `async_` function. `start` holds the arguments by value, and runs only when
 /// the token launches the operation.
 template <class Base, class... Results, class Token, class Start, class Buffers = NoBuffers>
-auto initiate(const IoExecutor& io, Token&& token, Start start, const Buffers& buffers = {}) {
+auto initiate(const IoExecutor& io, Token&& token, Start&& start, const Buffers& buffers = {}) {
   return asio::async_initiate<Token, void(error_code, Results...)>(
-      Initiation<Base, Results...>(io), token, std::move(start), buffers);
+      Initiation<Base, Results...>(io), token, std::forward<Start>(start), buffers);
 }
 
 }  // namespace asio_rdma::detail

@@ -59,6 +59,8 @@ struct Transfer : OperationWith<std::uint64_t> {
   std::uint64_t operand = 0;  ///< What to add, or to compare with.
   std::uint64_t swap = 0;
   bool is_datagram = false;
+  /// It can take the short way to the adapter.
+  bool is_plain = false;
 
   // Progress, since one operation may take several requests.
   Cursor cursor;
