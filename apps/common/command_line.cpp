@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "common/escape.hpp"
+#include "common/numbers.hpp"
 
 namespace programs {
 namespace {
@@ -18,6 +19,9 @@ namespace {
 namespace options = boost::program_options;
 
 constexpr unsigned help_width = 100;
+
+/// Standard error holds a Mermaid diagram, so whatever else goes there must be a comment.
+bool within_diagram = false;
 
 std::string spell(const std::string& name, char letter) {
   return letter == 0 ? name : name + ',' + letter;
@@ -46,11 +50,30 @@ std::vector<options::option> split(const Program& program, int argc, const char*
   for (const Alias& alias : program.aliases) {
     known.add_options()(spell(alias.name, alias.letter).c_str(), options::value<std::string>());
   }
+  // A style becomes the value of a hidden flag, whose name is the switch's and a colon.
+  for (const Flag& flag : program.flags) {
+    if (flag.has_styles)
+      known.add_options()((flag.name + ':').c_str(), options::value<std::string>());
+  }
+  const auto split_style = [&](const std::string& word) -> std::pair<std::string, std::string> {
+    for (const Flag& flag : program.flags) {
+      const std::string start = "--" + flag.name + '=';
+      if (flag.has_styles && word.starts_with(start) && word != start) {
+        return {flag.name + ':', word.substr(start.size())};
+      }
+    }
+    return {};
+  };
   // No abbreviations: a flag added later would change their meaning.
   constexpr int style =
       options::command_line_style::unix_style & ~options::command_line_style::allow_guessing;
   try {
-    return options::command_line_parser(argc, argv).options(known).style(style).run().options;
+    return options::command_line_parser(argc, argv)
+        .options(known)
+        .extra_parser(split_style)
+        .style(style)
+        .run()
+        .options;
   } catch (const options::unknown_option& error) {
     const std::string word = error.get_option_name();
     const auto hint = program.hints.find(word.substr(0, word.find('=')));
@@ -69,7 +92,7 @@ std::string flag_name(const Program& program, const options::option& option) {
   for (const Alias& alias : program.aliases) {
     if (alias.name == option.string_key) return alias.meaning;
   }
-  return option.string_key;
+  return option.string_key.substr(0, option.string_key.find(':'));
 }
 
 /// rdma-core has programs of the same names, so ours say whose they are.
@@ -115,7 +138,11 @@ int run_program(const Program& program, int argc, const char* const* argv,
     } else if (arguments.has("version")) {
       print_result(identity(program));
     } else {
-      std::cerr << identity(program) + '\n';
+      within_diagram =
+          arguments.has("trace") && to_lower_case(arguments.text("trace")) == "mermaid";
+      if (within_diagram)
+        std::cerr << "sequenceDiagram\n  participant program\n  participant kernel\n";
+      print_note(identity(program));
       body(arguments);
     }
     return 0;
@@ -128,9 +155,18 @@ int run_program(const Program& program, int argc, const char* const* argv,
   }
 }
 
-void say(std::string_view line) {
+void print_note(const std::string& text) {
+  std::string lines;
+  std::istringstream rest(text);
+  for (std::string line; std::getline(rest, line);) {
+    lines += (within_diagram ? "%% " : "") + line + '\n';
+  }
   // In one piece, so that processes which share a terminal do not mix their lines.
-  std::cerr << std::string(program_invocation_short_name).append(": ").append(line).append("\n");
+  std::cerr << lines;
+}
+
+void say(std::string_view line) {
+  print_note(std::string(program_invocation_short_name).append(": ").append(line));
 }
 
 void print_result(std::string_view line) {

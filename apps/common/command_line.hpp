@@ -20,6 +20,7 @@ struct Flag {
   std::string value_name;  ///< Empty for a switch.
   std::string fallback;    ///< The value if the flag is not given.
   std::string help;
+  bool has_styles = false;  ///< A switch that also takes `--name=STYLE`, but no separate word.
 };
 
 /// Another tool's spelling of one of our flags.
@@ -76,6 +77,9 @@ class Arguments {
 /// throws into a message and an exit status.
 int run_program(const Program& program, int argc, const char* const* argv,
                 const std::function<void(const Arguments&)>& body);
+
+/// Writes lines to standard error.
+void print_note(const std::string& text);
 
 /// Writes one line to standard error, after the running program's name.
 void say(std::string_view line);

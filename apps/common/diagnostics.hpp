@@ -1,9 +1,7 @@
 #pragma once
 
 #include <asio_rdma/connection.hpp>
-#include <asio_rdma/trace.hpp>
 #include <boost/asio/io_context.hpp>
-#include <iostream>
 #include <string>
 
 // The library's state in words.
@@ -27,12 +25,6 @@ std::string explain(error_code error, const IoObject& object) {
   std::string diagnostic = object.diagnostic();
   if (diagnostic.find(message) != std::string::npos) return diagnostic;
   return diagnostic.empty() ? message : message + " (" + diagnostic + ")";
-}
-
-inline void trace_to_standard_error(asio::io_context& context) {
-  asio_rdma::set_trace(context, [](const asio_rdma::TraceEvent& event) {
-    std::cerr << asio_rdma::to_string(event) + '\n';
-  });
 }
 
 }  // namespace programs

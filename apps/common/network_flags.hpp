@@ -19,10 +19,6 @@ inline Flag device_flag(const std::string& help) { return {"device", 'd', "DEVIC
 
 inline Alias device_alias() { return {"ib_dev", 0, "device"}; }
 
-inline Flag trace_flag() {
-  return {"trace", 0, "", "", "show each rdma_cm call and event on standard error"};
-}
-
 inline Flag poll_flag() {
   return {"poll", 0, "MODE", "events",
           "wait for completions by events, adaptive (spin briefly) or busy (spin)"};

@@ -39,7 +39,7 @@ RelayOptions read_options(const Arguments& arguments) {
       .listen = listen,
       .host = arguments.has("host") ? arguments.parse("host", parse_host) : default_host,
       .port = arguments.parse("port", parse_port, static_cast<std::uint16_t>(listen ? 0 : 1)),
-      .trace = arguments.has("trace"),
+      .trace = read_trace_style(arguments),
   };
 }
 

@@ -54,7 +54,7 @@ class Relay {
  private:
   void accept() {
     acceptor_.emplace(context_, listening_endpoint(context_, options_), stream_options);
-    std::cerr << "listening on " + format_endpoint(acceptor_->local_endpoint()) + '\n';
+    print_note("listening on " + format_endpoint(acceptor_->local_endpoint()));
     acceptor_->async_accept(stream_, [this](error_code error) {
       acceptor_->close();
       if (error) return fail("cannot accept: " + explain(error, stream_));
@@ -71,7 +71,7 @@ class Relay {
   }
 
   void begin() {
-    display_.emplace(!options_.trace);
+    display_.emplace(options_.trace == TraceStyle::off);
     tick();
     read_input();
     receive();
@@ -183,7 +183,7 @@ void relay(const RelayOptions& options) {
     throw std::runtime_error("standard input or output is closed; use /dev/null for none");
   }
   asio::io_context context;
-  if (options.trace) trace_to_standard_error(context);
+  start_trace(context, options.trace);
   Relay(context, options).run();
 }
 

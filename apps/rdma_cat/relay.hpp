@@ -3,13 +3,15 @@
 #include <cstdint>
 #include <string>
 
+#include "common/tracing.hpp"
+
 namespace programs {
 
 struct RelayOptions {
   bool listen = false;
   std::string host;
   std::uint16_t port = 0;
-  bool trace = false;
+  TraceStyle trace = TraceStyle::off;
 };
 
 /// Joins standard input and output to one stream, until both directions have ended. Throws unless

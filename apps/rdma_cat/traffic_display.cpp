@@ -8,6 +8,8 @@
 #include <sstream>
 #include <utility>
 
+#include "common/command_line.hpp"
+
 namespace programs {
 namespace {
 
@@ -33,7 +35,7 @@ TrafficDisplay::TrafficDisplay(bool live)
 
 TrafficDisplay::~TrafficDisplay() {
   wipe();
-  if (on_terminal_) std::cerr << describe_since(at_start_) + '\n';
+  if (on_terminal_) print_note(describe_since(at_start_));
 }
 
 void TrafficDisplay::count_sent(std::size_t bytes) {

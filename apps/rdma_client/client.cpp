@@ -45,7 +45,7 @@ class Client {
   explicit Client(const ClientOptions& options)
       : options_(options), dialer_(loop_.context(), options) {
     asio_rdma::set_polling(loop_.context(), options.polling);
-    if (options.trace) trace_to_standard_error(loop_.context());
+    start_trace(loop_.context(), options.trace);
   }
 
   void run() {

@@ -80,7 +80,11 @@ std::string Dialer::describe_failure(error_code error,
   if (const auto reason = decode_refusal(connection.peer_private_data().view())) {
     return "refused by " + server + ": " + escape(*reason);
   }
-  return "cannot connect to " + server + ": " + explain(error, connection);
+  // Another kind of server may have given its reason as plain text.
+  const std::string_view data = connection.peer_private_data().view();
+  const std::string_view words = data.substr(0, data.find('\0'));
+  return "cannot connect to " + server + ": " + explain(error, connection) +
+         (words.empty() ? "" : "; it says: " + escape(words));
 }
 
 }  // namespace programs

@@ -187,7 +187,7 @@ ClientOptions read_client_options(const Arguments& arguments) {
   options.json = arguments.has("json");
   options.verbose = arguments.has("verbose");
   options.polling = arguments.parse("poll", parse_polling);
-  options.trace = arguments.has("trace");
+  options.trace = read_trace_style(arguments);
   return options;
 }
 

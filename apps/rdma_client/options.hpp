@@ -9,6 +9,7 @@
 
 #include "common/command_line.hpp"
 #include "common/request.hpp"
+#include "common/tracing.hpp"
 
 namespace programs {
 
@@ -31,7 +32,7 @@ struct ClientOptions {
   bool verify = true;
   bool json = false;
   bool verbose = false;
-  bool trace = false;
+  TraceStyle trace = TraceStyle::off;
   asio_rdma::Polling polling;
 
   /// What to ask of the server for `size`: the depth is lowered where it would cost too much

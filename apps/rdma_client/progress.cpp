@@ -41,7 +41,7 @@ void Progress::tick() {
     throw std::runtime_error("the server has answered nothing for " +
                              std::to_string(max_silent_seconds) + " s");
   }
-  if (!options_.trace && isatty(STDERR_FILENO) == 1) show();
+  if (options_.trace == TraceStyle::off && isatty(STDERR_FILENO) == 1) show();
 }
 
 void Progress::show() {

@@ -42,6 +42,7 @@ std::vector<std::pair<std::string, std::string>> list_limits(
       {"max_segments", std::to_string(limits.max_segments)},
       {"max_read_segments", std::to_string(limits.max_read_segments)},
       {"max_read_depth", std::to_string(limits.max_read_depth)},
+      {"max_shared_receive_depth", std::to_string(limits.max_shared_receive_depth)},
       {"max_message_size", std::to_string(limits.max_message_size)},
       {"atomics", limits.atomics ? "true" : "false"},
       {"immediate_data", limits.immediate_data ? "true" : "false"},

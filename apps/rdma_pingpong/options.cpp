@@ -66,7 +66,7 @@ Program describe_pingpong() {
               {"chk", 'c', "", "", "check every byte of every message"},
               {"new_send", 'N', "", "", "changes nothing"},
               {"timeout", 0, "SECONDS", "10", "give up on a peer that is silent for this long"},
-              {"trace", 0, "", "", "show the queue pair's states on standard error"},
+              trace_flag(),
           },
       .positional = "server",
       .aliases = {{"iter", 0, "iters"}},
@@ -98,7 +98,7 @@ PingpongOptions read_pingpong_options(const Arguments& arguments) {
   options.timeout = arguments.parse("timeout", parse_seconds);
   options.check = arguments.has("chk");
   options.events = arguments.has("events");
-  options.trace = arguments.has("trace");
+  options.trace = read_trace_style(arguments);
   return options;
 }
 

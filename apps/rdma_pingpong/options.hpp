@@ -8,6 +8,7 @@
 #include <string>
 
 #include "common/command_line.hpp"
+#include "common/tracing.hpp"
 
 namespace programs {
 
@@ -22,7 +23,7 @@ struct PingpongOptions {
   std::chrono::nanoseconds timeout{};
   bool check = false;
   bool events = false;
-  bool trace = false;
+  TraceStyle trace = TraceStyle::off;
 };
 
 Program describe_pingpong();

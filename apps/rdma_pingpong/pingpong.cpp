@@ -67,7 +67,7 @@ asio::awaitable<void> meet_and_play(const PingpongOptions& options, Watchdog& wa
 void run_pingpong(const PingpongOptions& options) {
   asio::io_context context(1);
   if (!options.events) asio_rdma::set_polling(context, asio_rdma::Polling::busy());
-  if (options.trace) trace_to_standard_error(context);
+  start_trace(context, options.trace);
   asio::signal_set signals(context, SIGINT, SIGTERM);
   signals.async_wait([](error_code, int) { throw std::runtime_error("interrupted"); });
   Watchdog watchdog(context, options.timeout);

@@ -63,7 +63,7 @@ ServerOptions read_options(const Arguments& arguments) {
       .device = arguments.has("device") ? std::optional(arguments.text("device")) : std::nullopt,
       .port = arguments.parse("port", parse_port, std::uint16_t{0}),
       .once = arguments.has("once"),
-      .trace = arguments.has("trace"),
+      .trace = read_trace_style(arguments),
       .threads = arguments.parse("threads", parse_integer, 1U, 1024U),
       .polling = arguments.parse("poll", parse_polling),
       .caps = {.clients = arguments.parse("max-clients", parse_integer, 1U, UINT32_MAX),

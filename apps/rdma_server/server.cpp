@@ -130,7 +130,7 @@ void serve(const ServerOptions& options) {
   Contexts contexts(options.threads);
   for (asio::io_context& context : contexts.all()) {
     asio_rdma::set_polling(context, options.polling);
-    if (options.trace) trace_to_standard_error(context);
+    start_trace(context, options.trace);
   }
   // Its destructor closes every connection. No context runs again, so no handler dangles.
   Server(contexts, options).run();

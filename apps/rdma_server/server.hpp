@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/request.hpp"
+#include "common/tracing.hpp"
 #include "rdma_server/budget.hpp"
 
 namespace programs {
@@ -15,7 +16,7 @@ struct ServerOptions {
   std::optional<std::string> device;  ///< Takes the place of `address`.
   std::uint16_t port = 0;
   bool once = false;
-  bool trace = false;
+  TraceStyle trace = TraceStyle::off;
   std::size_t threads = 1;
   asio_rdma::Polling polling;
   Caps caps;

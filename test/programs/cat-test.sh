@@ -235,7 +235,7 @@ plain_server() {
 plain_client() {
   cat_listens /dev/null /dev/null
   patience=8 client 1
-  expect_text err rejected
+  expect_text err 'rejected.*it says: a Stream'
   expect_end server 1 INT
   expect_text server.err 'interrupted$'
 }

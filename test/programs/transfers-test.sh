@@ -109,6 +109,19 @@ python_flags() {
   stop_server
 }
 
+diagram() {
+  start_server
+  client 0 -C 1 --trace=Mermaid
+  expect_text err '^sequenceDiagram.*program->>kernel: .1. rdma_connect.*kernel-.peer: request.*'
+  expect_text err 'kernel-->>program: .1. RDMA_CM_EVENT_ESTABLISHED \([0-9]+ us\)<br/>both ends'
+  ! grep -vE '^(sequenceDiagram$|%% |  (participant|Note|program|kernel|peer)[^;#]*$)' err ||
+    fail "those lines are not Mermaid"
+  run 2 "$bin/rdma_client" --trace=pictures
+  expect_text err "'pictures' is not one of lines, mermaid"
+  run 0 "$bin/rdma_client" -p "$port" -C 1 --trace "$RDMA_ADDRESS"
+  stop_server
+}
+
 traces() {
   start_server --once --trace
   client 0 -C 1 --trace
@@ -150,6 +163,7 @@ check "connect times set-up alone, and leaves nothing at the server" connects
 check "a timed run over IPv6 shows its progress on a terminal" timed_run
 check "-d picks a device at either end" named_device
 check "python_rdma_test's flags take effect, and -v shows the buffer" python_flags
+check "--trace=mermaid makes all of standard error a sequence diagram" diagram
 check "both ends trace their handshake" traces
 check "verification catches a wrong byte in a send, a read and a write" corruption
 check "verification catches an atomic's wrong result" wrong_atomics
