@@ -1,0 +1,39 @@
+#include <boost/version.hpp>
+
+// Older ones have no cancel_after. `scripts/test newest` runs this.
+#if BOOST_VERSION >= 108600
+
+#include <boost/asio/cancel_after.hpp>
+
+#include "support/streams.hpp"
+#include "tokens/every_operation.hpp"
+
+namespace asio_rdma::test {
+
+TEST_CASE("every operation works with cancel_after") {
+  for_every_operation([](Bed& bed, auto start) {
+    std::optional<error_code> outcome;
+    start(asio::cancel_after(1min, [&](error_code error, auto&&...) { outcome = error; }));
+    bed.run_until([&] { return outcome.has_value(); });
+    return *outcome;
+  });
+}
+
+TEST_CASE("cancel_after ends a wait, and leaves its object usable") {
+  Pair pair;
+  const Outcome<Message> received;
+  pair.server.async_receive_message(asio::cancel_after(10ms))(received);
+  CHECK(pair.await(received).error() == asio::error::operation_aborted);
+  pair.check_usable();
+
+  Streams streams;
+  Bytes byte(1);
+  const Sized read;
+  streams.server.async_read_some(asio::buffer(byte), asio::cancel_after(10ms, read));
+  CHECK(streams.await(read).error() == asio::error::operation_aborted);
+  streams.check_usable();
+}
+
+}  // namespace asio_rdma::test
+
+#endif
