@@ -14,7 +14,7 @@ build=$(realpath "$1")
 bin=$build/bin
 suites=("${@:2}")
 ((${#suites[@]})) ||
-  suites=(device stream beast tokens threads allocations seam faults errors examples server transfers datagrams
+  suites=(device stream beast tokens threads allocations traps seam faults errors examples server transfers datagrams
     info cat interop pingpong rsocket)
 
 # Each folder that is searched in vain costs a round trip to the host.
@@ -43,6 +43,7 @@ run_suite() {
     beast) "$bin/beast_tests" ;;
     tokens) "$bin/token_tests" ;;
     allocations) "$bin/allocation_tests" ;;
+    traps) "$bin/traps" ;;
     threads) "$bin/thread_tests" ;;
     seam) with_seam "$bin/seam_tests" ;;
     faults) "$bin/fault_tests" ;;

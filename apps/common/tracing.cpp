@@ -33,7 +33,7 @@ std::string caption(const TraceEvent& event) {
   const auto time = std::chrono::duration_cast<std::chrono::microseconds>(event.duration);
   std::string text = '[' + std::to_string(event.id) + "] " + std::string(event.name);
   if (event.status != 0) text += ", status " + std::to_string(event.status);
-  if (event.kind != TraceEvent::Kind::state) text += " (" + std::to_string(time.count()) + " us)";
+  if (event.duration.count() != 0) text += " (" + std::to_string(time.count()) + " us)";
   text += "<br/>" + std::string(event.purpose);
   // Mermaid would take it for the end of the line.
   std::replace(text.begin(), text.end(), ';', ',');

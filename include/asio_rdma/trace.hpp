@@ -30,7 +30,8 @@ struct TraceEvent {
   int status = 0;
   /// When the step ended.
   std::chrono::steady_clock::time_point time;
-  /// How long the call took, or how long after the previous step the event came.
+  /// How long the call took, or how long after the previous step the event came. Zero if the step
+  /// was not timed.
   std::chrono::steady_clock::duration duration{};
 };
 

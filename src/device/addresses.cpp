@@ -74,11 +74,12 @@ std::vector<RdmaAddress> rdma_addresses() {
     verbs::CmId id(channel);
     error_code error;
     verbs::capture(error, [&] { id.bind(*Endpoint(address, 0).data()); });
-    if (!error && id.device() != nullptr) usable.push_back({address, id.device()->device->name});
+    if (error || id.device() == nullptr) continue;
+    const auto worse = std::find_if(usable.begin(), usable.end(), [&](const RdmaAddress& each) {
+      return rank(each.address) > rank(address);
+    });
+    usable.insert(worse, {address, id.device()->device->name});
   }
-  std::stable_sort(usable.begin(), usable.end(), [](const auto& left, const auto& right) {
-    return rank(left.address) < rank(right.address);
-  });
   return usable;
 }
 

@@ -74,7 +74,7 @@ std::string to_string(const TraceEvent& event) {
   std::string line = padded("#" + std::to_string(event.id) + " ", 3);
   line += kinds[static_cast<std::size_t>(event.kind)];
   line += padded(std::string(event.name), 30);
-  line += padded(event.kind == TraceEvent::Kind::state ? "" : detail::to_string(event.duration), 9);
+  line += padded(event.duration.count() == 0 ? "" : detail::to_string(event.duration), 9);
   line += event.purpose;
   if (event.status != 0) line += " [status " + std::to_string(event.status) + "]";
   if (!event.detail.empty()) line += " (" + event.detail + ")";
