@@ -1,17 +1,5 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS program_options)
-
-# Installs a program so that it finds a shared asio_rdma wherever the prefix is moved.
-function(install_program target)
-  if(NOT ASIO_RDMA_INSTALL)
-    return()
-  endif()
-  get_target_property(library_type asio_rdma TYPE)
-  if(library_type STREQUAL "SHARED_LIBRARY")
-    file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${libraries}")
-  endif()
-  install(TARGETS ${target})
-endfunction()
+include(InstallProgram)
 
 # Asio's headers take most of the time to compile a file, so a target's files are compiled together.
 set(CMAKE_UNITY_BUILD ON)

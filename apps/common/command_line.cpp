@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "common/escape.hpp"
+#include "common/manual_page.hpp"
 #include "common/numbers.hpp"
 
 namespace programs {
@@ -19,6 +20,8 @@ namespace {
 namespace options = boost::program_options;
 
 constexpr unsigned help_width = 100;
+constexpr std::string_view exit_status =
+    "The exit status is 0 on success, 1 on a failure and 2 on a wrong call.";
 
 /// Standard error holds a Mermaid diagram, so whatever else goes there must be a comment.
 bool within_diagram = false;
@@ -27,21 +30,30 @@ std::string spell(const std::string& name, char letter) {
   return letter == 0 ? name : name + ',' + letter;
 }
 
+/// The program's flags with their defaults spelled out, and then those that every program has.
+std::vector<Flag> listed_flags(const Program& program) {
+  std::vector<Flag> flags = program.flags;
+  for (Flag& flag : flags) {
+    if (!flag.fallback.empty()) flag.help += " (default " + flag.fallback + ")";
+  }
+  flags.push_back({"help", 'h', "", "", "show this text"});
+  flags.push_back({"manual", 0, "", "", "print it as the source of a manual page"});
+  flags.push_back({"version", 0, "", "", "show the version"});
+  return flags;
+}
+
 options::options_description describe_flags(const Program& program) {
   options::options_description description("Options", help_width);
   auto add = description.add_options();
-  for (const Flag& flag : program.flags) {
+  for (const Flag& flag : listed_flags(program)) {
     const std::string names = spell(flag.name, flag.letter);
-    const std::string help =
-        flag.fallback.empty() ? flag.help : flag.help + " (default " + flag.fallback + ")";
     if (flag.value_name.empty()) {
-      add(names.c_str(), help.c_str());
+      add(names.c_str(), flag.help.c_str());
     } else {
-      add(names.c_str(), options::value<std::string>()->value_name(flag.value_name), help.c_str());
+      add(names.c_str(), options::value<std::string>()->value_name(flag.value_name),
+          flag.help.c_str());
     }
   }
-  add("help,h", "show this text");
-  add("version", "show the version");
   return description;
 }
 
@@ -105,8 +117,8 @@ std::string help_text(const Program& program) {
   text << identity(program) << "\n\nUsage: " << program.name << ' ' << program.synopsis << "\n\n"
        << program.summary << "\n\n"
        << describe_flags(program) << "\nExamples:\n"
-       << program.examples
-       << "\n\nThe exit status is 0 on success, 1 on a failure and 2 on a wrong call.";
+       << program.examples << "\n\n"
+       << exit_status;
   return text.str();
 }
 
@@ -135,6 +147,8 @@ int run_program(const Program& program, int argc, const char* const* argv,
     const Arguments arguments(program, argc, argv);
     if (arguments.has("help")) {
       print_result(help_text(program));
+    } else if (arguments.has("manual")) {
+      print_result(manual_page(program, listed_flags(program), exit_status));
     } else if (arguments.has("version")) {
       print_result(identity(program));
     } else {

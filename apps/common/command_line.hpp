@@ -73,8 +73,8 @@ class Arguments {
   std::map<std::string, std::string> fallbacks_;
 };
 
-/// All of a `main`: answers `--help` and `--version`, or else runs `body`, and turns what that
-/// throws into a message and an exit status.
+/// All of a `main`: answers `--help`, `--manual` and `--version`, or else runs `body`, and turns
+/// what that throws into a message and an exit status.
 int run_program(const Program& program, int argc, const char* const* argv,
                 const std::function<void(const Arguments&)>& body);
 
