@@ -39,6 +39,7 @@ add_library(asio_rdma
   engine/spinner.cpp
   engine/tracer.cpp
   engine/watch.cpp
+  error.cpp
   memory/domain.cpp
   memory/memory_region.cpp
   memory/pages.cpp
@@ -67,7 +68,6 @@ add_library(asio_rdma
   verbs/cm_id.cpp
   verbs/completion_queue.cpp
   verbs/device_context.cpp
-  verbs/error.cpp
   verbs/event_channel.cpp
   verbs/failure.cpp
   verbs/fork_guard.cpp

@@ -13,6 +13,7 @@ struct Internals {
   static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
   static auto& dialer(auto& connector) noexcept { return connector.dialer_; }
   static bool has_context(const auto& stream) noexcept { return stream.has_context_; }
+  static auto spin(const auto& polling) noexcept { return polling.spin_; }
   static auto& pool(auto& message) noexcept { return message.pool_; }
   static auto& data(auto& message) noexcept { return message.data_; }
   static auto& path(auto& peer) noexcept { return peer.path_; }

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <optional>
 
+#include "common/addresses.hpp"
 #include "common/command_line.hpp"
 #include "common/diagnostics.hpp"
 #include "rdma_cat/blocking_file.hpp"
@@ -21,14 +22,6 @@ namespace {
 
 // No limit, since the peer's reader may sleep for any time.
 constexpr asio_rdma::StreamOptions stream_options{.linger = std::chrono::seconds(0)};
-
-asio_rdma::Endpoint listening_endpoint(asio::io_context& context, const RelayOptions& options) {
-  error_code error;
-  const auto found = asio::ip::tcp::resolver(context).resolve(
-      options.host, std::to_string(options.port), asio::ip::tcp::resolver::passive, error);
-  if (error) throw std::runtime_error("cannot find " + options.host + ": " + error.message());
-  return *found.begin();
-}
 
 class Relay {
  public:
@@ -53,7 +46,8 @@ class Relay {
 
  private:
   void accept() {
-    acceptor_.emplace(context_, listening_endpoint(context_, options_), stream_options);
+    acceptor_.emplace(context_, listening_endpoint(context_, options_.host, options_.port),
+                      stream_options);
     print_note("listening on " + format_endpoint(acceptor_->local_endpoint()));
     acceptor_->async_accept(stream_, [this](error_code error) {
       acceptor_->close();

@@ -200,11 +200,11 @@ class Client {
     result_.meter.start({});
     start_plain_exchange(links_.front().connection, result_.meter, [this] { loop_.end_task(); });
     run_timed(1);
-    report();
     if (options_.datagrams) throw std::runtime_error("-T ud needs asio_rdma's rdma_server");
     if (options_.operation != Operation::send && options_.operation != Operation::connect) {
       throw std::runtime_error(to_string(options_.operation) + " needs asio_rdma's rdma_server");
     }
+    report();
   }
 
   void report() {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <asio_rdma/connector.hpp>
 
-#include "common/device_address.hpp"
+#include "common/addresses.hpp"
 #include "common/diagnostics.hpp"
 #include "common/escape.hpp"
 #include "common/wire.hpp"

@@ -36,12 +36,6 @@ std::string fixed(double value, int decimals) {
   return text.str();
 }
 
-std::string json_string(const std::string& text) {
-  std::ostringstream quoted;
-  quoted << std::quoted(escape(text));
-  return quoted.str();
-}
-
 /// The figures that both forms of output show.
 struct Figures {
   explicit Figures(const Result& result)

@@ -1,8 +1,5 @@
 #include "rdma_info/json.hpp"
 
-#include <iomanip>
-#include <sstream>
-
 #include "common/escape.hpp"
 #include "rdma_info/words.hpp"
 
@@ -10,12 +7,7 @@ namespace programs {
 namespace {
 
 /// Null if it is empty.
-std::string json_text(std::string_view text) {
-  if (text.empty()) return "null";
-  std::ostringstream quoted;
-  quoted << std::quoted(escape(text));
-  return quoted.str();
-}
+std::string json_text(std::string_view text) { return text.empty() ? "null" : json_string(text); }
 
 std::string json_boolean(bool value) { return value ? "true" : "false"; }
 

@@ -7,9 +7,9 @@
 #include <boost/asio/steady_timer.hpp>
 #include <list>
 
+#include "common/addresses.hpp"
 #include "common/answer.hpp"
 #include "common/command_line.hpp"
-#include "common/device_address.hpp"
 #include "common/diagnostics.hpp"
 #include "common/numbers.hpp"
 #include "common/wire.hpp"
@@ -25,11 +25,7 @@ constexpr std::chrono::seconds patience_for_more{3};
 
 asio_rdma::Endpoint find_endpoint(asio::io_context& context, const ServerOptions& options) {
   if (options.device) return {address_of_device(*options.device, Family::ipv4), options.port};
-  error_code error;
-  const auto found = asio::ip::tcp::resolver(context).resolve(
-      options.address, std::to_string(options.port), asio::ip::tcp::resolver::passive, error);
-  if (error) throw std::runtime_error("cannot find " + options.address + ": " + error.message());
-  return *found.begin();
+  return listening_endpoint(context, options.address, options.port);
 }
 
 /// The library's own account is too long for a rejection.
@@ -66,8 +62,13 @@ class Server {
  private:
   void await_client() {
     acceptor_.async_next_request([this](error_code error, asio_rdma::ConnectRequest client) {
-      if (error) throw std::runtime_error("cannot go on listening: " + error.message());
-      answer(client);
+      if (!error) {
+        answer(client);
+      } else if (acceptor_.is_open()) {
+        log_.write("refused a client: " + error.message());
+      } else {
+        throw std::runtime_error("cannot go on listening: " + error.message());
+      }
       await_client();
     });
   }

@@ -25,9 +25,6 @@ class Acceptor {
   /// For queries only. Null once closed.
   using native_handle_type = rdma_cm_id*;
 
-  /// Requests that wait for `async_accept` or `async_next_request`. Further ones are rejected.
-  static constexpr std::size_t max_waiting_requests = 1024;
-
   /// Binds and listens. Port 0 picks a free one. `options` are for the accepted connections.
   template <detail::ExecutorOrContext Executor>
   Acceptor(Executor&& executor, const Endpoint& endpoint, const ConnectionOptions& options = {})

@@ -35,6 +35,7 @@ class ConnectRequest {
   /// that has left meanwhile is no error.
   void reject(const PrivateData& data = {}) { setup_.reject(data); }
   void reject(const PrivateData& data, error_code& error);
+  void reject(error_code& error) { reject({}, error); }
 
   /// Accepts. This uses the request up, and the object need not outlive the operation.
   ///

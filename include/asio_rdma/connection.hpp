@@ -155,8 +155,9 @@ class Connection {
 
   /// Ends the connection once all that was begun has reached the peer's adapter.
   ///
-  /// It does not wait for the peer's program. Transfers begun meanwhile give `shut_down`. Messages
-  /// that had arrived can still be received. If it is cancelled, the connection stays usable.
+  /// It does not wait for the peer's program. Transfers begun meanwhile give `shut_down` at once.
+  /// Messages that had arrived can still be received. If it is cancelled, the connection stays
+  /// usable.
   /// @par Completion
   /// `void(error_code)`. Success also if the peer left first and no operation failed. But on
   /// iWARP `connection_reset`, if that went unnoticed and several transfers may be lost.

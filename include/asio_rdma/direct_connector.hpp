@@ -30,7 +30,7 @@ struct DirectOptions {
   std::size_t mtu = 1024;
   /// 0 to 15.
   unsigned service_level = 0;
-  /// Takes the place of `ConnectionOptions::keepalive`. Off by default, since a probe ends the
+  /// Takes the place of the default of `ConnectionOptions::keepalive`. Off, since a probe ends the
   /// connection if the peer's queue pair allows no remote writes. Ours all do.
   std::chrono::steady_clock::duration keepalive{};
 };

@@ -12,7 +12,7 @@ namespace error {
 /// Failures for which Asio has no value of its own. `message()` gives the cause and the remedy.
 ///
 /// The numbers never change; new values go last.
-enum Code {
+enum Code : int {
   no_device = 1,          ///< This machine has no usable RDMA device.
   address_not_rdma,       ///< No RDMA device serves the address.
   rejected,               ///< The peer's program refused the connection.

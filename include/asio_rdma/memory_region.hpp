@@ -43,18 +43,26 @@ class MemoryRegion {
                Access access = Access::local);
   MemoryRegion(const ProtectionDomain& domain, asio::mutable_buffer memory, Access access,
                error_code& error);
+  MemoryRegion(const ProtectionDomain& domain, asio::mutable_buffer memory, error_code& error)
+      : MemoryRegion(domain, memory, Access::local, error) {}
 
   /// Registers memory that must not change. Any access that writes gives `invalid_argument`.
   MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory,
                Access access = Access::local_read);
   MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory, Access access,
                error_code& error);
+  MemoryRegion(const ProtectionDomain& domain, asio::const_buffer memory, error_code& error)
+      : MemoryRegion(domain, memory, Access::local_read, error) {}
 
   /// Makes a region that owns its memory, zeroed and aligned to a page.
   [[nodiscard]] static MemoryRegion allocate(const ProtectionDomain& domain, std::size_t size,
                                              Access access = Access::local);
   [[nodiscard]] static MemoryRegion allocate(const ProtectionDomain& domain, std::size_t size,
                                              Access access, error_code& error);
+  [[nodiscard]] static MemoryRegion allocate(const ProtectionDomain& domain, std::size_t size,
+                                             error_code& error) {
+    return allocate(domain, size, Access::local, error);
+  }
 
   MemoryRegion(MemoryRegion&& other) noexcept;
   MemoryRegion& operator=(MemoryRegion&& other) noexcept;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <asio_rdma/detail/executor.hpp>
+#include <asio_rdma/detail/internals.hpp>
 #include <chrono>
 
 namespace asio_rdma {
@@ -28,14 +29,13 @@ class Polling {
   /// `io_context::poll()` from returning.
   [[nodiscard]] static constexpr Polling busy() noexcept { return Polling(duration::max()); }
 
-  /// Zero for `events()`, and the largest duration for `busy()`.
-  [[nodiscard]] constexpr duration spin() const noexcept { return spin_; }
-
   friend constexpr bool operator==(const Polling&, const Polling&) = default;
 
  private:
+  friend detail::Internals;
   constexpr explicit Polling(duration spin) noexcept : spin_(spin) {}
 
+  /// Zero for `events()`, and the largest duration for `busy()`.
   duration spin_{};
 };
 

@@ -27,11 +27,17 @@ class PrivateData {
   template <std::convertible_to<std::string_view> Text>
   PrivateData(const Text& text) noexcept {
     if constexpr (std::is_bounded_array_v<Text>) {
-      // It may be binary, so a NUL before its end is data.
+      // A literal may be binary, so a NUL before its end is data.
       assign({text, sizeof text - (text[sizeof text - 1] == '\0' ? 1 : 0)});
     } else {
       assign(text);
     }
+  }
+
+  /// An array that can be changed holds a C string. For binary bytes, pass `asio::buffer` of it.
+  template <std::size_t Size>
+  PrivateData(char (&text)[Size]) noexcept {  // NOLINT(modernize-avoid-c-arrays)
+    assign({text, std::find(text, text + Size, '\0')});
   }
 
   /// Copies a buffer, or anything that `asio::buffer` takes.

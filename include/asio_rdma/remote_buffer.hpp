@@ -30,6 +30,9 @@ struct RemoteBuffer {
   /// Reads what `to_bytes()` wrote. Trailing bytes are ignored; too few give `message_size`.
   [[nodiscard]] static RemoteBuffer from_bytes(asio::const_buffer bytes);
   [[nodiscard]] static RemoteBuffer from_bytes(asio::const_buffer bytes, error_code& error);
+  [[nodiscard]] static RemoteBuffer from_bytes(const std::array<std::byte, wire_size>& bytes) {
+    return from_bytes(asio::const_buffer(bytes.data(), bytes.size()));
+  }
 
   friend bool operator==(const RemoteBuffer&, const RemoteBuffer&) = default;
 };

@@ -10,6 +10,8 @@
 namespace asio_rdma {
 
 /// One step in the life of a connection or a listener. Transfers are not traced.
+///
+/// The text of `name` and `purpose` lasts as long as the program.
 struct TraceEvent {
   enum class Kind {
     call,   ///< The library called rdma_cm or verbs.

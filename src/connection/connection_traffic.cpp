@@ -43,7 +43,11 @@ void ConnectionState::start_wait_disconnect(Operation& operation) {
 
 std::optional<Message> ConnectionState::try_receive() {
   const Lock held = lock();
-  if (receives_.unread() == 0 && work_id_) engine().completions().poll(*work_id_);
+  if (receives_.unread() == 0 && work_id_) {
+    engine().completions().poll(*work_id_);
+    // The caller may be spinning for the answer to a send that is still held back.
+    if (sends_->has_waiting()) post_waiting();
+  }
   return receives_.take();
 }
 

@@ -95,7 +95,10 @@ void DirectConnector::prepare(const ProtectionDomain& domain, const DirectOption
   direct_.gid_index = gid ? std::optional(gid->index) : std::nullopt;
   tuning_ = options.tuning;
   ConnectionOptions own_options = options;
-  own_options.keepalive = direct.keepalive;
+  // Off unless the program asks for it, in either place.
+  if (direct.keepalive.count() != 0 || options.keepalive == ConnectionOptions().keepalive) {
+    own_options.keepalive = direct.keepalive;
+  }
 
   const auto engine = detail::Engine::of(get_executor());
   const auto state = std::make_shared<ConnectionState>(engine, detail::Tracer(*engine));

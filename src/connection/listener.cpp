@@ -9,6 +9,8 @@
 namespace asio_rdma::detail {
 namespace {
 
+constexpr std::size_t max_waiting_requests = 1024;
+
 // A client that stalls its handshake holds up the others this long. Then more are accepted beside
 // it, ahead of the program's asking, but only so many, since each pins its receive buffers.
 constexpr std::chrono::milliseconds patience{200};
@@ -34,7 +36,7 @@ void Listener::listen(const Endpoint& endpoint) {
   validate(options_, PrivateData::max_accept_size);
   local_ = {unmapped(endpoint.address()), endpoint.port()};
   const ListenSettings settings{
-      .backlog = Acceptor::max_waiting_requests,
+      .backlog = max_waiting_requests,
       .type_of_service = static_cast<std::uint8_t>(options_.tuning.type_of_service)};
   ids_ = listen_at(local_, settings, engine().cm_events().channel(), tracer_);
   local_.port(to_endpoint(ids_.front()->local_address()).port());
@@ -67,8 +69,7 @@ void Listener::on_cm_event(verbs::CmEvent event) {
 void Listener::on_request(verbs::CmEvent event) {
   auto handshake = Handshake::for_request(shared_engine(), std::move(event));
   // The kernel's backlog counts only the requests that we have not fetched.
-  if (waiting_.size() >= Acceptor::max_waiting_requests ||
-      !admits(local_, handshake->description().remote)) {
+  if (waiting_.size() >= max_waiting_requests || !admits(local_, handshake->description().remote)) {
     return handshake->reject({});
   }
   waiting_.push_back(std::move(handshake));

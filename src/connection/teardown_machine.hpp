@@ -39,7 +39,6 @@ class TeardownMachine {
   };
 
   [[nodiscard]] State state() const noexcept { return state_; }
-  [[nodiscard]] bool is_starting() const noexcept { return state_ <= State::starting_broken; }
   [[nodiscard]] bool has_ended() const noexcept { return state_ >= State::ended; }
 
   Action on(Input input) noexcept;

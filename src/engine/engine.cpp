@@ -52,10 +52,10 @@ void Engine::fail_all(const Failure& failure) {
 }
 
 void Engine::post_turn() {
-  if (!turn_follows_ && !turn_posted_) post_plain_turn();
+  if (!turn_follows_ && !turn_posted_) post_turn_for_handlers();
 }
 
-[[gnu::noinline]] void Engine::post_plain_turn() {
+[[gnu::noinline]] void Engine::post_turn_for_handlers() {
   turn_posted_ = true;
   post_turn([this] { turn_posted_ = false; });
 }

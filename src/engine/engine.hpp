@@ -129,7 +129,7 @@ class Engine {
   void finish_turn(Lock& held);
   void leave_turn();
   void post_turn();
-  void post_plain_turn();
+  void post_turn_for_handlers();
   void run_job(Lock& held);
   void visit(Lock& held, Operation::Ending ending);
   void end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken);

@@ -1,6 +1,7 @@
 #include "engine/spinner.hpp"
 
 #include "engine/engine.hpp"
+#include "internals.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -17,7 +18,7 @@ void set_polling(const asio::any_io_executor& executor, Polling polling) {
 }
 
 void Spinner::set_mode(Polling polling) {
-  spin_ = polling.spin();
+  spin_ = Internals::spin(polling);
   wake();
   if (engine_.has_pending_operations()) start_waiting();
 }

@@ -28,6 +28,7 @@ Domain::Domain(const verbs::DeviceContext::Pointer& context)
 
 RegionIndex::Entry Domain::add(const RegisteredRange& range) {
   const std::lock_guard lock(mutex_);
+  ++additions_;
   return index_.add(range);
 }
 
@@ -41,10 +42,15 @@ void Domain::remove(RegionIndex::Entry entry) noexcept {
                                                               std::uintptr_t address,
                                                               std::size_t length,
                                                               unsigned needed_access) {
+  const std::tuple question(address, length, needed_access, domain.additions_.load());
+  if (question == last_miss_) return nullptr;
   const std::lock_guard lock(domain.mutex_);
   if (std::exchange(removals_seen_, domain.removals_) != domain.removals_) recent_ = {};
   const RegisteredRange* found = domain.index_.find(address, length, needed_access);
-  if (found == nullptr) return nullptr;
+  if (found == nullptr) {
+    last_miss_ = question;
+    return nullptr;
+  }
   std::shift_right(recent_.begin(), recent_.end(), 1);
   return &(recent_.front() = *found);
 }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <tuple>
 
 #include "memory/region_index.hpp"
 #include "verbs/protection_domain.hpp"
@@ -30,9 +31,11 @@ class Domain : public verbs::ProtectionDomain {
   std::mutex mutex_;
   RegionIndex index_;
   std::atomic<std::uint64_t> removals_{0};
+  std::atomic<std::uint64_t> additions_{0};
 };
 
-/// One connection's view of a domain's regions. It takes no lock for those it used last.
+/// One connection's view of a domain's regions. It takes no lock for those it used last, nor for
+/// the bytes that it last found in none.
 class RegionFinder {
  public:
   /// The result is valid until the next call.
@@ -54,6 +57,7 @@ class RegionFinder {
   /// The newest first.
   std::array<RegisteredRange, 3> recent_{};
   std::uint64_t removals_seen_ = 0;
+  std::tuple<std::uintptr_t, std::size_t, unsigned, std::uint64_t> last_miss_{};
 };
 
 ProtectionDomain to_public(std::shared_ptr<Domain> domain) noexcept;

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <algorithm>
+#include <cassert>
 
 #include "transfer/segments.hpp"
 #include "verbs/failure.hpp"
@@ -93,6 +94,7 @@ void RequestBuilder::allow_plain_operations() noexcept {
 }
 
 bool RequestBuilder::build_plain(Transfer& operation, ibv_send_wr& work, ibv_sge& entry) {
+  assert(!operation.is_datagram);
   const asio::mutable_buffer bytes = operation.segments.front();
   const bool reading = operation.kind == OperationKind::read;
   const bool is_inline = !reading && bytes.size() <= limits_.max_inline_size;
@@ -106,9 +108,8 @@ bool RequestBuilder::build_plain(Transfer& operation, ibv_send_wr& work, ibv_sge
   work.num_sge = 1;
   work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
   work.opcode = opcode_of(operation.kind, operation.options.immediate.has_value());
-  work.imm_data = htobe32(operation.options.immediate.value_or(0));
+  if (operation.options.immediate) work.imm_data = htobe32(*operation.options.immediate);
   work.wr.rdma = {operation.remote.address, operation.remote.key};
-  operation.bytes_posted = bytes.size();
   return true;
 }
 

@@ -62,7 +62,7 @@ class RequestBuilder {
     // An empty one has no buffer, and its size wraps here.
     return operation.size - 1 < largest_plain_[kind] && operation.segments.size() == 1 &&
            (operation.size <= room || operation.kind == OperationKind::send) &&
-           !operation.options.fence && (!operation.options.immediate || !iwarp_);
+           !operation.options.fence && (!operation.options.immediate || device_.immediate_data);
   }
 
   /// The short way through `build`, for a plain operation. It sets only the fields of `work` that

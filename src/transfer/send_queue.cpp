@@ -121,6 +121,7 @@ void SendQueue::add_plain_requests(Chain& chain) {
   if (count == 0) return;
   tally_ = tally;
   in_flight_ += count;
+  assert(in_flight_ <= slots_);
   posted_.take_front_of(waiting_, *last, count);
 }
 
@@ -139,6 +140,7 @@ void SendQueue::add_plain_requests(Chain& chain) {
   enlist(operation, request.size, work, tally_);
   chain.keep_draft();
   ++in_flight_;
+  assert(in_flight_ <= slots_);
   return true;
 }
 
@@ -220,6 +222,7 @@ void SendQueue::retire_done() noexcept {
 }
 
 void SendQueue::retire_oldest() noexcept {
+  assert(in_flight_ != 0);
   Request& request = requests_[oldest_];
   if (Transfer* const operation = request.operation) [[likely]] {
     builder_.finish(request);

@@ -62,12 +62,12 @@ TEST_CASE("without a gid_index a direct connection uses the IPv4 address, and tr
 
 TEST_CASE("a direct peer that has left shows at the next send, or by keepalive if that is on") {
   if (lacks_direct_connections()) return;
-  const ConnectionOptions options{.keepalive = 1ms, .tuning = {.ack_timeout = 30ms}};
+  const ConnectionOptions options{.tuning = {.ack_timeout = 30ms}};
   DirectPair quiet({}, options);
   quiet.right.close();
   const Outcome<Message> waiting;
   quiet.left.async_receive_message(waiting);
-  quiet.run_for(100ms);
+  quiet.run_for(options.keepalive + 500ms);
   CHECK(quiet.left.statistics().probes_sent == 0);
   CHECK(quiet.send(quiet.left, {}).error() == error::peer_unreachable);
   CHECK(quiet.await(waiting).error() == error::peer_unreachable);
@@ -75,6 +75,10 @@ TEST_CASE("a direct peer that has left shows at the next send, or by keepalive i
   DirectPair probing({.keepalive = 20ms}, options);
   probing.right.close();
   CHECK(probing.receive(probing.left).error() == error::peer_unreachable);
+
+  DirectPair asking({}, {.keepalive = 20ms, .tuning = options.tuning});
+  asking.right.close();
+  CHECK(asking.receive(asking.left).error() == error::peer_unreachable);
 }
 
 TEST_CASE("a DirectConnector names what is wrong with its options or the peer's address") {

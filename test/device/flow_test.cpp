@@ -189,4 +189,24 @@ TEST_CASE("a saturated connection leaves room for a timer and for another connec
   CHECK(client.received > 0);
 }
 
+TEST_CASE("try_receive_message posts sends that were held back, so spinning on it cannot hang") {
+  Pair pair({.send_depth = 1});
+  for (int count = 0; count < 3; ++count) pair.client.async_send(asio::const_buffer(), Sized());
+  int arrived = 0;
+  wait_for([&] {
+    CHECK_FALSE(pair.client.try_receive_message());
+    if (pair.server.try_receive_message()) ++arrived;
+    return arrived == 3;
+  });
+}
+
+TEST_CASE("bytes that were found in no region are found in one that is made later") {
+  Pair pair;
+  Bytes bytes = pattern(1000);
+  pair.send(pair.client, asio::buffer(bytes));
+  const MemoryRegion region(pair.client.domain(), asio::buffer(bytes));
+  pair.send(pair.client, asio::buffer(bytes));
+  CHECK(pair.client.statistics().bytes_copied == 1000);
+}
+
 }  // namespace asio_rdma::test

@@ -271,7 +271,7 @@ TEST_CASE_FIXTURE(Setup, "requests beyond the cap are rejected, and those within
   set_trace(io, [&](const TraceEvent& event) { requests += event.name.ends_with("REQUEST"); });
   // So many small queues also reach the one offset that Soft-iWARP's provider cannot map.
   std::list<Outcome<Connection>> clients;
-  while (requests < Acceptor::max_waiting_requests) {
+  while (requests < 1024) {
     for (int burst = 0; burst < 32; ++burst) {
       connector.async_connect(acceptor.local_endpoint(), clients.emplace_back());
     }

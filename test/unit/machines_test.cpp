@@ -128,7 +128,7 @@ TEST_CASE("case 8: in any order of inputs a connection ends once, and does nothi
     for (int step = 0; step <= 30; ++step) {
       const Input input = step == 30 ? Input::close : random_up_to(Input::close, random);
       if (input >= Input::peer_left && step < 30 && random() % 4 != 0) continue;
-      const bool was_up = !machine.is_starting() && !machine.has_ended();
+      const bool was_up = machine.state() >= TeardownMachine::State::open && !machine.has_ended();
       if (was_up && input == Input::disconnect) disconnecting = true;
       if (input == Input::disconnect_cancelled) disconnecting = false;
 

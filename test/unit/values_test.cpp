@@ -73,4 +73,16 @@ TEST_CASE("a step of the trace prints as one line") {
         "#3 event RDMA_CM_EVENT_REJECTED        1500 us  why [status 28] (148 bytes)");
 }
 
+TEST_CASE("an array that can be changed is a C string to PrivateData, and a literal is whole") {
+  char name[64] = "node7";  // NOLINT(modernize-avoid-c-arrays)
+  CHECK(PrivateData(name).view() == "node7");
+  CHECK(PrivateData("a\0b").size() == 3);
+  CHECK(PrivateData(asio::buffer(name, 8)).size() == 8);
+}
+
+TEST_CASE("a RemoteBuffer's own bytes give it back") {
+  const RemoteBuffer remote{1, 2, 3};
+  CHECK(RemoteBuffer::from_bytes(remote.to_bytes()) == remote);
+}
+
 }  // namespace asio_rdma::test

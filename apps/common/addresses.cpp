@@ -1,4 +1,4 @@
-#include "common/device_address.hpp"
+#include "common/addresses.hpp"
 
 #include <algorithm>
 #include <asio_rdma/device.hpp>
@@ -37,6 +37,16 @@ boost::asio::ip::address address_of_device(const std::string& name, Family prefe
                            [&drawbacks](const address& left, const address& right) {
                              return drawbacks(left) < drawbacks(right);
                            });
+}
+
+asio_rdma::Endpoint listening_endpoint(boost::asio::io_context& context, const std::string& host,
+                                       std::uint16_t port) {
+  using Resolver = boost::asio::ip::tcp::resolver;
+  asio_rdma::error_code error;
+  const auto found =
+      Resolver(context).resolve(host, std::to_string(port), Resolver::passive, error);
+  if (error) throw std::runtime_error("cannot find " + host + ": " + error.message());
+  return *found.begin();
 }
 
 }  // namespace programs

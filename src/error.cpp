@@ -73,8 +73,7 @@ class Category final : public boost::system::error_category {
 
   [[nodiscard]] const char* name() const noexcept override { return "asio_rdma"; }
   [[nodiscard]] std::string message(int value) const override {
-    const bool known = value >= no_device && value <= protocol_violation;
-    return known ? describe(static_cast<Code>(value)) : "Unknown asio_rdma error";
+    return describe(static_cast<Code>(value));
   }
 };
 
