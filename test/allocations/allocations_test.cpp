@@ -76,8 +76,10 @@ TEST_CASE("writes and reads at depth 32 allocate nothing") {
     const MemoryRegion memory = region_with(pair.client.domain(), Bytes(256));
     Tally tally;
     for (int lane = 0; lane < 16; ++lane) {
-      repeat(tally, [&](auto then) { pair.client.async_write(memory.buffer(), memory.remote(), then); });
-      repeat(tally, [&](auto then) { pair.client.async_read(memory.buffer(), memory.remote(), then); });
+      repeat(tally,
+             [&](auto then) { pair.client.async_write(memory.buffer(), memory.remote(), then); });
+      repeat(tally,
+             [&](auto then) { pair.client.async_read(memory.buffer(), memory.remote(), then); });
     }
     run(pair.io, polling);
     tally.check_none();

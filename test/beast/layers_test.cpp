@@ -23,7 +23,8 @@ namespace ssl = asio::ssl;
 // Without compression, which takes long to compile.
 using WebSocket = beast::websocket::stream<Stream, false>;
 
-static_assert(beast::is_async_stream<Stream>::value && beast::has_get_executor<Stream>::value);
+static_assert(beast::is_async_stream<Stream>::value);
+static_assert(beast::has_get_executor<Stream>::value);
 static_assert(beast::is_async_stream<ssl::stream<Stream>>::value);
 static_assert(std::same_as<beast::lowest_layer_type<WebSocket>, Stream>);
 static_assert(std::same_as<ssl::stream<Stream>::lowest_layer_type, Stream>);

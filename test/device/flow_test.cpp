@@ -131,7 +131,7 @@ TEST_CASE("a slow receiver loses nothing, outlasts send_timeout, and causes no s
 
 TEST_CASE("case 13: 100,000 sends each way fit through a depth of 4" * doctest::timeout(400)) {
   Pair pair({.send_depth = 4});
-  play(pair, 100'000, 32);
+  play(pair, repetitions(100'000), 32);
 }
 
 TEST_CASE("case 10: a long ping-pong with random pauses strands no completion") {

@@ -290,7 +290,7 @@ TEST_CASE("case 1: failed connects can be destroyed in their own handlers, a tho
   Acceptor rejecting(bed.io, {rdma_address(), 0});
   const Endpoint nobody = bed.closed_port();
   const std::string before = settled_resources();
-  for (int round = 0; round < 1000; ++round) {
+  for (int round = 0; round < repetitions(1000); ++round) {
     const bool rejected = round % 2 == 0;
     auto connector = std::make_unique<Connector>(bed.io, ConnectionOptions{.receive_depth = 1});
     std::optional<error_code> outcome;

@@ -88,7 +88,7 @@ TEST_CASE_FIXTURE(Sharing,
 TEST_CASE_FIXTURE(Sharing, "case 22: 1000 connections come and go, and a shared queue stays level" *
                                doctest::timeout(600)) {
   const std::string before = settled_resources();
-  for (int cycle = 0; cycle < 1000; ++cycle) {
+  for (int cycle = 0; cycle < repetitions(1000); ++cycle) {
     Ends ends = add_client();
     REQUIRE(send(ends.client, asio::buffer("unread", 6)).error() == success);
     if (cycle % 2 == 0) REQUIRE(disconnect(ends.client).error() == success);

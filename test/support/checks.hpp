@@ -27,6 +27,15 @@ using Bytes = std::vector<std::uint8_t>;
 
 inline const error_code success;
 
+/// A sanitizer needs each path only a few times, and makes it slow. Other builds do them all.
+constexpr int repetitions(int all) {
+#if defined(__SANITIZE_ADDRESS__)
+  return all / 20;
+#else
+  return all;
+#endif
+}
+
 /// Bytes that differ by `seed` and by offset, with no short period.
 inline Bytes pattern(std::size_t size, std::size_t seed = 0) {
   Bytes bytes(size);
