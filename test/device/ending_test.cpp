@@ -24,7 +24,7 @@ Outcome<> wait_for_end(Bed& bed, Connection& connection) {
 
 }  // namespace
 
-TEST_CASE("case 3: messages that arrived before the peer left are delivered before eof") {
+TEST_CASE("messages that arrived before the peer left are delivered before eof") {
   constexpr std::size_t count = 4;
   for (const std::size_t size : {1U, 2U << 20}) {
     for (const bool from_client : {true, false}) {
@@ -44,7 +44,7 @@ TEST_CASE("case 3: messages that arrived before the peer left are delivered befo
   }
 }
 
-TEST_CASE("case 4: a stalled receiver finds both the messages and the disconnect, in that order") {
+TEST_CASE("a stalled receiver finds both the messages and the disconnect, in that order") {
   Bed sending;
   Bed stalled;
   Acceptor acceptor(sending.io, {rdma_address(), 0});
@@ -64,7 +64,7 @@ TEST_CASE("case 4: a stalled receiver finds both the messages and the disconnect
   check_delivered_then_eof(stalled, server, 50, 100);
 }
 
-TEST_CASE("case 5: disconnecting after the peer, twice, and at the same time all succeed") {
+TEST_CASE("disconnecting after the peer, twice, and at the same time all succeed") {
   for (int round = 0; round < 60; ++round) {
     Pair pair;
     pair.check_usable();
@@ -147,7 +147,7 @@ TEST_CASE("close aborts what is pending, and later operations give bad_descripto
   CHECK_CONTAINS(pair.server.diagnostic(), "disconnected");
 }
 
-TEST_CASE("case 9: once a handler runs or close returns, the adapter leaves the memory alone") {
+TEST_CASE("once a handler runs or close returns, the adapter leaves the memory alone") {
   constexpr std::size_t size = 8 << 20;
   for (const bool close : {false, true}) {
     Pair pair;
@@ -171,7 +171,7 @@ TEST_CASE("case 9: once a handler runs or close returns, the adapter leaves the 
   }
 }
 
-TEST_CASE("case 12: full queues on a shared completion queue can all be flushed") {
+TEST_CASE("full queues on a shared completion queue can all be flushed") {
   for (const std::size_t depth : {255U, 256U, 511U, 512U}) {
     const ConnectionOptions options{
         .send_depth = depth, .receive_depth = depth, .receive_buffer_size = 8};
@@ -193,7 +193,7 @@ TEST_CASE("case 12: full queues on a shared completion queue can all be flushed"
   }
 }
 
-TEST_CASE("case 12: depths above what the device's completion queue holds are lowered") {
+TEST_CASE("depths above what the device's completion queue holds are lowered") {
   Pair pair({.send_depth = 10'000'000, .receive_depth = 10'000'000, .receive_buffer_size = 4}, {});
   const ConnectionLimits limits = pair.client.limits();
   CHECK(limits.receive_depth >= 16'000);

@@ -129,12 +129,12 @@ TEST_CASE("a slow receiver loses nothing, outlasts send_timeout, and causes no s
   }
 }
 
-TEST_CASE("case 13: 100,000 sends each way fit through a depth of 4" * doctest::timeout(400)) {
+TEST_CASE("100,000 sends each way fit through a depth of 4" * doctest::timeout(400)) {
   Pair pair({.send_depth = 4});
   play(pair, repetitions(100'000), 32);
 }
 
-TEST_CASE("case 10: a long ping-pong with random pauses strands no completion") {
+TEST_CASE("a long ping-pong with random pauses strands no completion") {
   Pair pair({.send_timeout = 0s, .keepalive = 0s});
   std::mt19937 random(10);
   play(pair, 3000, 1, [&] {

@@ -4,7 +4,7 @@
 
 namespace asio_rdma::test {
 
-TEST_CASE("case 2: a handler that throws loses none of the handlers polled with it") {
+TEST_CASE("a handler that throws loses none of the handlers polled with it") {
   const std::string before = settled_resources();
   {
     Pair pair;

@@ -265,7 +265,7 @@ TEST_CASE("a read-only mapping can be registered, sent and read, but not opened 
   munmap(page, 4096);
 }
 
-TEST_CASE("case 18: ends with any two read depths agree, and depth 0 fails at once") {
+TEST_CASE("ends with any two read depths agree, and depth 0 fails at once") {
   for (const std::size_t client_depth : {0U, 1U, 16U, 128U}) {
     for (const std::size_t server_depth : {0U, 1U, 16U, 128U}) {
       CAPTURE(client_depth);

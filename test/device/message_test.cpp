@@ -137,7 +137,7 @@ TEST_CASE("a send larger than the peer's buffers names receive_buffer_size at bo
   CHECK_FALSE(pair.client.is_open());
 }
 
-TEST_CASE("case 11: many messages that arrived during a pause are all delivered") {
+TEST_CASE("many messages that arrived during a pause are all delivered") {
   constexpr std::size_t count = 500;
   Pair pair({.send_depth = count, .receive_depth = count, .receive_buffer_size = 8});
   std::vector<std::uint64_t> numbers(count);
@@ -152,7 +152,7 @@ TEST_CASE("case 11: many messages that arrived during a pause are all delivered"
   }
 }
 
-TEST_CASE("case 15: a message sent from the connect handler finds a receive") {
+TEST_CASE("a message sent from the connect handler finds a receive") {
   Bed bed;
   const ConnectionOptions no_second_chance{.tuning = {.peer_rnr_retry_count = 0}};
   for (int round = 0; round < 20; ++round) {
@@ -176,7 +176,7 @@ TEST_CASE("case 15: a message sent from the connect handler finds a receive") {
   }
 }
 
-TEST_CASE("case 21: an inline size that the device refuses is lowered") {
+TEST_CASE("an inline size that the device refuses is lowered") {
   const std::size_t most = on_iwarp() ? 80 : 512;
   Pair pair({.tuning = {.max_inline_size = most + 1}});
   const std::size_t granted = pair.client.limits().max_inline_size;

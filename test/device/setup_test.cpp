@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(Setup, "loopback reaches a local listener, by address and by n
   }
 }
 
-TEST_CASE_FIXTURE(Setup, "case 16: private data arrives first, and anything after it is zero") {
+TEST_CASE_FIXTURE(Setup, "private data arrives first, and anything after it is zero") {
   for (const bool largest : {false, true}) {
     for (const std::size_t small : {0U, 1U}) {
       Bytes request_data = pattern(largest ? PrivateData::max_connect_size - small : small, 1);
@@ -87,7 +87,7 @@ TEST_CASE_FIXTURE(Setup, "case 16: private data arrives first, and anything afte
   }
 }
 
-TEST_CASE_FIXTURE(Setup, "case 17: a byte too much private data is refused, and nothing is lost") {
+TEST_CASE_FIXTURE(Setup, "a byte too much private data is refused, and nothing is lost") {
   Acceptor acceptor(io, {rdma_address(), 0});
   for (const std::size_t size : {57U, 256U, 300U}) {
     const auto outcome = connect(acceptor.local_endpoint(), {.private_data = pattern(size)});
@@ -285,7 +285,7 @@ TEST_CASE_FIXTURE(Setup, "requests beyond the cap are rejected, and those within
   CHECK(clients.back().error() == error::rejected);
 }
 
-TEST_CASE("case 1: failed connects can be destroyed in their own handlers, a thousand times") {
+TEST_CASE("failed connects can be destroyed in their own handlers, a thousand times") {
   Setup bed;
   Acceptor rejecting(bed.io, {rdma_address(), 0});
   const Endpoint nobody = bed.closed_port();

@@ -33,15 +33,15 @@ void check_traffic_survives_children() {
 
 }  // namespace
 
-TEST_CASE("case 19: system() and fork() during traffic corrupt nothing") {
+TEST_CASE("system() and fork() during traffic corrupt nothing") {
   check_traffic_survives_children();
 }
 
-TEST_CASE("case 19: nor do they with RDMAV_FORK_SAFE") {
+TEST_CASE("system() and fork() corrupt nothing with RDMAV_FORK_SAFE either") {
   if (in_new_process_with("RDMAV_FORK_SAFE")) check_traffic_survives_children();
 }
 
-TEST_CASE("case 19: a forked child is refused cleanly, and cannot harm its parent's connection") {
+TEST_CASE("a forked child is refused cleanly, and cannot harm its parent's connection") {
   Pair pair;
   Child child([&] {
     pair.io.notify_fork(asio::io_context::fork_child);

@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Server, "a blackout fails every pending operation in time, and
   check_serves_others();
 }
 
-TEST_CASE_FIXTURE(Server, "case 7: a receive on an idle connection notices a dead host") {
+TEST_CASE_FIXTURE(Server, "a receive on an idle connection notices a dead host") {
   // One end of each connection probes, so that neither depends on when the other gives up.
   Ends first = add_client(Link::path(), impatient, {});
   Ends second = add_client(Link::path(), {}, impatient);
@@ -117,7 +117,7 @@ TEST_CASE_FIXTURE(Server, "case 7: a receive on an idle connection notices a dea
   CHECK_CONTAINS(second.server.diagnostic(), "probe");
 }
 
-TEST_CASE_FIXTURE(Server, "case 6: closing with an unanswered read waits for no flush") {
+TEST_CASE_FIXTURE(Server, "closing with an unanswered read waits for no flush") {
   const Baseline baseline({Link::path().client, Link::path().server});
   {
     Ends ends = add_client(Link::path(), {});
@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(Server, "case 6: closing with an unanswered read waits for no 
   baseline.check_restored();
 }
 
-TEST_CASE_FIXTURE(Server, "case 8: a change of the neighbour's link address ends nothing") {
+TEST_CASE_FIXTURE(Server, "a change of the neighbour's link address ends nothing") {
   if (transport_lacks("an event for a neighbour's change")) return;
   Ends ends = add_client(Link::path(), {});
   bool told = false;

@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(Server, "a killed client gives an idle receive eof, and distur
   check_serves_others();
 }
 
-TEST_CASE_FIXTURE(Server, "case 6: what is begun just after the peer was killed fails, each once") {
+TEST_CASE_FIXTURE(Server, "what is begun just after the peer was killed fails, each once") {
   const Baseline baseline;
   {
     Visitor visitor(*this);
@@ -57,7 +57,7 @@ TEST_CASE_FIXTURE(Server, "case 6: what is begun just after the peer was killed 
   baseline.check_restored();
 }
 
-TEST_CASE_FIXTURE(Server, "case 8: a peer that is killed amid traffic is reported once") {
+TEST_CASE_FIXTURE(Server, "a peer that is killed amid traffic is reported once") {
   const Bytes bytes = pattern(30'000);
   for (const std::size_t progress : {0U, 3U, 20U}) {
     Visitor visitor(*this);

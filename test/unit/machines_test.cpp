@@ -116,7 +116,7 @@ TEST_CASE("a queue pair that fails during the handshake ends the connection once
   CHECK(machine.on(TeardownMachine::Input::established) == TeardownMachine::Action::collect);
 }
 
-TEST_CASE("case 8: in any order of inputs a connection ends once, and does nothing after close") {
+TEST_CASE("in any order of inputs a connection ends once, and does nothing after close") {
   using Action = TeardownMachine::Action;
   using Input = TeardownMachine::Input;
   for (unsigned seed = 0; seed < 5000; ++seed) {

@@ -34,7 +34,7 @@ struct TwoContexts {
 
 }  // namespace
 
-TEST_CASE("case 5: closing succeeds although rdma_disconnect gives EINVAL") {
+TEST_CASE("closing succeeds although rdma_disconnect gives EINVAL") {
   const Seam seam;
   const Baseline baseline;
   const auto refuse_from = [&](std::size_t nth) {
@@ -73,7 +73,7 @@ TEST_CASE("case 5: closing succeeds although rdma_disconnect gives EINVAL") {
   baseline.check_restored();
 }
 
-TEST_CASE_FIXTURE(TwoContexts, "case 10: a completion at any point of a wake-up is not stranded") {
+TEST_CASE_FIXTURE(TwoContexts, "a completion at any point of a wake-up is not stranded") {
   const auto deliver = [&](std::string_view text) {
     CHECK(sending.send(sender, asio::buffer(text)).error() == success);
     // Its answer shows that the message has been placed, on iWARP too.
@@ -93,7 +93,7 @@ TEST_CASE_FIXTURE(TwoContexts, "case 10: a completion at any point of a wake-up 
   }
 }
 
-TEST_CASE("case 14: flushed sends and receives are told apart without their opcodes") {
+TEST_CASE("flushed sends and receives are told apart without their opcodes") {
   const Seam seam;
   Pair pair;
   const MemoryRegion closed = region_with(pair.server.domain(), Bytes(8), Access::local);
@@ -114,7 +114,7 @@ TEST_CASE("case 14: flushed sends and receives are told apart without their opco
   CHECK(seam.record().failed_completions > flushed.size());
 }
 
-TEST_CASE("case 20: only the sink of a read on iWARP gets remote access that nobody asked for") {
+TEST_CASE("only the sink of a read on iWARP gets remote access that nobody asked for") {
   const Seam seam;
   Pair pair;
   pair.check_usable();
