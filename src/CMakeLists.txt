@@ -27,6 +27,7 @@ add_library(asio_rdma
   datagram/look_up.cpp
   datagram/peer_path.cpp
   device/addresses.cpp
+  device/counters.cpp
   device/device.cpp
   engine/background.cpp
   engine/cm_events.cpp

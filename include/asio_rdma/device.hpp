@@ -8,6 +8,8 @@
 #include <boost/asio/ip/address.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -54,6 +56,9 @@ struct Port {
   std::vector<GidEntry> gids;
 };
 
+/// One port's counters, under the names that its driver gives them in sysfs.
+using Counters = std::map<std::string, std::uint64_t, std::less<>>;
+
 /// What a device can do at most.
 struct DeviceLimits {
   std::size_t max_queue_pairs = 0;
@@ -86,6 +91,14 @@ class Device {
   /// The ports with their GIDs, as they are now.
   [[nodiscard]] std::vector<Port> ports() const;
   [[nodiscard]] std::vector<Port> ports(error_code& error) const;
+
+  /// Each port's hardware counters, by port number: packets, retransmissions, errors and the like.
+  ///
+  /// They count the traffic of all processes, and the kernel may give values some 10 ms old.
+  /// A port whose driver keeps none, as Soft-iWARP's, has an empty entry. The call can block for
+  /// milliseconds. Fails if the device is empty or has been removed.
+  [[nodiscard]] std::map<unsigned, Counters> counters() const;
+  [[nodiscard]] std::map<unsigned, Counters> counters(error_code& error) const;
 
   /// The IP addresses at which rdma_cm reaches this device now, IPv4 first.
   [[nodiscard]] std::vector<asio::ip::address> addresses() const;

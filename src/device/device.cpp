@@ -5,6 +5,7 @@
 #include <asio_rdma/device.hpp>
 
 #include "device/addresses.hpp"
+#include "device/counters.hpp"
 #include "device/device_facts.hpp"
 #include "internals.hpp"
 #include "verbs/failure.hpp"
@@ -130,6 +131,19 @@ std::vector<Port> Device::ports() const {
 
 std::vector<Port> Device::ports(error_code& error) const {
   return verbs::capture(error, [&] { return ports(); });
+}
+
+std::map<unsigned, Counters> Device::counters() const {
+  const unsigned port_count = detail::open(*this)->attributes().phys_port_cnt;
+  std::map<unsigned, Counters> ports;
+  for (unsigned port = 1; port <= port_count; ++port) {
+    ports[port] = detail::read_counters(name(), port);
+  }
+  return ports;
+}
+
+std::map<unsigned, Counters> Device::counters(error_code& error) const {
+  return verbs::capture(error, [&] { return counters(); });
 }
 
 std::vector<asio::ip::address> Device::addresses() const {

@@ -1,0 +1,25 @@
+#include "support/bed.hpp"
+
+namespace asio_rdma::test {
+
+TEST_CASE("a port's counters grow with its traffic") {
+  const Device device = rdma_device();
+  const std::map<unsigned, Counters> before = device.counters();
+  REQUIRE(before.size() == device.ports().size());
+  CHECK_FALSE(before.at(1).contains("lifespan"));
+  if (transport_lacks("counters")) return;
+
+  Pair pair;
+  pair.check_usable();
+  const std::string packets = device.is_emulated() ? "sent_pkts" : "port_xmit_packets";
+  wait_for([&] { return device.counters().at(1).at(packets) >= before.at(1).at(packets) + 2; });
+}
+
+TEST_CASE("an empty Device has no counters") {
+  CHECK(thrown_by([] { return Device().counters(); }).code == error::no_device);
+  error_code error;
+  CHECK(Device().counters(error).empty());
+  CHECK(error == error::no_device);
+}
+
+}  // namespace asio_rdma::test
