@@ -13,7 +13,7 @@ declare -gA package_groups=(
   [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget bsdutils'
   [fuzz]='clang libclang-rt-14-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
-  [bench]='perftest libfabric-bin rdmacm-utils valgrind'
+  [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
   [package]='git jq groff-base dpkg-dev file rdmacm-utils'
   [lint]='clang-format clang-tidy shellcheck doxygen'
 )

@@ -14,7 +14,8 @@ constexpr unsigned events_an_acknowledgement = 1024;
 
 }  // namespace
 
-BareLink::BareLink(const Settings& settings, std::uint32_t send_depth, std::uint32_t receive_depth)
+BareLink::BareLink(const Settings& settings, std::uint32_t send_depth, std::uint32_t receive_depth,
+                   const std::function<void()>& listening)
     : is_server_(settings.is_server),
       memory_(2 * settings.size),
       event_channel_(rdma_create_event_channel()) {
@@ -23,6 +24,7 @@ BareLink::BareLink(const Settings& settings, std::uint32_t send_depth, std::uint
   asio_rdma::Endpoint server = settings.server;
   if (is_server_) {
     check(rdma_bind_addr(id_, server.data()) == 0 && rdma_listen(id_, 1) == 0, "cannot listen");
+    if (listening) listening();
     await(RDMA_CM_EVENT_CONNECT_REQUEST);
   } else {
     check(rdma_resolve_addr(id_, nullptr, server.data(), resolve_milliseconds) == 0, "no address");

@@ -2,10 +2,14 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
+#include "measurement.hpp"
 #include "settings.hpp"
 
 namespace bench {
@@ -14,8 +18,10 @@ namespace bench {
 /// It serves one run, and leaves its resources to the end of the process.
 class BareLink {
  public:
-  /// Blocks until connected, with `receive_depth` receives posted.
-  BareLink(const Settings& settings, std::uint32_t send_depth, std::uint32_t receive_depth);
+  /// Blocks until connected, with `receive_depth` receives posted. A server calls `listening`
+  /// first.
+  BareLink(const Settings& settings, std::uint32_t send_depth, std::uint32_t receive_depth,
+           const std::function<void()>& listening = {});
 
   /// The client disconnects, and the server waits for that.
   void finish();
@@ -54,5 +60,18 @@ class BareLink {
   Target target_;
   unsigned unacknowledged_events_ = 0;
 };
+
+/// Passes on what has completed, and tells whether anything had.
+template <class Visitor>
+bool poll_completions(BareLink& link, Visitor visit) {
+  std::array<ibv_wc, 4> completions;
+  const int count = ibv_poll_cq(link.completions(), completions.size(), completions.data());
+  check(count >= 0, "cannot poll");
+  for (const ibv_wc& completion : std::span(completions.data(), static_cast<std::size_t>(count))) {
+    if (completion.status != IBV_WC_SUCCESS) fail(ibv_wc_status_str(completion.status));
+    visit(completion);
+  }
+  return count != 0;
+}
 
 }  // namespace bench

@@ -3,10 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
-#include <span>
 #include <vector>
 
 #include "bare_link.hpp"
@@ -15,19 +13,6 @@
 
 namespace bench {
 namespace {
-
-/// Passes on what has completed, and tells whether anything had.
-template <class Visitor>
-bool poll_completions(BareLink& link, Visitor visit) {
-  std::array<ibv_wc, 4> completions;
-  const int count = ibv_poll_cq(link.completions(), completions.size(), completions.data());
-  check(count >= 0, "cannot poll");
-  for (const ibv_wc& completion : std::span(completions.data(), static_cast<std::size_t>(count))) {
-    if (completion.status != IBV_WC_SUCCESS) fail(ibv_wc_status_str(completion.status));
-    visit(completion);
-  }
-  return count != 0;
-}
 
 class BarePingPong {
  public:

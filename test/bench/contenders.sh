@@ -2,7 +2,14 @@
 # Runs each program that is measured, and reads its output. Each function sets `time` to the mean
 # nanoseconds of one operation, or to nothing after a failure.
 
-program=build/bench/bin/rdma_bench
+bin=build/bench/bin
+program=$bin/rdma_bench
+
+# On a software device UCX must be told where to go. RxM sizes its queues for the number of peers.
+if [[ $RDMA_DEVICE == rxe* ]]; then
+  export UCX_TLS=${UCX_TLS:-rc_verbs,ud_verbs} UCX_NET_DEVICES=${UCX_NET_DEVICES:-$RDMA_DEVICE:1}
+fi
+export FI_UNIVERSE_SIZE=2
 
 # read_time AWK-PROGRAM
 read_time() {
@@ -26,18 +33,38 @@ ours() {
   read_time '$1 == "time" { print $2 }'
 }
 
-# user_instructions WORK OPTIONS...: sets `instructions` to the client's count for one operation.
-# The difference between two lengths of run leaves the set-up out.
+# ucx WORK OPTIONS..., and the same for RxM.
+ucx() { program=$bin/ucx_bench ours "$@"; }
+rxm() { program=$bin/rxm_bench ours "$@"; }
+
+# both_ends PROGRAM WORK OPTIONS...: for a program that is its own peer, on this host.
+both_ends() {
+  time='' && next_port
+  "${limited[@]}" "${wrapper[@]}" "$bin/$1" "${@:2}" --port "$port" --listen "$RDMA_ADDRESS" \
+    </dev/null &>"$logs/client" || true
+  read_time '$1 == "time" { print $2 }'
+}
+
+# user_instructions WORK: sets `instructions` to the count for one round trip, or for one write.
 user_instructions() {
-  local wrapper=(valgrind --tool=callgrind "--callgrind-out-file=$logs/callgrind") count totals=()
+  local profile=build/bench/profiles/$1 count=1280
+  local wrapper=(valgrind --quiet --vgdb=no --tool=callgrind --instr-atstart=no "--callgrind-out-file=$profile")
+  case $1 in
+    *write) count=6400 && ours "$1" --depth 32 --count "$count" ;;
+    ucx) both_ends ucx_bench polled --count "$count" ;;
+    *) both_ends polled_bench "$1" --count "$count" ;;
+  esac
   instructions=''
-  for count in 3200 12800; do
-    ours "$@" --count "$count"
-    [[ $time ]] || return 0
-    totals+=("$(awk '$1 == "summary:" { print $2 }' "$logs/callgrind")")
-  done
-  # A run has a tenth more operations, to warm up.
-  instructions=$(((totals[1] - totals[0]) / ((12800 - 3200) * 11 / 10)))
+  [[ -z $time ]] ||
+    instructions=$(awk -v count="$count" '$1 == "totals:" && $2 { printf "%.0f", $2 / count }' "$profile")
+}
+
+# busy_client COUNT: the round trip of the programs that users run.
+busy_client() {
+  time='' && next_port
+  run_pair "$bin/rdma_server" --once --poll busy -s "$address" -p "$port" -- \
+    "$bin/rdma_client" "$address" -p "$port" --poll busy -S 64 -C "$1" --no-verify --json || return 0
+  time=$(grep '^{' "$logs/client" | jq '1e9 / .operations_per_second') || true
 }
 
 # perftest PROGRAM OPTIONS...

@@ -5,6 +5,7 @@
 #include <boost/asio/io_context.hpp>
 #include <exception>
 
+#include "measurement.hpp"
 #include "settings.hpp"
 
 namespace bench {
@@ -42,5 +43,21 @@ Connection connect_one(Context& context, asio_rdma::Connector& connector, const 
 Connection open_link(Context& context, const Settings& settings,
                      const asio_rdma::ConnectionOptions& options);
 void disconnect(Context& context, Connection& connection);
+
+/// `open_link` for the sockets that are built on connections.
+template <class Socket, class Acceptor, class Options>
+Socket open_socket(Context& context, const Settings& settings, const Options& options) {
+  Socket socket(context, options);
+  const auto opened = [](error_code error) { check(error); };
+  if (settings.is_server) {
+    Acceptor acceptor(context, settings.server, options);
+    acceptor.async_accept(socket, opened);
+    context.resume();
+  } else {
+    socket.async_connect(settings.server, opened);
+    context.resume();
+  }
+  return socket;
+}
 
 }  // namespace bench

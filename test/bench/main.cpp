@@ -1,20 +1,11 @@
-#include <algorithm>
 #include <array>
-#include <cstdio>
-#include <exception>
-#include <string_view>
-#include <vector>
 
-#include "measurement.hpp"
+#include "program.hpp"
 #include "works.hpp"
 
 namespace {
 
-struct Work {
-  const char* name;
-  void (*run)(const bench::Settings&);
-  const char* summary;
-};
+using bench::Work;
 
 constexpr std::array works{
     Work{"bare-round-trip", bench::bare_round_trip, "A ping-pong on verbs and async_wait."},
@@ -28,33 +19,13 @@ constexpr std::array works{
     Work{"await-read", bench::read_with_coroutines, "Reads from DEPTH coroutines."},
     Work{"queue", bench::queue_writes, "COUNT writes, all begun before any completes."},
     Work{"stream", bench::stream_bursts, "DEPTH writes on a Stream, and as many back."},
+    Work{"tcp-round-trip", bench::tcp_round_trip, "A ping-pong on a tcp::socket."},
     Work{"set-up", bench::set_up_connections, "Makes CONNECTIONS, and then ends them."},
+    Work{"reconnect", bench::reconnect_alone, "COUNT connections, one after another."},
+    Work{"reconnect-beside", bench::reconnect_beside_another, "The same, beside an open one."},
     Work{"idle", bench::idle_connections, "A ping-pong alone, and beside idle CONNECTIONS."},
 };
 
-void print_usage() {
-  std::fputs(
-      "Usage: rdma_bench WORK --listen|--connect ADDRESS [--port N] [--poll events|adaptive|busy]\n"
-      "         [--size N] [--count N] [--depth N] [--connections N]\n"
-      "         [--send-depth N] [--receive-depth N]\n"
-      "Give both ends the same work and numbers. It prints nanoseconds and bytes.\n\n",
-      stderr);
-  for (const Work& work : works) std::fprintf(stderr, "  %-17s%s\n", work.name, work.summary);
-}
-
 }  // namespace
 
-int main(int argc, char** argv) {
-  const std::vector<std::string_view> arguments(argv, argv + argc);
-  const std::string_view name = argc > 1 ? arguments[1] : "";
-  const auto* work = std::ranges::find(works, name, &Work::name);
-  if (work == works.end()) {
-    print_usage();
-    return 2;
-  }
-  try {
-    work->run(bench::parse_settings(std::span(arguments).subspan(2)));
-  } catch (const std::exception& exception) {
-    bench::fail(exception.what());
-  }
-}
+int main(int argc, char** argv) { return bench::run_program(works, argc, argv); }

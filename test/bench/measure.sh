@@ -30,7 +30,10 @@ source test/bench/rows.sh
 # The guest reads the host's files on demand, and must not do that while a clock runs.
 preload() {
   local programs
-  mapfile -t programs < <(type -P "$program" ib_{send_lat,write_bw,read_bw} fi_pingpong rstream cmtime)
+  mapfile -t programs < <(
+    compgen -G "$bin/*_bench"
+    type -P ib_{send_lat,write_bw,read_bw} rstream cmtime
+  )
   {
     printf '%s\n' "${programs[@]}"
     ldd "${programs[@]}" 2>/dev/null | awk '$2 == "=>" { print $3 }' || true
@@ -41,10 +44,13 @@ preload() {
 logs=$(mktemp -d)
 trap 'stop_server; rm -rf "$logs"' EXIT
 ulimit -S -n hard -l hard
-[[ -z ${RDMA_GUEST-} ]] || preload
+[[ $clock == wall ]] || preload
 
 for row; do
   say "$row"
-  "row_${row//-/_}"
+  case $row in
+    profile=*) profile_alone "${row#*=}" ;;
+    *) "row_${row//-/_}" ;;
+  esac
 done
 exit "$status"

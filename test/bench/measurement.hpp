@@ -15,7 +15,7 @@ using boost::system::error_code;
 
 /// Ends the process there and then: after a failure no figure is worth printing.
 [[noreturn]] inline void fail(const std::string& reason) {
-  std::fprintf(stderr, "rdma_bench: %s\n", reason.c_str());
+  std::fprintf(stderr, "the benchmark failed: %s\n", reason.c_str());
   std::_Exit(1);
 }
 
@@ -47,11 +47,26 @@ double nanoseconds_of(Work work) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
 }
 
+/// Under `callgrind --instr-atstart=no`, only what runs between these two calls is counted.
+void start_counting();
+void stop_counting();
+
 /// Warms up, and reports the mean time of one repetition. `repeat(n)` does n of them.
 template <class Repeat>
 void report_mean_time(const char* name, const Settings& settings, Repeat repeat) {
   if (settings.warm_up() != 0) repeat(settings.warm_up());
-  report(name, nanoseconds_of([&] { repeat(settings.count); }), settings.count);
+  start_counting();
+  const double time = nanoseconds_of([&] { repeat(settings.count); });
+  stop_counting();
+  report(name, time, settings.count);
+}
+
+/// For two ends that take the same steps. The client reports the mean time.
+template <class Repeat>
+void take_part(const Settings& settings, Repeat repeat) {
+  if (!settings.is_server) return report_mean_time("time", settings, repeat);
+  if (settings.warm_up() != 0) repeat(settings.warm_up());
+  repeat(settings.count);
 }
 
 }  // namespace bench

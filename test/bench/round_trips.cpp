@@ -1,4 +1,6 @@
 #include "ping_pong.hpp"
+#include "player.hpp"
+#include "tcp_link.hpp"
 #include "works.hpp"
 
 namespace bench {
@@ -16,6 +18,12 @@ void round_trip(const Settings& settings) {
     report_mean_time("time", settings, [&](std::size_t count) { game.repeat(count); });
     disconnect(context, connection);
   }
+}
+
+void tcp_round_trip(const Settings& settings) {
+  Context context(settings);
+  asio::ip::tcp::socket socket = open_tcp_link(context, settings);
+  play_round_trips(context, socket, settings);
 }
 
 }  // namespace bench

@@ -70,7 +70,14 @@ row_set_up() {
   ours set-up --connections 100 "${least_queues[@]}"
   line "$work" time "$time" cmtime "$other" ratio 1.25
   ours set-up --connections 100
-  line '100 connections with the default queues' time "$time" cmtime "$other" ratio
+  line '100 connections with the default queues' time "$time" cmtime "$other" ratio 1.5
+}
+
+row_reconnect() {
+  local beside
+  ours reconnect-beside --count 50 && beside=$time
+  ours reconnect --count 50
+  line 'Connections one after another' time "$time" 'the same beside an open one' "$beside" ratio 1.2
 }
 
 row_idle() {
@@ -104,29 +111,60 @@ row_growth() {
   growth 'queued writes' 1,000 10,000 queue --count
 }
 
-row_own_cost() {
-  local work='Own cost of a write at depth 32' bare
-  user_instructions bare-write --depth 32 && bare=$instructions
-  user_instructions write --depth 32
-  line "$work, callbacks" callgrind "$instructions" 'a bare verbs loop' "$bare" excess 400
-  user_instructions await-write --depth 32
-  line "$work, co_await" callgrind "$instructions" 'a bare verbs loop' "$bare" excess 700
+profile_alone() {
+  user_instructions "$1"
+  line "$1" callgrind "$instructions" '' '' limit
 }
 
-# Prints nothing unless all five runs gave a figure.
-median_of_five() {
-  printf '%s\n' "$@" | sort -g | awk 'NF { times[++count] = $1 } END { if (count == 5) print times[3] }'
+# with_coroutines WHAT WORK CALLBACKS OPERATIONS: CALLBACKS is the count for that many operations.
+with_coroutines() {
+  user_instructions "await-$2"
+  line "$1 with co_await, each operation" callgrind "${instructions:+$((instructions / $4))}" \
+    'the same with callbacks' "${3:+$(($3 / $4))}" excess 300
+}
+
+# polled_beside TYPE WORK PEER-NAME PEER TARGET
+polled_beside() {
+  user_instructions "$2"
+  line "$1: polled 64 B round trip" callgrind "$instructions" "$3" "$4" ratio "$5"
+  [[ $2 != connection ]] ||
+    line "$1: polled 64 B round trip" callgrind "$instructions" 'plain verbs' "$verbs" ratio
+  with_coroutines "$1" "$2" "$instructions" 4
+}
+
+row_polled() {
+  local verbs ucx rsocket
+  user_instructions verbs && verbs=$instructions
+  user_instructions ucx && ucx=$instructions
+  user_instructions rsocket && rsocket=$instructions
+  polled_beside Connection connection UCX "$ucx" 1.2
+  polled_beside Stream stream rsocket "$rsocket" 1.75
+}
+
+row_own_cost() {
+  local work='A write at depth 32' bare
+  user_instructions bare-write && bare=$instructions
+  user_instructions write
+  line "$work" callgrind "$instructions" 'a bare verbs loop' "$bare" excess 250
+  with_coroutines "$work" write "$instructions" 1
+}
+
+busy_turns=15
+
+# Prints nothing unless every turn gave a figure.
+median() {
+  printf '%s\n' "$@" | sort -g |
+    awk -v turns="$busy_turns" 'NF { times[++count] = $1 } END { if (count == turns) print times[(turns + 1) / 2] }'
 }
 
 row_busy() {
-  local count=$((3000 * length)) work='64 B round trip, busy' own=() verbs=() libfabric=() median
-  for _ in 1 2 3 4 5; do
-    ours round-trip --poll busy --count "$count" && own+=("$time")
+  local count=$((3000 * length)) work='rdma_client: 64 B round trip, busy' own=() verbs=() libfabric=() turn
+  for ((turn = 0; turn < busy_turns; ++turn)); do
+    busy_client "$count" && own+=("$time")
     perftest ib_send_lat -R -s 64 -I 64 -n "$count" && verbs+=("$time")
     libfabric_round_trip -S 64 -I "$count" && libfabric+=("$time")
   done
-  say "nanoseconds of each run: ours ${own[*]}; ib_send_lat ${verbs[*]}; fi_pingpong ${libfabric[*]}"
-  median=$(median_of_five "${own[@]}")
-  line "$work" time "$median" 'ib_send_lat -R' "$(median_of_five "${verbs[@]}")" ratio 1.15
-  line "$work" time "$median" 'fi_pingpong -p verbs -e msg' "$(median_of_five "${libfabric[@]}")" ratio 1
+  say "nanoseconds of each run: ours ${own[*]%.*}; ib_send_lat ${verbs[*]}; fi_pingpong ${libfabric[*]}"
+  line "$work" time "$(median "${own[@]}")" 'ib_send_lat -R' "$(median "${verbs[@]}")" ratio 1.15
+  line "$work" time "$(median "${own[@]}")" 'fi_pingpong -p verbs -e msg' "$(median "${libfabric[@]}")" ratio 1
 }

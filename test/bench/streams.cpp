@@ -17,22 +17,6 @@ using asio_rdma::Stream;
 
 constexpr std::size_t rstream_buffer_size = std::size_t{512} << 10;
 
-Stream open_stream(Context& context, const Settings& settings) {
-  const asio_rdma::StreamOptions options{.receive_buffer_size = rstream_buffer_size,
-                                         .send_buffer_size = rstream_buffer_size};
-  Stream stream(context, options);
-  const auto opened = [](error_code error) { check(error); };
-  if (settings.is_server) {
-    asio_rdma::StreamAcceptor acceptor(context, settings.server, options);
-    acceptor.async_accept(stream, opened);
-    context.resume();
-  } else {
-    stream.async_connect(settings.server, opened);
-    context.resume();
-  }
-  return stream;
-}
-
 asio::awaitable<void> exchange_bursts(Stream& stream, const Settings& settings,
                                       asio::mutable_buffer buffer, std::size_t count) {
   bool writing = !settings.is_server;
@@ -53,7 +37,9 @@ asio::awaitable<void> exchange_bursts(Stream& stream, const Settings& settings,
 
 void stream_bursts(const Settings& settings) {
   Context context(settings);
-  Stream stream = open_stream(context, settings);
+  const asio_rdma::StreamOptions options{.receive_buffer_size = rstream_buffer_size,
+                                         .send_buffer_size = rstream_buffer_size};
+  auto stream = open_socket<Stream, asio_rdma::StreamAcceptor>(context, settings, options);
   std::vector<char> bytes(settings.size);
   const auto repeat = [&](std::size_t count) {
     asio::co_spawn(context, exchange_bursts(stream, settings, asio::buffer(bytes), count), rethrow);

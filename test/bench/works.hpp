@@ -16,6 +16,9 @@ void read_with_callbacks(const Settings& settings);
 void read_with_coroutines(const Settings& settings);
 void queue_writes(const Settings& settings);
 void stream_bursts(const Settings& settings);
+void tcp_round_trip(const Settings& settings);
+void reconnect_alone(const Settings& settings);
+void reconnect_beside_another(const Settings& settings);
 void set_up_connections(const Settings& settings);
 void idle_connections(const Settings& settings);
 
