@@ -58,8 +58,6 @@ void repeat(Tally& tally, Start start) {
   });
 }
 
-// So that no timer is set in the midst of a run.
-constexpr ConnectionOptions no_deadlines{.send_timeout = 0s, .keepalive = 0s};
 constexpr auto ignore = [](error_code, std::size_t) {};
 
 void run(asio::io_context& io, Polling polling) {
@@ -72,7 +70,7 @@ void run(asio::io_context& io, Polling polling) {
 
 TEST_CASE("writes and reads at depth 32 allocate nothing") {
   for (const Polling polling : {Polling::events(), Polling::busy()}) {
-    Pair pair(no_deadlines);
+    Pair pair;
     const MemoryRegion memory = region_with(pair.client.domain(), Bytes(256));
     Tally tally;
     for (int lane = 0; lane < 16; ++lane) {
@@ -88,7 +86,7 @@ TEST_CASE("writes and reads at depth 32 allocate nothing") {
 
 TEST_CASE("messages from ordinary memory allocate nothing") {
   for (const Polling polling : {Polling::events(), Polling::adaptive()}) {
-    Pair pair(no_deadlines);
+    Pair pair;
     const Bytes bytes(256);
     Tally tally;
     repeat(tally, [&](auto then) {
@@ -101,7 +99,7 @@ TEST_CASE("messages from ordinary memory allocate nothing") {
 }
 
 TEST_CASE("a stream's writes and reads allocate nothing") {
-  Streams streams({.send_timeout = 0s, .keepalive = 0s});
+  Streams streams;
   Bytes bytes(64);
   Tally tally;
   repeat(tally, [&](auto then) {
