@@ -60,11 +60,21 @@ struct Facing {
 
 }  // namespace
 
+// A released format: these bytes never change.
 TEST_CASE("a hello has librdmacm's layout, and ignores padding, unknown flags and unused bytes") {
   const Bytes expected{1, 0, 1, 128, 0,  0,  0,  0,  1,  2,  3,  4,  5,  6,  7,  8,  10, 11, 12, 13,
                        0, 0, 0, 2,   17, 18, 19, 20, 21, 22, 23, 24, 26, 27, 28, 29, 0,  1,  0,  0};
   CHECK(bytes_of(asio::buffer(encode(good_hello))) == expected);
+  CHECK(rsocket::decode_hello(std::as_bytes(std::span(expected)), false) == good_hello);
+
+  // A big-endian host sets one flag. The hello's own fields are big-endian from any host.
+  rsocket::Hello big = good_hello;
+  big.order = std::endian::big;
   Bytes sent = expected;
+  sent[1] = 1;
+  CHECK(bytes_of(asio::buffer(encode(big))) == sent);
+  CHECK(rsocket::decode_hello(std::as_bytes(std::span(sent)), false) == big);
+
   sent[1] = 0xfe;
   std::fill(&sent[4], &sent[8], 0xff);
   sent.resize(196);

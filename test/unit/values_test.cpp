@@ -7,6 +7,7 @@
 
 namespace asio_rdma::test {
 
+// A released format: these bytes never change.
 TEST_CASE("a RemoteBuffer's bytes are address, size and key, big-endian") {
   const RemoteBuffer buffer{0x0102030405060708, 0x1112131415161718, 0x21222324};
   const Bytes wire{1,    2,    3,    4,    5,    6,    7,    8,    0x11, 0x12,
@@ -14,6 +15,12 @@ TEST_CASE("a RemoteBuffer's bytes are address, size and key, big-endian") {
   CHECK(bytes_of(asio::buffer(buffer.to_bytes())) == wire);
   CHECK(RemoteBuffer::from_bytes(asio::buffer(wire)) == buffer);
   CHECK(RemoteBuffer::from_bytes(PrivateData(buffer.to_bytes())) == buffer);
+
+  const RemoteBuffer high{0xf1f2f3f4f5f6f7f8, 0xe1e2e3e4e5e6e7e8, 0xd1d2d3d4};
+  const Bytes high_wire{0xf1, 0xf2, 0xf3, 0xf4, 0xf5, 0xf6, 0xf7, 0xf8, 0xe1, 0xe2,
+                        0xe3, 0xe4, 0xe5, 0xe6, 0xe7, 0xe8, 0xd1, 0xd2, 0xd3, 0xd4};
+  CHECK(bytes_of(asio::buffer(high.to_bytes())) == high_wire);
+  CHECK(RemoteBuffer::from_bytes(asio::buffer(high_wire)) == high);
 }
 
 TEST_CASE("any 20 bytes survive a round trip; more are ignored, and fewer are an error") {

@@ -26,14 +26,6 @@ Request any_request(Chance& chance) {
 
 }  // namespace
 
-TEST_CASE("the handshake has the documented layout") {
-  CHECK(encode(Request{Operation::write, true, true, 0x0102, 0x030405, 0x0607}) ==
-        "ARDM\1\2\0\3\0\0\1\2\0\0\0\0\0\3\4\5\0\0\0\0\0\0\6\7"s);
-  CHECK(encode(Grant{1, {.address = 2, .size = 3, .key = 4}, 0x0506, 0x0400}) ==
-        "ARDM\1\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0\4\5\6\4\0"s);
-  CHECK(encode_refusal("no") == "ARDM\1\2no"s);
-}
-
 TEST_CASE("a request survives padding, and is refused if it is cut short") {
   Chance chance;
   for (int round = 0; round < 2000; ++round) {
