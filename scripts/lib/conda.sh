@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What Debian 12 lacks comes from conda-forge, into the user's cache.
+# What apt lacks comes from conda-forge, into the user's cache.
 
 # shellcheck source=scripts/lib/messages.sh
 source "${BASH_SOURCE[0]%/*}/messages.sh"

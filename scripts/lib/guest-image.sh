@@ -17,14 +17,14 @@ write_guest_image() {
   [[ $link_role != connect ]] || host=2 peer=1
   local address=192.0.2.$host address6=2001:db8::$host
   local variables=("PATH=$PATH" TMPDIR=/tmp RDMA_GUEST=1 "RDMA_ADDRESS=$address" "RDMA_ADDRESS6=$address6"
-    "RDMA_DEVICE=${transport:+${transport}0}")
+    "RDMA_DEVICE=${transport:+${transport}0}" 'MODPROBE_OPTIONS=-C /dev/null -d /run/guest-kernel')
   [[ -z $link_role ]] || variables+=("RDMA_PEER_ADDRESS=192.0.2.$peer" "RDMA_PEER_ADDRESS6=2001:db8::$peer")
 
   mkdir -p "$root/bin"
   ln -s "$(static_busybox)" "$root/bin/busybox"
   ln -s "$kernel/modules" "$root/modules"
   install -m 755 "$library/guest-init.sh" "$root/init"
-  for name in folder interface address address6 transport terminal; do
+  for name in folder interface address address6 transport terminal flavour kernel; do
     echo "$name=$(quote "${!name}")"
   done >"$root/settings"
   # Descriptor 4 is the command's stderr: 2 stays the console, for what the guest's shell has to say.

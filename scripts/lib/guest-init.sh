@@ -18,6 +18,7 @@ load_modules() {
       *) insmod "/modules/$module" ;;
     esac
   done </modules/order
+  [ "$flavour" != iwarp ] || insmod /modules/siw.ko
 }
 
 mount_share() {
@@ -36,6 +37,8 @@ mount_files() {
     mount -t overlay -o "lowerdir=/host$path,upperdir=/scratch$path/upper,workdir=/scratch$path/work" \
       overlay "/host$path"
   done
+  # Where MODPROBE_OPTIONS sends modprobe.
+  ln -sfn "$kernel" /host/run/guest-kernel
   # Hardly cached, so that the host and the guest see each other's changes at once.
   [ "$folder" != / ] || mount_share folder /host cache=mmap
   mkdir /dev/pts /dev/shm

@@ -1,113 +1,133 @@
 # shellcheck shell=bash
-# The guest's kernel: Debian's, unpacked into the user's cache and never installed.
+# Chooses the guest's kernel, and keeps it in the user's cache. No kernel is ever installed.
+
+# shellcheck source=scripts/lib/kernel-packages.sh
+source "${BASH_SOURCE[0]%/*}/kernel-packages.sh"
+# shellcheck source=scripts/lib/kernel-entry.sh
+source "${BASH_SOURCE[0]%/*}/kernel-entry.sh"
 
 cache=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/with-rdma
 
-# In loading order. Unless ib_uverbs precedes rdma_cm, removing a device raises no event.
-kernel_modules=(virtio_pci virtio_console 9pnet_virtio 9p overlay virtio_net dummy veth sch_netem
-  crc32_generic crc32c_generic libcrc32c ib_uverbs rdma_ucm rdma_rxe)
-
 # Raise this when the contents of a cache entry change.
-kernel_layout=1
+kernel_layout=2
 
-apt_options=()
-
-# Downloads the kernel, and for "iwarp" what builds a module for it, into the current folder.
-download_kernel() {
-  local image version release packages
-  image=$(apt-cache "${apt_options[@]}" depends linux-image-amd64 | awk '$1 == "Depends:" { print $2; exit }')
-  [[ $image ]] || return 1
-  version=$(apt-cache "${apt_options[@]}" show --no-all-versions "$image" | sed -n 's/^Version: //p')
-  release=${image#linux-image-}
-  packages=("$image")
-  if [[ $1 == iwarp ]]; then
-    packages+=("linux-headers-$release" "linux-headers-${release%-amd64}-common"
-      "linux-kbuild-${release%.*}" "linux-source-${release%.*}")
-  fi
-  apt-get "${apt_options[@]}" download "${packages[@]/%/=$version}"
+# Waits for other users of the cache, and gives us an empty folder `work` in it.
+lock_cache() {
+  { mkdir -p "$cache" && exec {cache_lock}>"$cache/lock"; } || die "cannot write to $cache; set XDG_CACHE_HOME"
+  flock "$cache_lock"
+  work=$cache/unfinished
+  rm -rf "$work"
+  mkdir "$work"
 }
 
-# The system's package lists may be stale or absent, and refreshing those would take root.
-use_private_package_lists() {
-  mkdir -p lists/partial archives/partial
-  apt_options=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
-  apt-get "${apt_options[@]}" update
+unlock_cache() {
+  rm -rf "$work"
+  exec {cache_lock}>&-
 }
 
-# QEMU can boot the bare ELF image, which saves seconds of emulated decompression at every start.
-decompress_kernel() {
-  local image=$1 setup_sectors offset length
-  setup_sectors=$(od -An -tu1 -j $((0x1f1)) -N 1 "$image")
-  read -r offset length < <(od -An -tu4 -j $((0x248)) -N 8 "$image")
-  dd if="$image" iflag=skip_bytes,count_bytes skip=$(((setup_sectors + 1) * 512 + offset)) count="$length" \
-    bs=1M status=none | xz --decompress --single-stream
-}
-
-build_siw() {
-  local release=$1 package headers=$PWD/root/usr/src/linux-headers-$1
-  for package in linux-headers-*.deb linux-kbuild-*.deb; do
-    dpkg-deb -x "$package" root
-  done
-  mkdir siw
-  dpkg-deb --fsys-tarfile linux-source-*.deb | tar -xO --wildcards './usr/src/linux-source-*.tar.xz' |
-    xz -d -T0 | tar -x -C siw --strip-components=5 --wildcards '*/drivers/infiniband/sw/siw/*'
-  # Debian's makefile expects to be installed under /usr/src.
-  echo "include ../linux-headers-${release%-amd64}-common/Makefile" >"$headers/Makefile"
-  env -i PATH="$PATH" make -C "$headers" -j "$(nproc)" M="$PWD/siw" CONFIG_RDMA_SIW=m \
-    CONFIG_DEBUG_INFO_BTF_MODULES= modules
-  objcopy --strip-debug siw/siw.ko entry/modules/siw.ko
-  echo siw.ko >>entry/modules/order
-}
-
-# Leaves vmlinux and the modules in ./entry.
-build_kernel_entry() {
-  local flavour=$1 release module
-  download_kernel "$flavour" || { use_private_package_lists && download_kernel "$flavour"; }
-  dpkg-deb -x linux-image-*.deb root
-  release=$(basename root/lib/modules/*)
-  depmod -b root "$release"
-  mkdir -p entry/modules
-  decompress_kernel "root/boot/vmlinuz-$release" >entry/vmlinux
-  # The host's modprobe rules have no say here. The emulated processor lacks what crc32c-intel needs.
-  modprobe -C /dev/null -d "$PWD/root" -S "$release" --show-depends -a "${kernel_modules[@]}" |
-    sed -n '/crc32c-intel/d; s/^insmod .*\/root\(\/lib\/modules\/[^ ]*\).*/root\1/p' | awk '!seen[$0]++' |
-    while read -r module; do
-      cp "$module" entry/modules/
-      echo "${module##*/}"
-    done >entry/modules/order
-  [[ $flavour != iwarp ]] || build_siw "$release"
-}
-
-# Sets `kernel` to the cache entry of FLAVOUR (plain or iwarp). Each flavour holds a kernel of its own,
-# because Debian may have dropped an older kernel's source by the time that siw is first wanted.
-provide_kernel() {
-  local flavour=$1 lock work=$cache/unfinished
-  kernel=$cache/$flavour-$kernel_layout
-  [[ ! -d $kernel ]] || return 0
-  is_debian_12 || die "the guest's kernel is fetched with Debian 12's apt; copy $cache from such a system"
-  [[ $flavour != iwarp ]] || require_packages iwarp || exit 125
-  { mkdir -p "$cache" && exec {lock}>"$cache/lock"; } || die "cannot write to $cache; set XDG_CACHE_HOME"
-  flock "$lock"
-  if [[ ! -d $kernel ]]; then
-    if [[ $flavour == iwarp ]]; then
-      say "building Soft-iWARP from Debian's kernel source (220 MB, once) in $cache"
-    else
-      say "fetching Debian's kernel (70 MB, once) into $cache"
-    fi
-    rm -rf "$work"
-    mkdir "$work"
-    # Not the operand of a test, where the shell would ignore -e.
-    set +e
-    (set -e; cd "$work"; build_kernel_entry "$flavour") </dev/null &>"$work/log"
-    local status=$?
-    set -e
-    if ((status != 0)); then
-      tail -n 20 "$work/log" >&2
-      die "could not prepare the guest's kernel; the whole log is $work/log"
-    fi
+# add_entry COMMAND...: keeps as `kernel` what the command leaves in ./entry. Sets `failure` if it fails.
+# Never call it as the operand of a test, where the shell would ignore -e.
+add_entry() {
+  set +e
+  (set -e; cd "$work"; "$@") </dev/null &>"$cache/log"
+  local status=$?
+  set -e
+  if ((status == 0)); then
     # Only a complete entry ever bears the name, so readers need no lock.
     mv "$work/entry" "$kernel"
-    rm -rf "$work"
+  else
+    tail -n 20 "$cache/log" >&2
+    failure="could not prepare the guest's kernel (the whole log is $cache/log)"
   fi
-  exec {lock}>&-
+}
+
+# Each flavour holds a kernel of its own, because Debian may have dropped an older kernel's source by the
+# time that siw is first wanted. An entry with siw serves both.
+find_cached_kernel() {
+  local flavour
+  for flavour in iwarp "$1"; do
+    kernel=$cache/$2-$flavour-$kernel_layout
+    [[ ! -d $kernel ]] || return 0
+  done
+  return 1
+}
+
+# fetch_kernel FLAVOUR SERIES: sets `kernel`, or `failure`.
+fetch_kernel() {
+  local flavour=$1 wanted=$2 offer='' series
+  ! find_cached_kernel "$flavour" "$wanted" || return 0
+  lock_cache
+  if has_program apt-get; then
+    offer=$(find_kernel_packages "$wanted") ||
+      offer=$(cd "$work" && use_private_package_lists &>log && find_kernel_packages "$wanted") || true
+  fi
+  if [[ $offer =~ ^linux-image-([0-9]+\.[0-9]+) ]]; then
+    series=${BASH_REMATCH[1]}
+    if ! find_cached_kernel "$flavour" "$series"; then
+      if [[ $flavour == iwarp ]]; then
+        require_packages iwarp || exit 125
+        say "fetching Linux $series and building Soft-iWARP for it (about 250 MB, once) in $cache"
+      else
+        say "fetching Linux $series (about 100 MB, once) into $cache"
+      fi
+      add_entry make_entry_from_packages "$flavour" "$series"
+    fi
+    [[ $failure || $wanted != default ]] || ln -sfn "${kernel##*/}" "$cache/default-${kernel##*/"$series"-}"
+  elif [[ $wanted == default ]]; then
+    failure="no kernel package can be fetched here"
+  else
+    failure="no package of Linux $wanted can be fetched here"
+  fi
+  unlock_cache
+}
+
+# Prints the image of the running kernel or, as in a container that has others, of the newest.
+find_host_image() {
+  local release image
+  for release in $(uname -r) $(find /lib/modules/ -mindepth 1 -maxdepth 1 -printf '%f\n' 2>/dev/null | sort -rV); do
+    for image in "/boot/vmlinuz-$release" "/lib/modules/$release/vmlinuz"; do
+      if [[ -r $image && -d /lib/modules/$release/kernel ]]; then
+        echo "$image"
+        return
+      fi
+    done
+  done
+  return 1
+}
+
+# Sets `kernel` to an entry for that image, whose modules are beside it or in the system's folder.
+adopt_kernel() {
+  local image release modules identity
+  image=$(realpath "$1")
+  release=$(release_of_image "$image" 2>/dev/null) || die "$1 is not the image of a Linux kernel for x86"
+  for modules in "${image%/*}"/../{,usr/}"lib/modules/$release" "/lib/modules/$release" ''; do
+    [[ ! -d $modules/kernel ]] || break
+  done
+  [[ $modules ]] || die "found no lib/modules/$release, neither beside the folder of $1 nor in /"
+  modules=$(realpath "$modules")
+  identity=$(stat -c '%n %s %Y' "$image" "$modules" | cksum)
+  kernel=$cache/$release-${identity%% *}-$kernel_layout
+  [[ ! -d $kernel ]] || return 0
+  lock_cache
+  [[ -d $kernel ]] || add_entry make_entry_from_files "$image" "$modules"
+  unlock_cache
+  [[ -z $failure ]] || die "$failure"
+}
+
+# provide_kernel plain|iwarp default|host|SERIES|IMAGE: sets `kernel` to the cache's entry.
+provide_kernel() {
+  local flavour=$1 choice=$2 failure='' image
+  if [[ $choice == default || $choice =~ ^[0-9]+\.[0-9]+$ ]]; then
+    fetch_kernel "$flavour" "$choice"
+    [[ $failure ]] || return 0
+    [[ $choice == default ]] || die "$failure"
+    say "$failure, so the guest gets this machine's own"
+    choice=host failure=''
+  fi
+  image=$choice
+  if [[ $choice == host ]]; then
+    image=$(find_host_image) || die "found no readable /boot/vmlinuz-* with modules; name a kernel with --kernel"
+  fi
+  adopt_kernel "$image"
+  [[ $flavour != iwarp || -e $kernel/modules/siw.ko ]] || die "$image comes without Soft-iWARP (the module siw)"
 }

@@ -1,21 +1,31 @@
 # shellcheck shell=bash
-# require_packages GROUP-OR-PACKAGE...: installs what is missing on Debian 12, and names it elsewhere.
+# require_packages GROUP-OR-PACKAGE...: installs what is missing with apt, and names it elsewhere.
 # Returns 1 if something is still missing.
 
 # shellcheck source=scripts/lib/messages.sh
 source "${BASH_SOURCE[0]%/*}/messages.sh"
 
 declare -gA package_groups=(
-  [guest]='qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 util-linux ibverbs-providers'
-  [iwarp]='gcc-12 make binutils libelf1'
-  [build]='g++ cmake ninja-build pkg-config librdmacm-dev libibverbs-dev
-           libboost1.81-dev libboost-program-options1.81-dev'
+  [guest]='qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 util-linux ibverbs-providers'
+  [iwarp]='gcc make binutils libelf1'
+  [build]='g++ cmake ninja-build pkg-config librdmacm-dev libibverbs-dev libboost-dev libboost-program-options-dev'
   [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget bsdutils'
-  [fuzz]='clang libclang-rt-14-dev'
+  [fuzz]='clang libclang-rt-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
   [package]='git jq groff-base dpkg-dev file rdmacm-utils'
   [lint]='clang-format clang-tidy shellcheck doxygen'
+)
+
+# Where Fedora's name is not Debian's.
+declare -gA fedora_names=(
+  [qemu-system-x86]=qemu-system-x86-core [busybox-static]=busybox [xz-utils]=xz [iproute2]='iproute iproute-tc'
+  [ibverbs-providers]=libibverbs [libelf1]=elfutils-libelf [g++]=gcc-c++ [pkg-config]=pkgconf-pkg-config
+  [librdmacm-dev]=rdma-core-devel [libibverbs-dev]=rdma-core-devel [libboost-dev]=boost-devel
+  [libboost-program-options-dev]=boost-devel [doctest-dev]=doctest-devel [libssl-dev]=openssl-devel
+  [rdmacm-utils]=librdmacm-utils [ibverbs-utils]=libibverbs-utils [bsdutils]=util-linux-script
+  [libclang-rt-dev]=compiler-rt [libfabric-bin]=libfabric [clang-format]=clang-tools-extra
+  [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck
 )
 
 has_program() {
@@ -79,23 +89,39 @@ has_package() {
     libssl-dev) has_header openssl/ssl.h ;;
     bsdutils) has_program script ;;
     doctest-dev) has_header doctest/doctest.h ;;
-    libboost1.81-dev) has_recent_boost ;;
-    libboost-program-options1.81-dev)
+    libclang-rt-dev) compgen -G "$(clang -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.fuzzer*" >/dev/null ;;
+    libboost-dev) has_recent_boost ;;
+    libboost-program-options-dev)
       has_recent_boost && { has_library libboost_program_options.so || has_library libboost_program_options.a; }
       ;;
     *) has_program "$1" || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]] ;;
   esac
 }
 
-is_debian_12() {
-  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+# Prints nothing if apt's usual Boost is recent enough, and otherwise the oldest release on offer that is.
+boost_release() {
+  local usual
+  usual=$(apt-cache show --no-all-versions libboost-dev 2>/dev/null | sed -n 's/^Version: //p')
+  ! dpkg --compare-versions "${usual:-0}" ge 1.81 || return 0
+  apt-cache pkgnames libboost1. | sed -n 's/^libboost1\.\([0-9]*\)-dev$/\1/p' | sort -n |
+    awk '$1 >= 81 && !found++ { print "1." $1 } END { if (!found) print "1.81" }'
+}
+
+# Prints the names under which apt offers these packages.
+apt_names() {
+  local package
+  for package; do
+    [[ $package != libboost*-dev ]] || package=${package%-dev}$(boost_release)-dev
+    echo "$package"
+  done
 }
 
 install_packages() {
-  local as_root=() removed
+  local as_root=() removed names
+  mapfile -t names < <(apt_names "$@")
   if ((EUID != 0)); then
     if ! has_program sudo; then
-      say "as root, run: apt-get update && apt-get install --no-install-recommends $*"
+      say "as root, run: apt-get update && apt-get install --no-install-recommends ${names[*]}"
       return 1
     fi
     as_root=(sudo)
@@ -105,34 +131,48 @@ install_packages() {
   for attempt in current-lists fresh-lists; do
     if [[ $attempt == fresh-lists ]]; then
       "${as_root[@]}" apt-get update -q || return 1
-    elif ! "${install[@]}" --simulate "$@" &>/dev/null; then
+      mapfile -t names < <(apt_names "$@")
+    elif ! "${install[@]}" --simulate "${names[@]}" &>/dev/null; then
       continue
     fi
-    removed=$("${install[@]}" --simulate "$@" | awk '$1 == "Remv" { printf " %s", $2 }') || true
+    removed=$("${install[@]}" --simulate "${names[@]}" | awk '$1 == "Remv" { printf " %s", $2 }') || true
     if [[ $removed ]]; then
       say "stopping, because that would remove:$removed"
-      [[ $removed != *libboost* ]] || say "Boost 1.81's headers cannot be installed beside an older Boost's."
-      say "if you can do without them, run as root: apt-get install --no-install-recommends $*"
+      [[ $removed != *libboost* ]] || say "a newer Boost's headers cannot be installed beside an older Boost's."
+      say "if you can do without them, run as root: apt-get install --no-install-recommends ${names[*]}"
       return 1
     fi
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive "${install[@]}" --no-remove "$@" && return
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive "${install[@]}" --no-remove "${names[@]}" && return
   done
   return 1
 }
 
-require_packages() {
-  local name package missing=()
+# missing_packages GROUP-OR-PACKAGE...: prints them, one a line.
+missing_packages() {
+  local name package
   for name; do
     for package in ${package_groups[$name]:-$name}; do
-      has_package "$package" || [[ " ${missing[*]} " == *" $package "* ]] || missing+=("$package")
+      has_package "$package" || echo "$package"
     done
-  done
+  done | sort -u
+}
+
+require_packages() {
+  local package missing
+  mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]})) || return 0
-  if ! is_debian_12; then
-    say "please install your system's equivalents of these Debian packages: ${missing[*]}"
-    return 1
+  if has_program apt-get; then
+    say "these packages are missing and will be installed: ${missing[*]}"
+    # The caller's stdin and stdout may be data on their way to or from a command.
+    install_packages "${missing[@]}" </dev/null >&2
+    return
   fi
-  say "these packages are missing and will be installed: ${missing[*]}"
-  # The caller's stdin and stdout may be data on their way to or from a command.
-  install_packages "${missing[@]}" </dev/null >&2
+  if has_program dnf; then
+    say "as root, run: dnf install $(for package in "${missing[@]}"; do
+      echo "${fedora_names[$package]:-$package}"
+    done | sort -u | xargs)"
+  else
+    say "please install your system's equivalents of these Debian packages: ${missing[*]}"
+  fi
+  return 1
 }
