@@ -65,13 +65,9 @@ TEST_CASE("a stalled receiver finds both the messages and the disconnect, in tha
 }
 
 TEST_CASE("disconnecting after the peer, twice, and at the same time all succeed") {
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < 40; ++round) {
     Pair pair;
     pair.check_usable();
-    for (int count = 0; round % 4 == 1 && count < 8; ++count) {
-      pair.client.async_send(asio::const_buffer(), Sized());
-      pair.server.async_send(asio::const_buffer(), Sized());
-    }
     const std::array<Outcome<>, 3> ends;
     pair.client.async_disconnect(ends[0]);
     pair.client.async_disconnect(ends[1]);
@@ -80,6 +76,40 @@ TEST_CASE("disconnecting after the peer, twice, and at the same time all succeed
     for (const auto& end : ends) CHECK(pair.await(end).error() == success);
     CHECK(pair.disconnect(pair.client).error() == success);
     CHECK(pair.disconnect(pair.server).error() == success);
+  }
+}
+
+// The end that drains first hangs up, and RDMA has no half-close to spare the other's sends.
+TEST_CASE("when both ends send and disconnect, only one whose sends were cut off is told so") {
+  constexpr std::size_t count = 8;
+  for (int round = 0; round < 20; ++round) {
+    // Without receives for all of them, the server's sends cannot drain.
+    const bool server_is_held_up = !on_iwarp() && round % 4 == 0;
+    Pair pair({.receive_depth = server_is_held_up ? count / 2 : 2 * count}, {});
+    pair.check_usable();
+    const std::array<Connection*, 2> ends{&pair.client, &pair.server};
+    const std::array<std::array<Sized, count>, 2> sends;
+    const std::array<Outcome<>, 2> disconnects;
+    for (std::size_t number = 0; number < count; ++number) {
+      for (const std::size_t end : {0U, 1U}) {
+        ends[end]->async_send(asio::const_buffer(), sends[end][number]);
+      }
+    }
+    for (const std::size_t end : {0U, 1U}) ends[end]->async_disconnect(disconnects[end]);
+    for (const auto& each : disconnects) pair.await(each);
+
+    for (const std::size_t end : {0U, 1U}) {
+      std::size_t succeeded = 0;
+      for (const Sized& each : sends[end]) succeeded += pair.await(each).error() ? 0U : 1U;
+      const error_code promised = succeeded == count ? success : asio::error::connection_reset;
+      CHECK(sends[end].back().error() == promised);
+      CHECK(disconnects[end].error() == promised);
+      CHECK(pair.disconnect(*ends[end]).error() == promised);
+      // On iWARP a send's success says only that the local adapter has it.
+      if (!on_iwarp()) CHECK(ends[1 - end]->statistics().unread_messages >= succeeded);
+    }
+    CHECK((disconnects[0].error() == success || disconnects[1].error() == success));
+    if (server_is_held_up) CHECK(disconnects[1].error() == asio::error::connection_reset);
   }
 }
 

@@ -74,7 +74,9 @@ TEST_CASE_FIXTURE(Server, "a peer that is killed amid traffic is reported once")
     visitor.process.kill();
 
     const error_code error = await(writes.back()).error();
-    check_is_departure(error);
+    // The kernel frees a dead process's objects newest first. A write that arrives after the region
+    // has gone, and before the queue pair has, is refused for its key.
+    if (on_iwarp() || error != error::remote_access) check_is_departure(error);
     const auto first_failed = std::find_if(writes.begin(), writes.end(),
                                            [](const Sized& each) { return each.error().failed(); });
     CHECK(std::all_of(first_failed, writes.end(),
