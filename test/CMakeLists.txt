@@ -1,3 +1,4 @@
+include(Suites)
 find_package(doctest CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 
@@ -21,13 +22,12 @@ endfunction()
 add_test_program(unit_tests unit)
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(unit_tests PRIVATE RdmaCore::rdmacm)
-add_test(NAME unit_tests COMMAND unit_tests)
+add_suite(unit unit_tests ON host LABELS unit)
 
 # Only compiled here, for the warnings. test/fuzz/fuzz-test.sh links it with libFuzzer.
 add_library(rsocket_fuzzer OBJECT fuzz/rsocket_fuzzer.cpp)
 target_include_directories(rsocket_fuzzer PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 
-# These need a device: scripts/test runs them in a guest.
 add_test_program(device_tests device)
 target_link_libraries(device_tests PRIVATE RdmaCore::ibverbs)
 add_test_program(stream_tests stream)
@@ -38,9 +38,32 @@ target_link_libraries(traps PRIVATE RdmaCore::rdmacm)
 add_test_program(token_tests tokens)
 add_test_program(thread_tests threads)
 add_test_program(random_tests random)
+
+# Under the seam a device is as strict as hardware. The build with sanitizers runs without it, so these
+# suites are seen both ways.
 if(NOT ASIO_RDMA_SANITIZE)
+  set(strict_device SEAM)
   add_test_program(allocation_tests allocations)
+  add_suite(allocations allocation_tests LABELS library)
+  add_suite(traps traps LABELS library)
 endif()
+add_suite(device device_tests LABELS library SECONDS 100 ${strict_device})
+add_suite(stream stream_tests LABELS library SECONDS 30 ${strict_device})
+add_suite(beast beast_tests LABELS library)
+add_suite(tokens token_tests LABELS library)
+add_suite(threads thread_tests LABELS library threads)
+add_suite(random random_tests LABELS library SECONDS 30)
+
+add_suite(snippets snippets-test.sh ON host LABELS docs)
+add_suite(fuzz fuzz/fuzz-test.sh ON host LABELS slow fuzz PACKAGES fuzz SECONDS 30)
+add_suite(network bed/network-test.sh ON siw LABELS slow bed SECONDS 30)
+add_suite(with_rdma bed/with-rdma-test.sh ON host LABELS slow bed PACKAGES guest SECONDS 60)
+add_suite(two_guests bed/two-guests-test.sh ON host LABELS slow bed PACKAGES guest iwarp SECONDS 40)
+add_suite(pool bed/pool-test.sh ON host LABELS slow bed PACKAGES guest SECONDS 30)
+add_suite(headers package/headers-test.sh ON host LABELS slow package SECONDS 60)
+add_suite(demo ../scripts/demo ON host LABELS slow package PACKAGES guest SECONDS 100 LOCK build/release)
+add_suite(install package/install-test.sh ON host LABELS slow package PACKAGES guest package
+  SECONDS 300 LOCK build/release)
 
 if(ASIO_RDMA_BUILD_PROGRAMS)
   add_subdirectory(programs)

@@ -1,6 +1,6 @@
 add_test_program(programs_unit_tests unit)
 target_link_libraries(programs_unit_tests PRIVATE rdma_client_logic rdma_pingpong_logic)
-add_test(NAME programs_unit_tests COMMAND programs_unit_tests)
+add_suite(programs_unit programs_unit_tests ON host LABELS unit)
 
 # Peers that misbehave on purpose, for the scripts in this folder.
 foreach(peer faulty_server half_writer rude_client)
@@ -11,5 +11,27 @@ endforeach()
 # The two ends of the tests against rsocket. The first knows nothing of this library.
 add_executable(rsocket_peer ../interop/rsocket_peer.cpp)
 target_link_libraries(rsocket_peer PRIVATE RdmaCore::rdmacm)
+set_target_properties(rsocket_peer PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 add_executable(stream_echo ../interop/stream_echo.cpp)
 target_link_libraries(stream_echo PRIVATE asio_rdma::asio_rdma)
+
+set(bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_suite(cat cat-test.sh ${bin} LABELS programs SECONDS 30)
+add_suite(datagrams datagrams-test.sh ${bin} LABELS programs)
+add_suite(errors errors-test.sh ${bin} LABELS programs)
+add_suite(examples examples-test.sh ${bin} LABELS programs examples NEEDS programs_and_examples)
+add_suite(info info-test.sh ${bin} LABELS programs)
+add_suite(server server-test.sh ${bin} LABELS programs server NEEDS rdma_server rdma_client rude_client)
+add_suite(transfers transfers-test.sh ${bin} LABELS programs SECONDS 30)
+add_suite(interop ../interop/rdma-core-test.sh ${bin} LABELS programs)
+add_suite(pingpong ../interop/pingpong-test.sh ${bin} LABELS programs)
+add_suite(rsocket ../interop/rsocket-test.sh ${bin} LABELS programs)
+
+# The scripts find the programs by their names.
+add_custom_target(programs_and_examples)
+get_directory_property(folders DIRECTORY ${PROJECT_SOURCE_DIR}/apps SUBDIRECTORIES)
+foreach(folder IN LISTS folders)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  add_dependencies(programs_and_examples ${targets})
+endforeach()
+add_dependencies(programs_suites faulty_server half_writer rsocket_peer stream_echo)

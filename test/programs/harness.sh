@@ -9,8 +9,8 @@ if [[ ! -x ${1-}/rdma_client || ${RDMA_GUEST-} != 1 ]]; then
   echo "usage: scripts/with-rdma --guest $0 BINARY-FOLDER [PART-OF-A-PROMISE]" >&2
   exit 2
 fi
-bin=$(realpath "$1") only=${2-}
-passed=0 failed=0 patience=60 skip_status=77
+bin=$(realpath "$1") only=${2-${ASIO_RDMA_TEST_CASE-}}
+matched=0 passed=0 failed=0 patience=60 skip_status=77
 declare -A pids=()
 # A sanitizer's report must not pass for a failure that a case expects.
 export ASAN_OPTIONS=exitcode=99:${ASAN_OPTIONS-} UBSAN_OPTIONS=exitcode=99:${UBSAN_OPTIONS-}
@@ -139,6 +139,7 @@ end_case() {
 check() {
   [[ $1 == *"$only"* ]] || return 0
   local began=$SECONDS
+  ((++matched))
   (
     set -e
     cd "$(mktemp -d -p "$scratch")"
@@ -154,5 +155,6 @@ check() {
 
 finish() {
   echo "$passed passed, $failed failed"
+  ((matched > 0)) || fail "no case matches '$only'"
   ((failed == 0))
 }
