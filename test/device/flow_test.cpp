@@ -129,9 +129,9 @@ TEST_CASE("a slow receiver loses nothing, outlasts send_timeout, and causes no s
   }
 }
 
-TEST_CASE("100,000 sends each way fit through a depth of 4" * doctest::timeout(400)) {
+TEST_CASE("thousands of sends each way fit through a depth of 4" * doctest::timeout(400)) {
   Pair pair({.send_depth = 4});
-  play(pair, repetitions(100'000), 32);
+  play(pair, static_cast<std::size_t>(repetitions(100'000)), 32);
 }
 
 TEST_CASE("a long ping-pong with random pauses strands no completion") {

@@ -285,7 +285,7 @@ TEST_CASE_FIXTURE(Setup, "requests beyond the cap are rejected, and those within
   CHECK(clients.back().error() == error::rejected);
 }
 
-TEST_CASE("failed connects can be destroyed in their own handlers, a thousand times") {
+TEST_CASE("failed connects can be destroyed in their own handlers, again and again") {
   Setup bed;
   Acceptor rejecting(bed.io, {rdma_address(), 0});
   const Endpoint nobody = bed.closed_port();

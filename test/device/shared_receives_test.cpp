@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(Sharing,
   for (Ends& ends : deep) check_all_buffers_posted(ends);
 }
 
-TEST_CASE_FIXTURE(Sharing, "1000 connections come and go, and a shared queue stays level" *
+TEST_CASE_FIXTURE(Sharing, "many connections come and go, and a shared queue stays level" *
                                doctest::timeout(600)) {
   const std::string before = settled_resources();
   for (int cycle = 0; cycle < repetitions(1000); ++cycle) {

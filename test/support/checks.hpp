@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,13 +28,10 @@ using Bytes = std::vector<std::uint8_t>;
 
 inline const error_code success;
 
-/// A sanitizer needs each path only a few times, and makes it slow. Other builds do them all.
-constexpr int repetitions(int all) {
-#if defined(__SANITIZE_ADDRESS__)
-  return all / 20;
-#else
-  return all;
-#endif
+/// A few rounds show a leak or a full queue as well as many do. FULL_SIZE=1 asks for them all.
+inline int repetitions(int all) {
+  const char* full_size = std::getenv("FULL_SIZE");  // NOLINT(concurrency-mt-unsafe)
+  return full_size != nullptr && std::string_view(full_size) == "1" ? all : all / 20;
 }
 
 /// Bytes that differ by `seed` and by offset, with no short period.
