@@ -11,8 +11,7 @@ struct Internals {
   static auto& io(auto& object) noexcept { return object.io_; }
   static auto& state(auto& object) noexcept { return object.state_; }
   static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
-  static auto& dialer(auto& connector) noexcept { return connector.dialer_; }
-  static bool has_context(const auto& stream) noexcept { return stream.has_context_; }
+  static auto& socket(auto& stream) noexcept { return stream.socket_; }
   static auto spin(const auto& polling) noexcept { return polling.spin_; }
   static auto& pool(auto& message) noexcept { return message.pool_; }
   static auto& data(auto& message) noexcept { return message.data_; }

@@ -8,7 +8,7 @@
 namespace asio_rdma {
 
 namespace detail {
-class Listener;
+class AcceptorState;
 }
 
 /// Listens for connections.
@@ -29,7 +29,7 @@ class Acceptor {
   template <detail::ExecutorOrContext Executor>
   Acceptor(Executor&& executor, const Endpoint& endpoint, const ConnectionOptions& options = {})
       : io_(detail::executor_of(executor)) {
-    listen(endpoint, options);
+    start_listening(endpoint, options);
   }
 
   /// After a failure the acceptor is closed.
@@ -37,7 +37,7 @@ class Acceptor {
   Acceptor(Executor&& executor, const Endpoint& endpoint, const ConnectionOptions& options,
            error_code& error)
       : io_(detail::executor_of(executor)) {
-    listen(endpoint, options, error);
+    start_listening(endpoint, options, error);
   }
 
   template <detail::ExecutorOrContext Executor>
@@ -55,14 +55,16 @@ class Acceptor {
 
   /// Accepts the next client that completes its handshake. One that fails or stalls is passed over.
   ///
+  /// While an accept is pending, the handshakes of all waiting clients overlap, as far as
+  /// `ConnectionOptions::backlog` allows. Their connections go to the next accepts.
+  ///
   /// `peer_executor` becomes the connection's executor, and may belong to another context.
   /// @par Completion
   /// `void(error_code, Connection)`. A failure of this end, such as `error::locked_memory_limit`,
   /// rejects one client and leaves the acceptor usable; the closed connection has the
   /// `diagnostic()`.
   /// @par Cancellation
-  /// Total: a client whose handshake has begun is kept for the next `async_accept` onto the same
-  /// context.
+  /// Total: a client whose handshake has begun is kept for the next `async_accept`.
   template <detail::ExecutorOrContext Executor,
             detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_accept(Executor&& peer_executor, Token&& token = {}) {
@@ -103,17 +105,17 @@ class Acceptor {
   [[nodiscard]] native_handle_type native_handle() const noexcept;
 
  private:
-  friend class StreamAcceptor;
   using AcceptOperation = detail::ConnectOperation;
   using RequestOperation = detail::OperationWith<ConnectRequest>;
 
-  void listen(const Endpoint& endpoint, const ConnectionOptions& options);
-  void listen(const Endpoint& endpoint, const ConnectionOptions& options, error_code& error);
+  void start_listening(const Endpoint& endpoint, const ConnectionOptions& options);
+  void start_listening(const Endpoint& endpoint, const ConnectionOptions& options,
+                       error_code& error);
   void start_accept(AcceptOperation& operation, const detail::IoExecutor& serving);
   void start_next_request(RequestOperation& operation);
 
   detail::IoExecutor io_;
-  std::shared_ptr<detail::Listener> listener_;
+  std::shared_ptr<detail::AcceptorState> state_;
 };
 
 }  // namespace asio_rdma

@@ -49,10 +49,8 @@ class ConnectRequest {
             detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_accept(Executor&& peer_executor, const ConnectionOptions& options,
                     Token&& token = {}) {
-    return detail::initiate<detail::ConnectOperation, Connection>(
-        setup_.io, std::forward<Token>(token),
-        [this, serving = detail::IoExecutor(detail::executor_of(peer_executor)), options](
-            detail::ConnectOperation& operation) { setup_.proceed(operation, serving, options); });
+    return setup_.async_proceed(detail::IoExecutor(detail::executor_of(peer_executor)), options,
+                                std::forward<Token>(token));
   }
 
   template <detail::ExecutorOrContext Executor,

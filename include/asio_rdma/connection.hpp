@@ -100,8 +100,10 @@ class Connection {
   template <detail::TokenFor<Message> Token = asio::deferred_t>
   auto async_receive_message(Token&& token = {}) {
     return detail::initiate<detail::OperationWith<Message>, Message>(
-        io_, std::forward<Token>(token),
-        [this](detail::Operation& operation) { start_receive(operation); });
+        io_, std::forward<Token>(token), [this](detail::Operation& operation) {
+          operation.kind = Kind::receive_message;
+          start_receive(operation);
+        });
   }
 
   /// The next message, if one has arrived and no receive is pending for it. Never waits, and needs

@@ -27,6 +27,14 @@ struct Tuning {
   unsigned type_of_service = 0;
 };
 
+/// Bounds the handshakes that an acceptor runs ahead of the program, with the connections that they
+/// have made and no accept has taken yet. Further clients wait, and cost no memory.
+struct BacklogOptions {
+  std::size_t max_handshakes = 512;
+  /// For their buffers together. Lowered to half of `ulimit -l`. One handshake is always allowed.
+  std::size_t max_pinned_bytes = std::size_t{256} << 20;
+};
+
 /// The settings of one end of a connection. A zero duration switches that deadline off.
 ///
 /// Wishes above the device's limits are lowered; `Connection::limits()` tells what was granted.
@@ -45,7 +53,8 @@ struct ConnectionOptions {
   std::chrono::steady_clock::duration connect_timeout = std::chrono::seconds(10);
   /// Ends the connection with `timed_out` when posted requests make no progress for this long.
   std::chrono::steady_clock::duration send_timeout = std::chrono::seconds(30);
-  /// Probes a peer that has been silent for this long, so that a dead host is noticed.
+  /// Probes a peer that has been silent for this long, so that a dead host is noticed. A
+  /// `DirectConnector` takes this default for "off": give it `DirectOptions::keepalive`.
   std::chrono::steady_clock::duration keepalive = std::chrono::seconds(10);
   /// Fail with `error::not_registered` rather than move bytes that lie in no `MemoryRegion`.
   bool require_registered = false;
@@ -54,6 +63,8 @@ struct ConnectionOptions {
   /// ask for the same `receive_depth` and `receive_buffer_size`. One that leaves its messages
   /// unread can then starve the others.
   bool shared_receive_queue = false;
+  /// Only an `Acceptor` uses it.
+  BacklogOptions backlog{};
 };
 
 }  // namespace asio_rdma

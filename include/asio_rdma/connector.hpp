@@ -2,6 +2,7 @@
 
 #include <asio_rdma/connection.hpp>
 #include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/detail/destination.hpp>
 #include <asio_rdma/route.hpp>
 #include <memory>
 #include <string>
@@ -10,7 +11,7 @@
 namespace asio_rdma {
 
 namespace detail {
-class Dialer;
+class ConnectorState;
 }
 
 /// Makes connections, any number at once.
@@ -52,18 +53,13 @@ class Connector {
   /// rejection the `peer_private_data()`.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(const Endpoint& server, Token&& token = {}) {
-    return detail::initiate<detail::ConnectOperation, Connection>(
-        io_, std::forward<Token>(token),
-        [this, server](detail::ConnectOperation& operation) { start_connect(operation, server); });
+    return connect(detail::Destination(server), std::forward<Token>(token));
   }
 
   /// Looks the name up, and tries each address until a server accepts or rejects.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
-    return detail::initiate<detail::ConnectOperation, Connection>(
-        io_, std::forward<Token>(token),
-        [this, host = std::string(host), service = std::string(service)](
-            detail::ConnectOperation& operation) { start_connect(operation, host, service); });
+    return connect(detail::Destination(host, service), std::forward<Token>(token));
   }
 
   /// Finds the device that leads to `server`, within `connect_timeout`. It says nothing of whether
@@ -73,9 +69,13 @@ class Connector {
   /// `void(error_code, Route)`.
   template <detail::TokenFor<Route> Token = asio::deferred_t>
   auto async_resolve(const Endpoint& server, Token&& token = {}) {
-    return detail::initiate<ResolveOperation, Route>(
-        io_, std::forward<Token>(token),
-        [this, server](ResolveOperation& operation) { start_resolve(operation, server); });
+    return resolve(detail::Destination(server), std::forward<Token>(token));
+  }
+
+  /// Looks the name up, and gives the route to the first address that has one.
+  template <detail::TokenFor<Route> Token = asio::deferred_t>
+  auto async_resolve(std::string_view host, std::string_view service, Token&& token = {}) {
+    return resolve(detail::Destination(host, service), std::forward<Token>(token));
   }
 
   /// Pending operations complete with `operation_aborted`.
@@ -84,19 +84,34 @@ class Connector {
   [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
 
  private:
-  friend detail::Internals;
   using ResolveOperation = detail::OperationWith<Route>;
 
-  detail::Dialer& dialer_for(detail::Operation& operation);
-  void start_connect(detail::ConnectOperation& operation, const Endpoint& server);
-  void start_connect(detail::ConnectOperation& operation, const std::string& host,
-                     const std::string& service);
-  void start_resolve(ResolveOperation& operation, const Endpoint& server);
+  template <class Token>
+  auto connect(detail::Destination server, Token&& token) {
+    return detail::initiate<detail::ConnectOperation, Connection>(
+        io_, std::forward<Token>(token),
+        [this, server = std::move(server)](detail::ConnectOperation& operation) {
+          start_connect(operation, server);
+        });
+  }
+
+  template <class Token>
+  auto resolve(detail::Destination server, Token&& token) {
+    return detail::initiate<ResolveOperation, Route>(
+        io_, std::forward<Token>(token),
+        [this, server = std::move(server)](ResolveOperation& operation) {
+          start_resolve(operation, server);
+        });
+  }
+
+  detail::ConnectorState& state_for(detail::Operation& operation);
+  void start_connect(detail::ConnectOperation& operation, detail::Destination server);
+  void start_resolve(ResolveOperation& operation, detail::Destination server);
 
   detail::IoExecutor io_;
   ConnectionOptions options_;
   asio::ip::address source_;
-  std::shared_ptr<detail::Dialer> dialer_;
+  std::shared_ptr<detail::ConnectorState> state_;
 };
 
 }  // namespace asio_rdma

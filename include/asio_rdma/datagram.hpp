@@ -15,7 +15,7 @@ struct PeerPath;
 
 /// What the adapter reported of a datagram's sender.
 struct Origin {
-  std::uint64_t lane = 0;
+  std::uint64_t port = 0;
   std::uint32_t queue_pair_number = 0;
   std::uint16_t lid = 0;
   std::uint8_t service_level = 0;

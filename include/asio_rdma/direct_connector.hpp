@@ -9,6 +9,10 @@
 
 namespace asio_rdma {
 
+namespace detail {
+class DirectSetup;
+}
+
 /// What one end must know of the other to connect without rdma_cm.
 struct QueuePairAddress {
   std::uint16_t lid = 0;  ///< InfiniBand's local address; 0 on RoCE.
@@ -30,8 +34,9 @@ struct DirectOptions {
   std::size_t mtu = 1024;
   /// 0 to 15.
   unsigned service_level = 0;
-  /// Takes the place of the default of `ConnectionOptions::keepalive`. Off, since a probe ends the
-  /// connection if the peer's queue pair allows no remote writes. Ours all do.
+  /// Off, since a probe ends the connection if the peer's queue pair allows no remote writes. Ours
+  /// all do. While this is zero, `ConnectionOptions::keepalive` counts, unless it has its default
+  /// of 10 s, which cannot be told from "not set". So ask for 10 s here.
   std::chrono::steady_clock::duration keepalive{};
 };
 
@@ -56,14 +61,14 @@ class DirectConnector {
   template <detail::ExecutorOrContext Executor>
   DirectConnector(Executor&& executor, const ProtectionDomain& domain,
                   const DirectOptions& direct = {}, const ConnectionOptions& options = {})
-      : connection_(executor) {
+      : io_(detail::executor_of(executor)) {
     prepare(domain, direct, options);
   }
 
   template <detail::ExecutorOrContext Executor>
   DirectConnector(Executor&& executor, const Device& device, const DirectOptions& direct,
                   const ConnectionOptions& options, error_code& error)
-      : connection_(executor) {
+      : io_(detail::executor_of(executor)) {
     const ProtectionDomain domain = device.default_domain(error);
     if (!error) prepare(domain, direct, options, error);
   }
@@ -71,11 +76,15 @@ class DirectConnector {
   template <detail::ExecutorOrContext Executor>
   DirectConnector(Executor&& executor, const ProtectionDomain& domain, const DirectOptions& direct,
                   const ConnectionOptions& options, error_code& error)
-      : connection_(executor) {
+      : io_(detail::executor_of(executor)) {
     prepare(domain, direct, options, error);
   }
 
-  [[nodiscard]] executor_type get_executor() const noexcept { return connection_.get_executor(); }
+  DirectConnector(DirectConnector&& other) noexcept = default;
+  DirectConnector& operator=(DirectConnector&& other) noexcept;
+  ~DirectConnector();
+
+  [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
 
   /// For the peer.
   [[nodiscard]] const QueuePairAddress& local_address() const noexcept { return local_; }
@@ -94,10 +103,9 @@ class DirectConnector {
   void prepare(const ProtectionDomain& domain, const DirectOptions& direct,
                const ConnectionOptions& options, error_code& error);
 
-  Connection connection_;
+  detail::IoExecutor io_;
   QueuePairAddress local_;
-  DirectOptions direct_;
-  Tuning tuning_;
+  std::shared_ptr<detail::DirectSetup> setup_;
 };
 
 }  // namespace asio_rdma

@@ -40,14 +40,14 @@ class Polling {
 };
 
 namespace detail {
-void set_polling(const asio::any_io_executor& executor, Polling polling);
+void set_polling(const IoExecutor& io, Polling polling);
 }
 
 /// Sets the mode for all this library's objects on a context. It may be changed at any time, from
 /// any thread.
 template <detail::ExecutorOrContext Context>
 void set_polling(Context&& context, Polling polling) {
-  detail::set_polling(detail::executor_of(context), polling);
+  detail::set_polling(detail::IoExecutor(detail::executor_of(context)), polling);
 }
 
 }  // namespace asio_rdma

@@ -23,7 +23,13 @@ class PrivateData {
 
   constexpr PrivateData() noexcept = default;
 
-  /// Copies text, without a terminating NUL.
+  /// Copies text. An array is a C string, const or not, and ends at its first NUL.
+  [[nodiscard]] static PrivateData from_text(std::string_view text) noexcept { return text; }
+  /// Copies every byte, such as all 64 of `asio::buffer` of a `char[64]`.
+  [[nodiscard]] static PrivateData from_bytes(asio::const_buffer bytes) noexcept { return bytes; }
+
+  /// Copies text, without a terminating NUL. A const array is taken for a literal, so a
+  /// `const char[64]` gives 63 bytes whatever it holds: for arrays, prefer the two makers above.
   template <std::convertible_to<std::string_view> Text>
   PrivateData(const Text& text) noexcept {
     if constexpr (std::is_bounded_array_v<Text>) {

@@ -41,11 +41,7 @@ class Route {
   /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(const ConnectionOptions& options, Token&& token = {}) {
-    return detail::initiate<detail::ConnectOperation, Connection>(
-        setup_.io, std::forward<Token>(token),
-        [this, options](detail::ConnectOperation& operation) {
-          setup_.proceed(operation, setup_.io, options);
-        });
+    return setup_.async_proceed(setup_.io, options, std::forward<Token>(token));
   }
 
   template <detail::TokenFor<Connection> Token = asio::deferred_t>

@@ -18,16 +18,16 @@ class StreamAcceptor {
   /// Binds and listens. Port 0 picks a free one. `options` are for the accepted streams.
   template <detail::ExecutorOrContext Executor>
   StreamAcceptor(Executor&& executor, const Endpoint& endpoint, const StreamOptions& options = {})
-      : acceptor_(executor, endpoint, connection_options(options)), options_(options) {
-    expect_streams();
+      : acceptor_(detail::executor_of(executor)), options_(options) {
+    acceptor_.listen(endpoint, protocol());
   }
 
   /// After a failure the acceptor is closed.
   template <detail::ExecutorOrContext Executor>
   StreamAcceptor(Executor&& executor, const Endpoint& endpoint, const StreamOptions& options,
                  error_code& error)
-      : acceptor_(executor, endpoint, connection_options(options), error), options_(options) {
-    expect_streams();
+      : acceptor_(detail::executor_of(executor)), options_(options) {
+    acceptor_.listen(endpoint, protocol(), error);
   }
 
   template <detail::ExecutorOrContext Executor>
@@ -46,7 +46,7 @@ class StreamAcceptor {
   template <detail::ExecutorOrContext Executor, detail::TokenFor<Stream> Token = asio::deferred_t>
   auto async_accept(Executor&& peer_executor, Token&& token = {}) {
     return detail::initiate<detail::OperationWith<Stream>, Stream>(
-        acceptor_.io_, std::forward<Token>(token),
+        acceptor_.io(), std::forward<Token>(token),
         [this,
          serving = detail::executor_of(peer_executor)](detail::OperationWith<Stream>& operation) {
           operation.result = Stream(serving, options_);
@@ -68,29 +68,39 @@ class StreamAcceptor {
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_accept(Stream& peer, Token&& token = {}) {
     return detail::initiate<detail::Operation>(
-        acceptor_.io_, std::forward<Token>(token),
+        acceptor_.io(), std::forward<Token>(token),
         [this, &peer](detail::Operation& operation) { start_accept(operation, peer); });
   }
 
   /// Pending operations complete with `operation_aborted`. The acceptor goes on listening.
   void cancel() noexcept { acceptor_.cancel(); }
-  void cancel(error_code& error) noexcept;
+  void cancel(error_code& error) noexcept {
+    cancel();
+    error.clear();
+  }
 
   /// Cancels, stops listening and rejects the clients that wait. Accepted streams live on.
   void close() noexcept { acceptor_.close(); }
-  void close(error_code& error) noexcept;
+  void close(error_code& error) noexcept {
+    close();
+    error.clear();
+  }
 
   [[nodiscard]] bool is_open() const noexcept { return acceptor_.is_open(); }
-  [[nodiscard]] Endpoint local_endpoint() const noexcept { return acceptor_.local_endpoint(); }
-  [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept;
-  [[nodiscard]] executor_type get_executor() const noexcept { return acceptor_.get_executor(); }
+  [[nodiscard]] Endpoint local_endpoint() const noexcept {
+    error_code ignored;
+    return local_endpoint(ignored);
+  }
+  [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept {
+    return acceptor_.local_endpoint(error);
+  }
+  [[nodiscard]] executor_type get_executor() const noexcept { return acceptor_.io().executor; }
 
  private:
-  static ConnectionOptions connection_options(const StreamOptions& options) noexcept;
-  void expect_streams();
+  [[nodiscard]] std::shared_ptr<const detail::SocketProtocol> protocol() const;
   void start_accept(detail::Operation& operation, Stream& peer);
 
-  Acceptor acceptor_;
+  detail::SocketAcceptor acceptor_;
   StreamOptions options_;
 };
 

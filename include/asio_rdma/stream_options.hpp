@@ -25,6 +25,8 @@ struct StreamOptions {
   std::chrono::steady_clock::duration linger = std::chrono::seconds(30);
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.
   Tuning tuning{};
+  /// Only a `StreamAcceptor` uses it.
+  BacklogOptions backlog{};
 };
 
 }  // namespace asio_rdma

@@ -43,7 +43,7 @@ std::string to_string(const TraceEvent& event);
 using TraceCallback = std::function<void(const TraceEvent&)>;
 
 namespace detail {
-void set_trace(const asio::any_io_executor& executor, TraceCallback callback);
+void set_trace(const IoExecutor& io, TraceCallback callback);
 }
 
 /// Reports every step on a context to `callback`. An empty callback ends the trace.
@@ -52,7 +52,7 @@ void set_trace(const asio::any_io_executor& executor, TraceCallback callback);
 /// must not throw, nor use this library.
 template <detail::ExecutorOrContext Context>
 void set_trace(Context&& context, TraceCallback callback) {
-  detail::set_trace(detail::executor_of(context), std::move(callback));
+  detail::set_trace(detail::IoExecutor(detail::executor_of(context)), std::move(callback));
 }
 
 }  // namespace asio_rdma

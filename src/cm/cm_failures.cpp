@@ -38,9 +38,9 @@ std::optional<Failure> explain_client_errno(int number, const Endpoint& server) 
   const std::string name = to_string(server);
   switch (number) {
     case ENODEV:
-      return not_rdma("the way to " + name + " has no RDMA device");
+      return Failure(error::address_not_rdma, "the way to " + name + " has no RDMA device");
     case ENETUNREACH:
-      return not_rdma("this machine has no route to " + name);
+      return Failure(error::address_not_rdma, "this machine has no route to " + name);
     case ECONNREFUSED:
       return Failure(asio::error::connection_refused,
                      "no RDMA server listens at " + name + "; start it, or check the port");

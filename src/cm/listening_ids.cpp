@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "device/addresses.hpp"
+#include "engine/engine.hpp"
 
 namespace asio_rdma::detail {
 namespace {
-
-using verbs::Failure;
 
 // The port that rdma_cm picks may be taken in the other family, or on iWARP in TCP.
 constexpr int attempts_at_any_port = 8;
@@ -47,37 +46,14 @@ std::vector<asio::ip::address> addresses_to_bind(const asio::ip::address& addres
   return {address};
 }
 
-std::unique_ptr<verbs::CmId> listening_id(const Endpoint& endpoint, const ListenSettings& settings,
-                                          const std::shared_ptr<verbs::EventChannel>& channel,
-                                          Tracer& tracer) {
-  std::unique_ptr<verbs::CmId> id;
-  tracer.call("rdma_create_id",
-              [&] { id = std::make_unique<verbs::CmId>(channel, settings.port_space); });
-  if (endpoint.address() == asio::ip::address_v6::any()) {
-    tracer.call(
-        "rdma_set_option", [&] { id->set_one_family_only(); },
-        [] { return std::string("IPv6 only"); });
-  }
-  if (settings.type_of_service != 0) {
-    tracer.call("rdma_set_option", [&] { id->set_type_of_service(settings.type_of_service); });
-  }
-  tracer.call(
-      "rdma_bind_addr", [&] { id->bind(*endpoint.data()); },
-      [&] { return to_string(to_endpoint(id->local_address())); });
-  tracer.call("rdma_listen", [&] { id->listen(settings.backlog); });
-  return id;
-}
-
-}  // namespace
-
-ListeningIds listen_at(const Endpoint& endpoint, const ListenSettings& settings,
-                       const std::shared_ptr<verbs::EventChannel>& channel, Tracer& tracer) {
+std::vector<std::unique_ptr<verbs::CmId>> listen_at(const Endpoint& endpoint,
+                                                    const ListeningIds::Listen& listen) {
   for (int attempt = 1;; ++attempt) {
-    ListeningIds ids;
+    std::vector<std::unique_ptr<verbs::CmId>> ids;
     try {
       std::uint16_t port = endpoint.port();
       for (const asio::ip::address& address : addresses_to_bind(endpoint.address())) {
-        ids.push_back(listening_id({address, port}, settings, channel, tracer));
+        ids.push_back(listen({address, port}));
         port = to_endpoint(ids.back()->local_address()).port();
       }
       return ids;
@@ -89,6 +65,32 @@ ListeningIds listen_at(const Endpoint& endpoint, const ListenSettings& settings,
       if (!try_another || attempt == attempts_at_any_port) throw Failure(explained);
     }
   }
+}
+
+}  // namespace
+
+ListeningIds::ListeningIds(Engine& engine, CmEventSink& sink, Tracer& tracer, const Endpoint& local,
+                           const Listen& listen)
+    : engine_(engine),
+      tracer_(tracer),
+      local_(unmapped(local.address()), local.port()),
+      ids_(listen_at(local_, listen)) {
+  local_.port(to_endpoint(first().local_address()).port());
+  for (const auto& id : ids_) engine_.cm_events().subscribe(*id, sink);
+}
+
+ListeningIds::~ListeningIds() {
+  for (auto& id : ids_) {
+    engine_.cm_events().unsubscribe(*id);
+    tracer_.call("rdma_destroy_id", [&] { id.reset(); });
+  }
+}
+
+void keep_to_one_family(verbs::CmId& id, const Endpoint& local, Tracer& tracer) {
+  if (local.address() != asio::ip::address_v6::any()) return;
+  tracer.call(
+      "rdma_set_option", [&] { id.set_one_family_only(); },
+      [] { return std::string("IPv6 only"); });
 }
 
 bool admits(const Endpoint& local, const Endpoint& client) noexcept {

@@ -53,6 +53,11 @@ std::vector<Endpoint> look_up(const std::string& host, const std::string& servic
                        "cannot look up '" + host + "', port '" + service + "'");
 }
 
+bool is_this_machine(const Endpoint& endpoint) {
+  const asio::ip::address address = unmapped(endpoint.address());
+  return address.is_loopback() || address.is_unspecified();
+}
+
 std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
                                  const asio::ip::address& source) {
   std::vector<Endpoint> usable;
@@ -64,28 +69,15 @@ std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
     }
   };
   for (const Endpoint& endpoint : named) {
-    const asio::ip::address address = unmapped(endpoint.address());
-    if (address.is_loopback() || address.is_unspecified()) {
+    if (is_this_machine(endpoint)) {
       for (const asio::ip::address& own : own_addresses(source)) add(own, endpoint.port());
     } else {
-      add(address, endpoint.port());
+      add(unmapped(endpoint.address()), endpoint.port());
     }
   }
   if (!usable.empty()) return usable;
   throw verbs::Failure(asio::error::address_family_not_supported,
                        "cannot reach " + to_string(named.front()) + " from " + source.to_string());
-}
-
-void resolve_address(verbs::CmId& id, const asio::ip::address& source, const Endpoint& server,
-                     Tracer& tracer) {
-  const Endpoint from(source, 0);
-  tracer.call(
-      "rdma_resolve_addr",
-      [&] {
-        id.resolve_address(source.is_unspecified() ? nullptr : from.data(), *server.data(),
-                           look_up_timeout);
-      },
-      [&] { return to_string(server); });
 }
 
 bool is_vacant(const Endpoint& endpoint) noexcept {

@@ -5,12 +5,13 @@
 namespace asio_rdma {
 namespace {
 
-using detail::ask;
 using detail::ConnectionState;
+using detail::locked;
 
-const detail::Description& description_of(const std::shared_ptr<ConnectionState>& state) noexcept {
-  static const detail::Description none;
-  return state ? state->description() : none;
+const detail::ConnectionInfo& info_of(const std::shared_ptr<ConnectionState>& state) noexcept {
+  // Never destroyed, since a global's destructor may still ask.
+  static const auto* const none = new detail::ConnectionInfo;
+  return state ? state->info() : *none;
 }
 
 }  // namespace
@@ -49,22 +50,22 @@ std::optional<Message> Connection::try_receive_message() {
   return state_ ? state_->try_receive() : std::nullopt;
 }
 
-void Connection::close() noexcept { ask<void>(state_, &ConnectionState::close); }
+void Connection::close() noexcept { locked(state_, &ConnectionState::close); }
 
 void Connection::cancel() noexcept {
-  ask<void>(state_, [](ConnectionState& state) { state.cancel({}); });
+  locked(state_, [](ConnectionState& state) { state.cancel({}); });
 }
 
-bool Connection::is_open() const noexcept { return ask<bool>(state_, &ConnectionState::is_open); }
+bool Connection::is_open() const noexcept { return locked(state_, &ConnectionState::is_open); }
 
-Endpoint Connection::local_endpoint() const noexcept { return description_of(state_).local; }
+Endpoint Connection::local_endpoint() const noexcept { return info_of(state_).local; }
 
-Endpoint Connection::remote_endpoint() const noexcept { return description_of(state_).remote; }
+Endpoint Connection::remote_endpoint() const noexcept { return info_of(state_).remote; }
 
-Device Connection::device() const noexcept { return description_of(state_).device; }
+Device Connection::device() const noexcept { return info_of(state_).device; }
 
 const PrivateData& Connection::peer_private_data() const noexcept {
-  return description_of(state_).peer_private_data;
+  return info_of(state_).peer_private_data;
 }
 
 ConnectionLimits Connection::limits() const noexcept {
@@ -72,19 +73,17 @@ ConnectionLimits Connection::limits() const noexcept {
 }
 
 Statistics Connection::statistics() const noexcept {
-  return ask<Statistics>(state_, &ConnectionState::statistics);
+  return locked(state_, &ConnectionState::statistics);
 }
 
 ProtectionDomain Connection::domain() const noexcept {
-  return to_public(ask<std::shared_ptr<detail::Domain>>(state_, &ConnectionState::domain));
+  return to_public(locked(state_, &ConnectionState::domain));
 }
 
-std::string Connection::diagnostic() const {
-  return ask<std::string>(state_, &ConnectionState::diagnostic);
-}
+std::string Connection::diagnostic() const { return locked(state_, &ConnectionState::diagnostic); }
 
 Connection::NativeHandle Connection::native_handle() const noexcept {
-  return ask<NativeHandle>(state_, &ConnectionState::native_handle);
+  return locked(state_, &ConnectionState::native_handle);
 }
 
 }  // namespace asio_rdma

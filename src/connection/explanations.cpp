@@ -8,8 +8,9 @@ namespace {
 
 using verbs::Failure;
 
-std::string describe(const FailedRequest& request) {
+std::string describe(const FailedWorkRequest& request) {
   if (!request.kind) return "a keepalive probe";
+  if (request.kind == OperationKind::other) return "a transfer";
   const std::string size = std::to_string(request.size) + " bytes";
   if (request.kind == OperationKind::send) return "a send of " + size;
   const std::string place = " at address " + std::to_string(request.remote.address) + " with key " +
@@ -18,7 +19,7 @@ std::string describe(const FailedRequest& request) {
   return request.kind == OperationKind::read ? "a read of " + size + place : "an atomic" + place;
 }
 
-Failure explain_failed_receive(const FailedRequest& request, const Circumstances& known) {
+Failure explain_failed_receive(const FailedWorkRequest& request, const FailureContext& known) {
   const std::string status = " (" + std::string(verbs::name_of(request.status)) + ")";
   if (request.status == IBV_WC_REM_ACCESS_ERR || request.status == IBV_WC_LOC_ACCESS_ERR) {
     return {asio::error::connection_reset,
@@ -34,7 +35,7 @@ Failure explain_failed_receive(const FailedRequest& request, const Circumstances
   return {error::adapter_failure, "a receive from " + to_string(known.peer) + " failed" + status};
 }
 
-error_code code_of(const FailedRequest& request) noexcept {
+error_code code_of(const FailedWorkRequest& request) noexcept {
   switch (request.status) {
     case IBV_WC_RETRY_EXC_ERR:
     case IBV_WC_RESP_TIMEOUT_ERR:
@@ -54,16 +55,15 @@ error_code code_of(const FailedRequest& request) noexcept {
 
 }  // namespace
 
-Failure explain_failed_request(const FailedRequest& request, const Circumstances& known) {
+Failure explain_failed_request(const FailedWorkRequest& request, const FailureContext& known) {
   if (request.is_receive) return explain_failed_receive(request, known);
   return {code_of(request), describe(request) + " to " + to_string(known.peer) + " failed (" +
                                 std::string(verbs::name_of(request.status)) + ")"};
 }
 
-Failure explain_stall(Clock::duration limit, const std::optional<OperationKind>& oldest,
-                      const Circumstances& known) {
+Failure explain_stall(Clock::duration limit, bool only_probe, const FailureContext& known) {
   const std::string silence = to_string(known.peer) + " completed nothing for " + to_string(limit);
-  if (!oldest) {
+  if (only_probe) {
     return {asio::error::timed_out,
             silence + ", not even a probe; its host or the link is probably down"};
   }
@@ -72,27 +72,27 @@ Failure explain_stall(Clock::duration limit, const std::optional<OperationKind>&
       silence + " (send_timeout); the peer may not be receiving, or its host or the link is down"};
 }
 
-Failure explain_departure(const Circumstances& known) {
+Failure explain_departure(const FailureContext& known) {
   std::string figures = to_string(known.peer) + " disconnected, or its process ended";
   // An iWARP adapter answers these mistakes by closing, and that is all that can be seen of them.
-  if (known.iwarp && known.receives_exhausted) {
+  if (known.errors_only_close && known.receives_exhausted) {
     figures +=
         ". Or it sent while all " + std::to_string(known.limits.receive_depth) +
         " receive buffers here were in use, which iWARP does not retry: raise receive_depth, "
         "or use Stream, which has flow control";
   }
-  if (known.iwarp && known.has_sent_messages) {
+  if (known.errors_only_close && known.has_sent_messages) {
     figures +=
         ". On iWARP a connection also ends if a send exceeds the peer's receive_buffer_size, or "
         "finds no receive posted; Stream has flow control against that";
   }
-  if (known.iwarp && known.has_used_peer_memory) {
+  if (known.errors_only_close && known.has_used_peer_memory) {
     figures += ". On iWARP a connection also ends if the peer refuses a key, a range or an access";
   }
   return {asio::error::connection_reset, figures};
 }
 
-Failure explain_flush(const Circumstances& known) {
+Failure explain_flush(const FailureContext& known) {
   return {asio::error::connection_reset,
           "the adapter ended the connection with " + to_string(known.peer) +
               ", as it does when the peer uses a wrong key, range or kind of access"};

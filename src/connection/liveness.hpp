@@ -39,6 +39,10 @@ class Liveness {
   /// How long requests may stall, or zero. A probe has a limit even without `send_timeout`.
   [[nodiscard]] Clock::duration stall_limit() const noexcept;
 
+  [[nodiscard]] bool has_send_timeout() const noexcept {
+    return send_timeout_ != Clock::duration::zero();
+  }
+
   /// The usual time between two checks while something is in flight.
   [[nodiscard]] Clock::duration check_interval() const noexcept;
 

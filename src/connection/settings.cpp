@@ -23,6 +23,7 @@ void validate(const ConnectionOptions& options, std::size_t private_data_limit) 
   validate(options.private_data, private_data_limit);
   const Tuning& tuning = options.tuning;
   require(options.send_depth > 0, "send_depth must be at least 1");
+  require(options.backlog.max_handshakes > 0, "backlog.max_handshakes must be at least 1");
   require(tuning.max_segments > 0, "max_segments must be at least 1");
   require(tuning.retry_count <= 7, "retry_count must be from 0 to 7");
   require(tuning.peer_rnr_retry_count <= 7, "peer_rnr_retry_count must be from 0 to 7");
@@ -30,6 +31,21 @@ void validate(const ConnectionOptions& options, std::size_t private_data_limit) 
   require(std::min({options.connect_timeout, options.send_timeout, options.keepalive,
                     tuning.peer_rnr_delay, tuning.ack_timeout}) >= 0s,
           "a duration in the ConnectionOptions is negative");
+}
+
+void set_type_of_service(verbs::CmId& id, const Tuning& tuning, Tracer& tracer) {
+  if (tuning.type_of_service == 0) return;
+  tracer.call(
+      "rdma_set_option",
+      [&] { id.set_type_of_service(static_cast<std::uint8_t>(tuning.type_of_service)); },
+      [&] { return "type of service " + std::to_string(tuning.type_of_service); });
+}
+
+void set_ack_timeout(verbs::CmId& id, const Tuning& tuning, Tracer& tracer) {
+  if (tuning.ack_timeout == Clock::duration::zero()) return;
+  tracer.call(
+      "rdma_set_option", [&] { id.set_ack_timeout(ack_timeout_exponent(tuning.ack_timeout)); },
+      [&] { return "ACK timeout " + to_string(tuning.ack_timeout); });
 }
 
 std::uint8_t rnr_timer_code(Clock::duration delay) noexcept {

@@ -17,7 +17,7 @@ constexpr Clock::duration longest_busy_wait = 2s;
 }  // namespace
 
 SocketWatch::SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote,
-                         std::function<void(News)> report)
+                         std::function<void(Result)> report)
     : deadlines_(deadlines),
       local_(std::move(local)),
       remote_(std::move(remote)),
@@ -42,16 +42,16 @@ void SocketWatch::await_acknowledgement() {
 }
 
 void SocketWatch::look() {
-  if (acknowledged_) return report_(News::settled);
+  if (acknowledged_) return report_(Result::settled);
   const auto socket = tcp_state(local_, remote_, last_look_);
   const Clock::duration waited = Clock::now() - began_;
-  if (!socket) return report_(News::unknown);
+  if (!socket) return report_(Result::unknown);
   if (!socket->has_unacknowledged) {
     acknowledged_ = true;
     look_again_in(time_to_settle);
-    return report_(News::acknowledged);
+    return report_(Result::acknowledged);
   }
-  if (waited > longest_busy_wait && !socket->retransmitting) return report_(News::unknown);
+  if (waited > longest_busy_wait && !socket->retransmitting) return report_(Result::unknown);
   look_again_in(std::clamp(waited / 2, shortest_pause, longest_pause));
 }
 

@@ -14,14 +14,14 @@ namespace asio_rdma::detail {
 /// with the buffer of the request before.
 class SocketWatch {
  public:
-  enum class News {
+  enum class Result {
     acknowledged,  // The peer has all that was sent.
     settled,       // And it has had time to object, or to finish a disconnect of its own.
     unknown,       // The socket is not listed, or never falls silent.
   };
 
   SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote,
-              std::function<void(News)> report);
+              std::function<void(Result)> report);
 
   /// Adds what the socket shows: a request that has completed may still be stuck in it.
   void amend(Liveness::Activity& activity, Clock::time_point now, Clock::duration interval) const;
@@ -38,7 +38,7 @@ class SocketWatch {
   Deadlines& deadlines_;
   Endpoint local_;
   Endpoint remote_;
-  std::function<void(News)> report_;
+  std::function<void(Result)> report_;
   Deadline deadline_;
   Clock::time_point began_;
   Clock::time_point last_look_;

@@ -7,14 +7,6 @@ TeardownMachine::Action TeardownMachine::on(Input input) noexcept {
   if (input == Input::close) return next(State::closed, Action::abort);
 
   switch (state_) {
-    case State::starting:
-    case State::starting_broken:
-      if (input == Input::failure) return next(State::ended, Action::collect);
-      // A rejection flushes the receives too. Wait for the handshake to say which it was.
-      if (input == Input::queue_pair_failed) return next(State::starting_broken);
-      if (input != Input::established) return Action::none;
-      return state_ == State::starting ? next(State::open) : next(State::ended, Action::collect);
-
     case State::open:
       // rdma_disconnect is abortive: it would drop whatever is still in the send queue.
       if (input == Input::disconnect) return next(State::draining);
@@ -25,7 +17,7 @@ TeardownMachine::Action TeardownMachine::on(Input input) noexcept {
       // A READ is answered only after all that was sent before it has been placed.
       if (input == Input::drained_unconfirmed)
         return next(State::confirming, Action::confirm_with_read);
-      if (input == Input::drained) return next(State::ended, Action::hang_up);
+      if (input == Input::drained) return next(State::ended, Action::disconnect);
       break;
 
     case State::confirming:
@@ -44,7 +36,7 @@ TeardownMachine::Action TeardownMachine::on(Input input) noexcept {
   // Events and completions have no order between them, so the peer's last messages may still be in
   // the completion queue.
   if (input == Input::peer_left || input == Input::queue_pair_failed || input == Input::failure) {
-    return next(State::ended, Action::collect);
+    return next(State::ended, Action::drain_and_fail);
   }
   return Action::none;
 }

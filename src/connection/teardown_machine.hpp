@@ -2,15 +2,13 @@
 
 namespace asio_rdma::detail {
 
-/// How a connection ends. No I/O: `ConnectionState` carries the actions out.
+/// How a connection ends. No I/O: `ReliableConnection` carries the actions out.
 ///
 /// No step waits for a flush, for DISCONNECTED or for TIMEWAIT_EXIT: on some device or other, each
 /// of them never comes.
 class TeardownMachine {
  public:
   enum class State {
-    starting,         // The queues exist, and the handshake is still going on.
-    starting_broken,  // The same, but the queue pair has failed already.
     open,
     draining,    // async_disconnect waits for what was begun.
     confirming,  // iWARP: it waits for a READ behind that.
@@ -19,23 +17,22 @@ class TeardownMachine {
   };
 
   enum class Input {
-    established,
     disconnect,
     disconnect_cancelled,
     drained,              // All that was begun has reached the peer's adapter.
     drained_unconfirmed,  // All has completed, which on iWARP does not mean that it has arrived.
     peer_left,
     queue_pair_failed,
-    failure,  // A deadline, the device's removal, or a failed handshake.
+    failure,  // A deadline, a refused post, or the device's removal.
     close,
   };
 
   enum class Action {
     none,
     confirm_with_read,
-    hang_up,  // End in order.
-    collect,  // Take what the adapter has finished, and fail the rest.
-    abort,    // Fail all operations, and drop unread messages.
+    disconnect,      // End in order.
+    drain_and_fail,  // Take what the adapter has finished, and fail the rest.
+    abort,           // Fail all operations, and drop unread messages.
   };
 
   [[nodiscard]] State state() const noexcept { return state_; }
@@ -49,7 +46,7 @@ class TeardownMachine {
     return action;
   }
 
-  State state_ = State::starting;
+  State state_ = State::open;
 };
 
 }  // namespace asio_rdma::detail

@@ -17,11 +17,10 @@ DatagramSocket& DatagramSocket::operator=(DatagramSocket&& other) noexcept {
 void DatagramSocket::bind(const endpoint_type& local, const DatagramOptions& options) {
   const auto state =
       std::make_shared<detail::DatagramState>(detail::Engine::of(io_.executor), options);
-  const detail::Lock lock = state->lock();
   try {
     state->bind({local.address(), local.port()});
   } catch (...) {
-    state->close();
+    detail::locked(state, &detail::DatagramState::close);
     throw;
   }
   state_ = state;
@@ -48,13 +47,13 @@ void DatagramSocket::start_receive(ReceiveOperation& operation) {
 }
 
 void DatagramSocket::cancel() noexcept {
-  detail::ask<void>(state_, [](detail::DatagramState& state) { state.cancel({}); });
+  detail::locked(state_, [](detail::DatagramState& state) { state.cancel({}); });
 }
 
-void DatagramSocket::close() noexcept { detail::ask<void>(state_, &detail::DatagramState::close); }
+void DatagramSocket::close() noexcept { detail::locked(state_, &detail::DatagramState::close); }
 
 bool DatagramSocket::is_open() const noexcept {
-  return detail::ask<bool>(state_, &detail::DatagramState::is_open);
+  return detail::locked(state_, &detail::DatagramState::is_open);
 }
 
 DatagramSocket::endpoint_type DatagramSocket::local_endpoint() const noexcept {
@@ -67,15 +66,15 @@ std::size_t DatagramSocket::max_message_size() const noexcept {
 }
 
 std::uint32_t DatagramSocket::local_queue_pair_number(const DatagramPeer& peer) const noexcept {
-  return detail::ask<std::uint32_t>(state_, [&](const detail::DatagramState& state) {
-    const detail::Lane* lane = state.lane_of(detail::Internals::path(peer).get());
-    return lane != nullptr ? lane->queue_pair_number() : 0;
+  return detail::locked(state_, [&](const detail::DatagramState& state) {
+    const detail::DatagramPort* port = state.port_of(detail::Internals::path(peer).get());
+    return port != nullptr ? port->queue_pair_number() : 0;
   });
 }
 
 std::string DatagramSocket::diagnostic() const {
-  return detail::ask<std::string>(state_, [](detail::DatagramState& state) {
-    return state.latest_failure() ? state.latest_failure()->what() : "";
+  return detail::locked(state_, [](detail::DatagramState& state) {
+    return std::string(state.latest_failure() ? state.latest_failure()->what() : "");
   });
 }
 

@@ -9,13 +9,15 @@
 namespace asio_rdma::detail {
 namespace {
 
+constexpr std::size_t max_requests_awaiting_a_device = 1024;
+
 /// The smallest MTU of all ports that can carry datagrams.
 std::size_t smallest_mtu() {
   const auto devices = verbs::DeviceContext::open_all();
   if (devices.empty()) throw Failure(error::no_device, "no device is listed");
   std::size_t smallest = SIZE_MAX;
   for (const auto& device : devices) {
-    if (device->is_iwarp()) continue;
+    if (!device->behaviour().has_datagrams) continue;
     for (unsigned port = 1; port <= device->attributes().phys_port_cnt; ++port) {
       smallest =
           std::min(smallest, verbs::mtu_of(device->query_port(static_cast<std::uint8_t>(port))));
@@ -37,32 +39,62 @@ void DatagramState::bind(const Endpoint& local) {
         asio::error::invalid_argument,
         "send_depth and receive_depth must be at least 1, and resolve_timeout at least 0");
   }
-  local_ = {unmapped(local.address()), local.port()};
-  const auto& channel = engine().cm_events().channel();
+  open_cm_channel(engine());
   max_message_size_ = smallest_mtu();
-  ids_ = listen_at(local_, {.port_space = RDMA_PS_UDP}, channel, tracer_);
-  local_.port(to_endpoint(ids_.front()->local_address()).port());
-  engine().retain(*this);
-  for (const auto& id : ids_) engine().cm_events().subscribe(*id, share(this));
 
-  if (const verbs::CmId& id = *ids_.front(); id.device() != nullptr) {
-    max_message_size_ = lane_for(id).mtu();
-  }
+  Lock held = lock();
+  CmEventSink& sink = *this;
+  ids_.emplace(engine(), sink, tracer_, local, [this](const Endpoint& endpoint) {
+    std::unique_ptr<verbs::CmId> id;
+    tracer_.call("rdma_create_id", [&] {
+      id = std::make_unique<verbs::CmId>(engine().cm_events().channel(), RDMA_PS_UDP);
+    });
+    keep_to_one_family(*id, endpoint, tracer_);
+    tracer_.call(
+        "rdma_bind_addr", [&] { id->bind(*endpoint.data()); },
+        [&] { return to_string(to_endpoint(id->local_address())); });
+    tracer_.call("rdma_listen", [&] { id->listen(0); });
+    return id;
+  });
+  local_ = ids_->local_endpoint();
+  retain();
+
+  const verbs::CmId& id = ids_->first();
+  if (id.device() == nullptr) return;
+  const std::string name = id.device()->device->name;
+  held.unlock();
+  const std::shared_ptr<Domain> domain = Domain::default_of(verbs::DeviceContext::open(name));
+  held.lock();
+  if (stopped_) throw Failure(*latest_failure_);
+  max_message_size_ = port_for(id).mtu();
 }
 
-Lane& DatagramState::lane_for(const verbs::CmId& id) {
-  for (const auto& lane : lanes_) {
-    if (lane->serves(id)) return *lane;
-  }
-  auto lane = std::make_unique<Lane>(*this, tracer_);
-  lane->open(to_endpoint(id.local_address()).address(), options_);
-  engine().cm_events().subscribe(lane->id(), share(this));
-  return *lanes_.emplace_back(std::move(lane));
+void DatagramState::with_device_of(const std::shared_ptr<verbs::CmId>& id, BlockingCall& call,
+                                   BlockingCall::Done then) {
+  const auto serves = [&](const auto& port) { return port->serves(*id); };
+  if (std::any_of(ports_.begin(), ports_.end(), serves)) return then(std::nullopt);
+  const auto domain = std::make_shared<std::shared_ptr<Domain>>();
+  call.start(
+      engine(), BlockingPool::this_machine,
+      [id, domain] { *domain = Domain::default_of(verbs::DeviceContext::open(*id)); },
+      [domain, then = std::move(then)](std::optional<Failure> failure) {
+        then(std::move(failure));
+      });
 }
 
-Lane* DatagramState::lane_of(const PeerPath* peer) const noexcept {
-  for (const auto& lane : lanes_) {
-    if (peer != nullptr && lane->id().serial() == peer->lane) return lane.get();
+DatagramPort& DatagramState::port_for(const verbs::CmId& id) {
+  for (const auto& port : ports_) {
+    if (port->serves(id)) return *port;
+  }
+  auto port = std::make_unique<DatagramPort>(*this, tracer_);
+  port->open(to_endpoint(id.local_address()).address(), options_);
+  engine().cm_events().subscribe(port->id(), *this);
+  return *ports_.emplace_back(std::move(port));
+}
+
+DatagramPort* DatagramState::port_of(const PeerPath* peer) const noexcept {
+  for (const auto& port : ports_) {
+    if (peer != nullptr && port->id().serial() == peer->port) return port.get();
   }
   return nullptr;
 }
@@ -72,93 +104,108 @@ void DatagramState::on_cm_event(verbs::CmEvent event) {
   if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
     return fail(device_removed("the socket's device"));
   if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST) return;
-  try {
-    answer(*event.request);
-  } catch (const Failure& failure) {
-    // Dropping the request rejects it. No operation of ours has failed, so only this tells of it.
-    latest_failure_ = failure;
-  }
+  std::erase_if(device_openings_, [](const BlockingCall& call) { return !call.is_pending(); });
+  if (device_openings_.size() >= max_requests_awaiting_a_device) return;
+  // Dropping the request rejects it. No operation of ours has failed, so only this tells of it.
+  const auto note = [this](const std::optional<Failure>& failure) {
+    if (failure) latest_failure_ = failure;
+  };
+  note(failure_of([&] {
+    with_device_of(event.request, device_openings_.emplace_back(),
+                   [this, note, request = event.request](const std::optional<Failure>& failure) {
+                     note(failure ? failure : failure_of([&] { answer(*request); }));
+                   });
+  }));
 }
 
 void DatagramState::answer(verbs::CmId& request) {
   if (!admits(local_, to_endpoint(request.remote_address()))) return;
-  const std::uint32_t number = lane_for(request).queue_pair_number();
+  const std::uint32_t number = port_for(request).queue_pair_number();
   tracer_.call(
       "rdma_accept", [&] { request.accept({.queue_pair_number = number}); },
       [&] { return "queue pair " + std::to_string(number); });
 }
 
-void DatagramState::start_resolve(LookUp::Operation& operation, const Endpoint& remote) {
+void DatagramState::start_resolve(Sidr::Operation& operation, const Endpoint& remote) {
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
-  const std::shared_ptr<LookUp> look_up =
-      look_ups_.emplace_back(std::make_shared<LookUp>(*this, operation));
+  Sidr& sidr = *(sidrs_[&operation] = std::make_unique<Sidr>(*this, operation));
   const bool any_source = local_.address().is_loopback();
-  look_up->start(any_source ? asio::ip::address() : local_.address(), remote,
-                 options_.resolve_timeout);
+  sidr.start(any_source ? asio::ip::address() : local_.address(), remote, options_.resolve_timeout);
 }
 
-void DatagramState::forget(const LookUp& look_up) noexcept {
-  std::erase_if(look_ups_, [&](const auto& each) { return each.get() == &look_up; });
+void DatagramState::forget(const Operation& resolve) {
+  finished_sidrs_.push_back(std::move(sidrs_.extract(&resolve).mapped()));
 }
 
 void DatagramState::start_send(DatagramTransfer& operation, const PeerPath* peer) {
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
-  Lane* lane = lane_of(peer);
+  DatagramPort* port = port_of(peer);
   try {
-    if (lane == nullptr) {
+    if (port == nullptr) {
       throw Failure(asio::error::invalid_argument,
                     "the DatagramPeer is empty, or comes from another socket");
     }
-    lane->address(operation, *peer);
+    port->address(operation, *peer);
   } catch (const Failure& failure) {
     latest_failure_ = failure;
     return complete(operation, failure.code());
   }
-  lane->sends().push(operation);
-  if (!failing_ && (!in_handlers() || !lane->sends().has_in_flight())) lane->post_waiting();
+  port->transfers().push(operation);
+  if (!pending_failure_ && (!in_handlers() || !port->has_sends_in_flight())) port->post_waiting();
 }
 
 void DatagramState::catch_up() {
-  for (const auto& lane : lanes_) {
-    if (!failing_) lane->post_waiting();
+  finished_sidrs_.clear();
+  if (pending_failure_) return fail(*pending_failure_);
+  for (const auto& port : ports_) {
+    if (!pending_failure_) port->post_waiting();
   }
 }
 
 void DatagramState::start_receive(ReceiveOperation& operation) {
+  operation.kind = OperationKind::receive_message;
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
   receives_.push(operation);
   match();
 }
 
-void DatagramState::on_arrival(Lane& lane, const Arrival& arrival, const Origin& origin) {
-  unread_.push_back({&lane, arrival, origin});
+void DatagramState::on_arrival(DatagramPort& port, const Arrival& arrival, const Origin& origin) {
+  unread_.push_back({&port, arrival, origin});
   match();
 }
 
 void DatagramState::match() {
   for (; !receives_.empty() && !unread_.empty(); unread_.pop_front()) {
-    const auto& [lane, arrival, origin] = unread_.front();
+    const auto& [port, arrival, origin] = unread_.front();
     ReceiveOperation& operation = receives_.pop();
-    lane->pool().lend(arrival, Internals::message(operation.result));
+    port->pool().lend(arrival, Internals::message(operation.result));
     Internals::origin(operation.result) = origin;
     complete(operation, {});
   }
 }
 
 void DatagramState::cancel(Cancellation which) {
-  cancel_in(receives_, which);
-  for (const auto& lane : lanes_) lane->sends().cancel(which);
-  for (const auto& look_up : std::vector(look_ups_)) {
-    if (!which.selects(look_up->operation())) continue;
-    look_up->give_up({asio::error::operation_aborted, "the look-up was cancelled"});
+  const Failure cancelled(asio::error::operation_aborted, "the look-up was cancelled");
+  if (const auto sidr = sidrs_.find(which.only); sidr != sidrs_.end()) {
+    return sidr->second->give_up(cancelled);
+  }
+  while (which.only == nullptr && !sidrs_.empty()) sidrs_.begin()->second->give_up(cancelled);
+  cancel_in(receives_, which, OperationKind::receive_message);
+  const bool is_send = which.only != nullptr && which.only->kind == OperationKind::send;
+  for (const auto& port : ports_) {
+    if (which.only == nullptr ||
+        (is_send && static_cast<DatagramTransfer*>(which.only)->port == port->id().serial())) {
+      port->transfers().cancel(which);
+    }
   }
 }
 
-void DatagramState::fail_soon(const Failure& failure) {
-  if (!std::exchange(failing_, true)) soon([this, failure] { fail(failure); });
+void DatagramState::mark_failed(const Failure& failure) {
+  if (!pending_failure_) pending_failure_ = failure;
+  request_visit();
 }
 
 void DatagramState::fail(const Failure& failure) {
@@ -173,15 +220,16 @@ void DatagramState::close() {
 
 void DatagramState::stop(const Failure& for_pending, error_code for_later) {
   stopped_ = for_later;
-  for (const auto& look_up : std::vector(look_ups_)) look_up->give_up(for_pending);
+  while (!sidrs_.empty()) sidrs_.begin()->second->give_up(for_pending);
+  device_openings_.clear();
   complete_all(receives_, for_pending.code());
   unread_.clear();
-  for (const auto& lane : std::exchange(lanes_, {})) {
-    engine().cm_events().unsubscribe(lane->id());
-    lane->close(for_pending.code());
+  for (const auto& port : std::exchange(ports_, {})) {
+    engine().cm_events().unsubscribe(port->id());
+    port->close(for_pending.code());
   }
-  for (const auto& id : std::exchange(ids_, {})) engine().cm_events().unsubscribe(*id);
-  engine().release(*this);
+  ids_.reset();
+  release();
 }
 
 }  // namespace asio_rdma::detail

@@ -74,7 +74,7 @@ DatagramPeer Datagram::sender() const {
   static_assert(sizeof received.routing_header == routing_header_size);
   std::memcpy(&received.routing_header, message_.data().data(), routing_header_size);
   return detail::to_peer({
-      .lane = origin_.lane,
+      .port = origin_.port,
       .gid = origin_.has_routing_header ? detail::source_of(received.routing_header) : Gid(),
       .lid = origin_.lid,
       .queue_pair_number = origin_.queue_pair_number,

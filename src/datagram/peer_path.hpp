@@ -16,8 +16,8 @@ struct PeerPath {
     ibv_grh routing_header;
   };
 
-  /// The socket's lane through which it is reached.
-  std::uint64_t lane = 0;
+  /// The socket's `DatagramPort` through which it is reached, by its id's serial.
+  std::uint64_t port = 0;
   Gid gid{};
   std::uint16_t lid = 0;
   std::uint32_t queue_pair_number = 0;

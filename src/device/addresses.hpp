@@ -34,7 +34,7 @@ struct RdmaAddress {
 /// This machine's addresses that have an RDMA device, by `rank`.
 std::vector<RdmaAddress> rdma_addresses();
 
-/// `error::address_not_rdma`, listing the addresses that would do.
+/// `error::address_not_rdma`, listing the addresses that would do. Slow.
 verbs::Failure not_rdma(const std::string& figures);
 
 }  // namespace asio_rdma::detail

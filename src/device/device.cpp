@@ -1,8 +1,8 @@
-#include <endian.h>
 #include <net/if.h>
 
 #include <algorithm>
 #include <asio_rdma/device.hpp>
+#include <boost/endian/conversion.hpp>
 
 #include "device/addresses.hpp"
 #include "device/counters.hpp"
@@ -61,7 +61,7 @@ DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
       .max_read_depth = count(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom)),
       .max_message_size = context.first_port().max_msg_sz,
       .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
-      .immediate_data = !context.is_iwarp(),
+      .immediate_data = context.behaviour().has_send_with_immediate,
       .max_shared_receive_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
   };
 }
@@ -72,9 +72,9 @@ Device detail::describe(const verbs::DeviceContext& context) {
   Device device;
   Internals::facts(device) = std::make_shared<const DeviceFacts>(DeviceFacts{
       .name = context.name(),
-      .guid = be64toh(context.attributes().node_guid),
+      .guid = boost::endian::big_to_native(std::uint64_t{context.attributes().node_guid}),
       .transport = transport_of(context, context.first_port()),
-      .emulated = context.is_soft_roce() || context.is_soft_iwarp(),
+      .emulated = context.behaviour().is_emulated,
       .limits = limits_of(context),
   });
   return device;

@@ -1,55 +1,69 @@
 #pragma once
 
 #include <asio_rdma/detail/operation.hpp>
-#include <memory>
-
-#include "engine/operation_queue.hpp"
+#include <cstdint>
+#include <vector>
 
 namespace asio_rdma::detail {
 
-/// Which operations to cancel: the one with a key, or without a key all.
+/// Which of an object's pending operations to cancel.
 struct Cancellation {
-  const void* key = nullptr;
+  /// Null for all.
+  Operation* only = nullptr;
   /// False if the operation may be cancelled only while it has had no effect.
   bool effects_allowed = true;
 
   [[nodiscard]] bool selects(const Operation& operation) const noexcept {
-    return key == nullptr || key == operation.cancellation_key;
-  }
-
-  /// Unlinks the selected operations, and gives each to `take`.
-  template <class Element, class Take>
-  void take_from(OperationQueue<Element>& operations, Take take) const {
-    if (key == nullptr) {
-      while (!operations.empty()) take(operations.pop());
-    } else if (Element* found = operations.extract([&](Element& each) { return selects(each); })) {
-      take(*found);
-    }
+    return only == nullptr || only == &operation;
   }
 };
 
-/// Lives in the caller's cancellation slot. Its own address is the key, since a signal can come
-/// after the operation has been freed.
-template <class Object>
-class Canceller {
+/// Leads from a cancellation slot to its operation in constant time, for as long as that is
+/// pending.
+///
+/// Neither may point at the other: the signal can be gone before the operation completes, and can
+/// be emitted after the operation has been freed.
+class CancellationTickets {
  public:
-  explicit Canceller(std::weak_ptr<Object> object) noexcept : object_(std::move(object)) {}
+  struct Ticket {
+    std::uint32_t number = 0;
+    std::uint64_t generation = 0;
+  };
 
-  void operator()(asio::cancellation_type type) const {
-    using Type = asio::cancellation_type;
-    const std::shared_ptr<Object> object = object_.lock();
-    if (!object || type == Type::none) return;
-    object->lock_and_cancel({this, (type & (Type::terminal | Type::partial)) != Type::none});
+  Ticket issue(Operation& operation) {
+    if (first_free_ == 0) {
+      entries_.emplace_back();
+      first_free_ = static_cast<std::uint32_t>(entries_.size());
+    }
+    Entry& entry = entries_[first_free_ - 1];
+    operation.ticket = std::exchange(first_free_, entry.next_free);
+    entry.operation = &operation;
+    return {operation.ticket, entry.generation};
+  }
+
+  void revoke(Operation& operation) noexcept {
+    Entry& entry = entries_[operation.ticket - 1];
+    ++entry.generation;
+    entry.next_free = std::exchange(first_free_, std::exchange(operation.ticket, 0));
+  }
+
+  /// Null once the operation has completed.
+  [[nodiscard]] Operation* find(Ticket ticket) const noexcept {
+    if (ticket.number == 0) return nullptr;
+    const Entry& entry = entries_[ticket.number - 1];
+    return entry.generation == ticket.generation ? entry.operation : nullptr;
   }
 
  private:
-  std::weak_ptr<Object> object_;
-};
+  struct Entry {
+    Operation* operation = nullptr;
+    std::uint64_t generation = 0;
+    std::uint32_t next_free = 0;
+  };
 
-/// No lock may be held, since this destroys whichever handler the slot had.
-template <class Object>
-[[gnu::noinline]] void allow_cancellation(Operation& operation, Object& object) {
-  operation.cancellation_key = &operation.slot.emplace<Canceller<Object>>(object.weak_from_this());
-}
+  /// Numbers count from 1.
+  std::vector<Entry> entries_;
+  std::uint32_t first_free_ = 0;
+};
 
 }  // namespace asio_rdma::detail

@@ -5,34 +5,44 @@
 namespace asio_rdma::detail {
 namespace {
 
-// A flood of requests must not hold up established connections.
+// A flood of connect requests must not hold up established connections.
 constexpr int events_per_poll = 64;
+constexpr int polls_until_flood = 64;
 
 }  // namespace
 
 const std::shared_ptr<verbs::EventChannel>& CmEvents::channel() {
-  if (!channel_) {
-    auto opened = std::make_shared<verbs::EventChannel>();
-    watch_.emplace(engine_, opened->get()->fd, [this] { poll(); });
-    channel_ = std::move(opened);
-  }
+  if (!channel_) offer(std::make_shared<verbs::EventChannel>());
   return channel_;
 }
 
-void CmEvents::subscribe(const verbs::CmId& id, std::weak_ptr<CmEventSink> sink) {
-  sinks_[id.serial()] = std::move(sink);
+void CmEvents::offer(std::shared_ptr<verbs::EventChannel> channel) {
+  if (channel_) return;
+  // Every handshake needs it, and a listener should not find that out at the descriptor limit.
+  engine_.blocking_calls().open();
+  watch_.emplace(engine_, channel->get()->fd, [this] { poll(); });
+  channel_ = std::move(channel);
 }
 
-void CmEvents::unsubscribe(const verbs::CmId& id) noexcept { sinks_.erase(id.serial()); }
-
-void CmEvents::poll() {
+bool CmEvents::poll() {
   for (int count = 0; count < events_per_poll; ++count) {
     std::optional<verbs::CmEvent> event = next_event();
-    if (!event) return;
-    if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) verbs::DeviceContext::forget_removed();
+    if (!event) return false;
+    const bool is_removal = event->type == RDMA_CM_EVENT_DEVICE_REMOVAL;
     const auto found = sinks_.find(event->serial);
-    if (found == sinks_.end()) continue;
-    if (const auto sink = found->second.lock()) sink->on_cm_event(std::move(*event));
+    if (found != sinks_.end()) found->second->on_cm_event(std::move(*event));
+    if (!is_removal) continue;
+    failure_of([] {
+      BlockingPool::instance().submit(BlockingPool::this_machine,
+                                      &verbs::DeviceContext::forget_removed);
+    });
+  }
+  return true;
+}
+
+void CmEvents::poll_until_empty() {
+  for (int count = 0; count < polls_until_flood; ++count) {
+    if (!poll()) return;
   }
 }
 
@@ -50,6 +60,15 @@ std::optional<verbs::CmEvent> CmEvents::next_event() {
 void CmEvents::close() noexcept {
   watch_.reset();
   channel_.reset();
+}
+
+void open_cm_channel(Engine& engine) {
+  Lock held = engine.lock();
+  if (engine.cm_events().has_channel()) return;
+  held.unlock();
+  auto channel = std::make_shared<verbs::EventChannel>();
+  held.lock();
+  engine.cm_events().offer(std::move(channel));
 }
 
 }  // namespace asio_rdma::detail

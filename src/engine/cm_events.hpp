@@ -24,22 +24,21 @@ class CmEvents {
  public:
   explicit CmEvents(Engine& engine) noexcept : engine_(engine) {}
 
-  /// Opens the channel at its first use.
+  /// Opens the channel at its first use. A process's first channel lists the devices, so whoever
+  /// may be first makes one without the lock, and gives it to `offer`.
   const std::shared_ptr<verbs::EventChannel>& channel();
+  void offer(std::shared_ptr<verbs::EventChannel> channel);
+  [[nodiscard]] bool has_channel() const noexcept { return channel_ != nullptr; }
 
-  /// Replaces the id's earlier sink, if it had one.
-  void subscribe(const verbs::CmId& id, std::weak_ptr<CmEventSink> sink);
-  void unsubscribe(const verbs::CmId& id) noexcept;
+  /// Replaces the id's earlier sink, if it had one. A sink unsubscribes before it is destroyed.
+  void subscribe(const verbs::CmId& id, CmEventSink& sink) { sinks_[id.serial()] = &sink; }
+  void unsubscribe(const verbs::CmId& id) noexcept { sinks_.erase(id.serial()); }
 
-  /// Hands out the events that are waiting, up to a limit.
-  void poll();
+  /// Hands out a few of the events that are waiting, and tells whether there may be more.
+  bool poll();
+  /// Stops only in a flood.
+  void poll_until_empty();
 
-  void start_waiting() {
-    if (watch_) watch_->start_waiting();
-  }
-  void stop_waiting() {
-    if (watch_) watch_->stop_waiting();
-  }
   void close() noexcept;
 
  private:
@@ -48,7 +47,10 @@ class CmEvents {
   Engine& engine_;
   std::shared_ptr<verbs::EventChannel> channel_;
   std::optional<Watch> watch_;
-  std::unordered_map<std::uint64_t, std::weak_ptr<CmEventSink>> sinks_;
+  std::unordered_map<std::uint64_t, CmEventSink*> sinks_;
 };
+
+/// Gives the engine its channel, for a synchronous call that does not hold the lock yet.
+void open_cm_channel(Engine& engine);
 
 }  // namespace asio_rdma::detail

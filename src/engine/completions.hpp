@@ -1,89 +1,74 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
-#include "engine/watch.hpp"
-#include "engine/work_id.hpp"
-#include "verbs/completion_queue.hpp"
+#include "engine/completion_source.hpp"
 
 namespace asio_rdma::detail {
 
-/// Both calls come in the midst of a poll, so the sink must neither poll nor detach in them.
-class CompletionSink {
- public:
-  virtual void on_completion(const ibv_wc& completion) = 0;
-  /// No further completion will come.
-  virtual void on_completions_lost(const verbs::Failure& failure) = 0;
-
- protected:
-  ~CompletionSink() = default;
-};
-
-/// A context's completion queues, which its queue pairs share, and who gets which entry.
-///
-/// Each device in use has one channel, and as many queues as it takes for none to overrun.
+/// A context's completion sources, and which of their queues are polled.
 class Completions {
  public:
-  struct Attachment {
+  /// Where one queue pair's completions come from, until it is detached.
+  struct Slot {
+    CompletionSource* source = nullptr;
+    verbs::CompletionQueue* queue = nullptr;
     WorkId id;
+
+    /// Hands out all that the queue holds.
+    void poll() const { source->drain(*queue); }
+  };
+
+  struct Attachment {
+    Slot slot;
     verbs::CompletionShare share;
   };
 
-  /// The room that a shared receive queue needs in each completion queue of its queue pairs.
-  struct SharedRoom {
-    std::size_t entries = 0;
-    std::vector<verbs::CompletionShare> shares{};
-  };
-
-  explicit Completions(Engine& engine) noexcept;
-  Completions(const Completions&) = delete;
-  Completions& operator=(const Completions&) = delete;
-  ~Completions();
+  explicit Completions(Engine& engine) noexcept : engine_(engine) {}
 
   /// Makes room for a queue pair that can have `entries` completions outstanding.
   Attachment attach(CompletionSink& sink, const verbs::DeviceContext::Pointer& device,
-                    std::size_t entries, SharedRoom* shared = nullptr);
+                    std::size_t entries, CompletionSource::Use use = CompletionSource::Use::shared,
+                    SharedRoom* shared = nullptr);
+  void detach(const Slot& slot) noexcept;
 
-  /// Entries that come for `id` from now on are dropped.
-  void detach(WorkId id) noexcept;
+  /// Gives a movable source to another context, whose lock must be held too. After a `Failure`
+  /// that context has the source all the same.
+  void move_to(Completions& other, const Slot& slot);
 
-  /// Hands out all that the queue of `id` holds.
-  void poll(WorkId id);
-  /// These tell whether there was an entry. After `arm_all`, the next one raises an event.
+  /// These tell whether there was a completion. After `arm_all`, the next one raises an event.
   bool poll_all();
   bool poll_unarmed();
   bool arm_all();
   [[nodiscard]] bool has_unarmed() const noexcept { return unarmed_; }
-  [[nodiscard]] std::size_t queue_count() const noexcept;
+  [[nodiscard]] std::size_t queue_count() const noexcept { return polled_.size(); }
 
-  void start_waiting();
-  void stop_waiting();
+  /// Handshakes that another context runs may still be attached.
+  void close();
 
  private:
-  struct Source;
+  struct Polled {
+    CompletionSource* source;
+    verbs::CompletionQueue* queue;
 
-  struct Slot {
-    CompletionSink* sink = nullptr;
-    Source* source = nullptr;
-    verbs::CompletionQueue* queue = nullptr;
-    std::uint32_t generation = 0;
+    friend bool operator==(const Polled&, const Polled&) = default;
   };
 
-  Source& source_for(const verbs::DeviceContext::Pointer& device);
-  verbs::CompletionShare reserve(Source& source, std::size_t entries, SharedRoom* shared);
-  static void add_queue(Source& source, std::size_t least_capacity);
-  void remove_unused_sources() noexcept;
-  void on_readable(Source& source);
-  void arm(Source& source, verbs::CompletionQueue& queue);
-  bool drain(Source& source, verbs::CompletionQueue& queue);
-  void break_down(Source& source, const verbs::Failure& failure);
+  CompletionSource& source_for(const verbs::DeviceContext::Pointer& device,
+                               CompletionSource::Use use);
+  void watch(CompletionSource& source);
+  void stop_polling(const CompletionSource& source) noexcept;
+  void remove_if_unused(CompletionSource& source) noexcept;
+  void on_readable(CompletionSource& source);
 
   Engine& engine_;
-  std::vector<std::unique_ptr<Source>> sources_;
-  std::vector<Slot> slots_;
-  std::vector<std::uint32_t> free_slots_;
+  std::unordered_map<const CompletionSource*, std::unique_ptr<CompletionSource>> sources_;
+  std::vector<CompletionSource*> shared_sources_;
+  /// Every shared queue. A movable one only from an event until it is armed again, since a context
+  /// may have thousands.
+  std::vector<Polled> polled_;
   bool unarmed_ = false;
 };
 

@@ -26,19 +26,16 @@ void Deadlines::stop_waiting() {
 }
 
 void Deadlines::on_timer() {
+  stop_waiting();
   const Clock::time_point now = Clock::now();
   const auto is_due = [&] { return !set_.empty() && set_.begin()->time_ <= now; };
-  if (is_due()) {
-    // The context may have been idle or stalled, and what a deadline waits for may be here by now.
-    engine_.cm_events().poll();
-    engine_.completions().poll_all();
-  }
+  // The context may have been idle or stalled, and what a deadline waits for may be here by now.
+  if (is_due()) engine_.poll_everything();
   while (is_due()) {
     Deadline& deadline = *set_.begin();
     deadline.clear();
     deadline.on_expiry_();
   }
-  stop_waiting();
 }
 
 }  // namespace asio_rdma::detail

@@ -22,6 +22,9 @@ class Deadline : public boost::intrusive::set_base_hook<
   void clear() noexcept { unlink(); }
   [[nodiscard]] bool is_set() const noexcept { return is_linked(); }
 
+  /// `never` while it is not set.
+  [[nodiscard]] Clock::time_point time() const noexcept { return is_set() ? time_ : never; }
+
   friend bool operator<(const Deadline& left, const Deadline& right) noexcept {
     return left.time_ < right.time_;
   }

@@ -1,13 +1,11 @@
 #include "engine/engine.hpp"
 
-#include <vector>
-
 #include "engine/tracer.hpp"
 
 namespace asio_rdma::detail {
 namespace {
 
-// After this many objects and jobs, the context's other handlers get their turn.
+// After this many visits, the context's other handlers get their turn.
 constexpr int steps_per_turn = 32;
 constexpr int steps_with_polls = 8;
 
@@ -17,18 +15,17 @@ Engine::Engine(asio::any_io_executor executor)
     : io_(std::move(executor)),
       cm_events_(*this),
       completions_(*this),
+      blocking_calls_(*this),
       deadlines_(*this, io_.executor),
       spinner_(*this),
-      trace_(trace_from_environment()) {}
+      trace_(trace_from_environment()) {
+  static_cast<void>(verbs::out_of_memory());  // Made now, while there is memory for it.
+}
 
 const asio::any_io_executor& Engine::executor() const {
   if (shut_down_) throw Failure(asio::error::operation_aborted, "the context has shut down");
   return io_.executor;
 }
-
-void Engine::retain(IoObject& object) { objects_.emplace(&object, object.shared_from_this()); }
-
-void Engine::release(IoObject& object) noexcept { objects_.erase(&object); }
 
 void Engine::add_ready(IoObject& object) noexcept {
   object.next_ready_ = nullptr;
@@ -37,18 +34,21 @@ void Engine::add_ready(IoObject& object) noexcept {
   post_turn();
 }
 
-void Engine::defer(std::function<void()> job) {
-  // Nothing would run it, and it may own an object that owns this engine.
-  if (!io_.executor) return;
-  jobs_.push_back(std::move(job));
+void Engine::with_engine(std::shared_ptr<Engine> other, std::function<void()> step) {
+  assert_locked();
+  if (other.get() == this) return step();
+  joint_steps_.push_back({std::move(other), std::move(step)});
   post_turn();
 }
 
+void Engine::poll_everything() {
+  cm_events_.poll_until_empty();
+  blocking_calls_.poll();
+  completions_.poll_all();
+}
+
 void Engine::fail_all(const Failure& failure) {
-  std::vector<std::shared_ptr<IoObject>> objects;
-  objects.reserve(objects_.size());
-  for (const auto& entry : objects_) objects.push_back(entry.second);
-  for (const auto& object : objects) object->fail(failure);
+  for (const auto& object : live_objects_.retained()) object->fail(failure);
 }
 
 void Engine::post_turn() {
@@ -60,81 +60,82 @@ void Engine::post_turn() {
   post_turn([this] { turn_posted_ = false; });
 }
 
-void Engine::finish_turn(Lock& held) {
-  try {
-    // Waiting before the handlers run lets other threads go on if one of them takes long.
-    if (has_pending_operations()) start_waiting();
-    for (int step = 0; step < steps_per_turn && has_due_work(); ++step) {
-      if (!jobs_.empty()) {
-        run_job(held);
-      } else {
-        visit(held, Operation::Ending::call_handler);
-      }
-      // What the handlers began may be complete already, and looking costs no system call.
-      if (!has_due_work() && step < steps_with_polls) {
-        const TurnFollows scope(*this);
-        completions_.poll_unarmed();
-      }
+void Engine::run_due_work(Lock& held) {
+  // Waiting before the handlers run lets other threads go on if one of them takes long.
+  if (has_pending_operations()) start_waiting();
+  for (int step = 0; step < steps_per_turn && has_due_work(); ++step) {
+    run_next(held, Operation::Ending::call_handler);
+    // What the handlers began may be complete already, and looking costs no system call.
+    if (!has_due_work() && step < steps_with_polls) {
+      const TurnFollows scope(*this);
+      completions_.poll_unarmed();
     }
-  } catch (...) {
-    if (!held) held.lock();
-    leave_turn();
-    throw;
   }
-  leave_turn();
+}
+
+void Engine::run_next(Lock& held, Operation::Ending ending) {
+  if (joint_steps_.empty()) [[likely]]
+    return visit(held, ending);
+  run_joint_step(held);
 }
 
 void Engine::leave_turn() {
+  live_objects_.sweep();
   if (has_due_work()) post_turn();
-  if (!has_pending_operations()) stop_waiting();
+  has_pending_operations() ? watches_.start_waiting() : stop_waiting();
 }
 
-void Engine::run_job(Lock& held) {
-  {
-    const std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
-    held.unlock();
-    job();
-  }
-  held.lock();
+[[gnu::noinline]] void Engine::run_joint_step(Lock& held) {
+  JointStep joint = std::move(joint_steps_.front());
+  joint_steps_.pop_front();
+  held.unlock();
+  Lock other(joint.other->mutex_, std::defer_lock);
+  std::lock(held, other);
+  std::exchange(joint.step, nullptr)();
 }
 
 [[gnu::flatten]] void Engine::visit(Lock& held, Operation::Ending ending) {
   IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
-  object.catch_up();
-  OperationQueue<> due = std::exchange(object.finished_, {});
-  const std::size_t taken = due.size();
-  if (taken == 0) return end_visit(object, due, taken);
-
-  // Another thread of the context may take the other objects meanwhile.
-  if (has_due_work()) post_turn();
-  object.in_handlers_ = true;
-  ++visits_in_handlers_;
-  held.unlock();
+  OperationQueue<> due;
+  std::size_t taken = 0;
   try {
-    while (!due.empty()) {
-      Operation& operation = due.pop();
-      operation.finish(operation, ending);
+    object.catch_up();
+    due = std::exchange(object.finished_, {});
+    taken = due.size();
+    if (taken != 0) {
+      // Another thread of the context may take the other objects meanwhile.
+      if (has_due_work()) post_turn();
+      object.in_handlers_ = true;
+      ++visits_in_handlers_;
+      held.unlock();
+      while (!due.empty()) {
+        Operation& operation = due.pop();
+        operation.finish(operation, ending);
+      }
+      held.lock();
     }
   } catch (...) {
-    held.lock();
+    if (!held) held.lock();
     end_visit(object, due, taken);
     throw;
   }
-  held.lock();
   end_visit(object, due, taken);
 }
 
 void Engine::end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken) {
   const TurnFollows scope(*this);
   pending_operations_ -= taken - not_called.size();
-  not_called.append(object.finished_);
-  object.finished_ = not_called;
+  if (!not_called.empty()) [[unlikely]] {
+    not_called.append(object.finished_);
+    object.finished_ = not_called;
+  }
   if (std::exchange(object.in_handlers_, false)) --visits_in_handlers_;
-  post_held_batch();
+  flush_held_batch();
+  object.revisit_ = false;
   object.catch_up();
-  if (!object.finished_.empty()) return add_ready(object);
-  const std::shared_ptr<IoObject> perhaps_the_last = std::move(object.self_while_visited_);
+  if (object.revisit_ || !object.finished_.empty()) return add_ready(object);
+  object.scheduled_ = false;
+  if (!object.retained_) live_objects_.let_go(object);
 }
 
 [[gnu::noinline]] void Engine::resume() {
@@ -143,15 +144,13 @@ void Engine::end_visit(IoObject& object, OperationQueue<>& not_called, std::size
 }
 
 void Engine::start_waiting() {
-  cm_events_.start_waiting();
-  completions_.start_waiting();
+  watches_.start_waiting();
   deadlines_.start_waiting();
   spinner_.start_waiting();
 }
 
 void Engine::stop_waiting() {
-  cm_events_.stop_waiting();
-  completions_.stop_waiting();
+  watches_.stop_waiting();
   deadlines_.stop_waiting();
 }
 
@@ -162,14 +161,11 @@ void Engine::shut_down() {
 
   // The adapter stops first, since the handlers often own the buffers.
   fail_all(Failure(asio::error::operation_aborted, "the context was destroyed"));
-  while (has_due_work()) {
-    if (!jobs_.empty()) {
-      run_job(held);
-    } else {
-      visit(held, Operation::Ending::discard);
-    }
-  }
+  while (has_due_work()) run_next(held, Operation::Ending::discard);
+  live_objects_.sweep();
   cm_events_.close();
+  completions_.close();
+  blocking_calls_.close();
   deadlines_.close();
   io_.executor = {};
   // Destroyed after the lock is released, like every function of the user's.

@@ -4,44 +4,45 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <typeindex>
 #include <unordered_map>
-#include <vector>
 
+#include "engine/blocking_calls.hpp"
 #include "engine/cm_events.hpp"
 #include "engine/completions.hpp"
 #include "engine/deadlines.hpp"
 #include "engine/io_object.hpp"
+#include "engine/live_objects.hpp"
 #include "engine/own_handler.hpp"
 #include "engine/spinner.hpp"
 
 namespace asio_rdma::detail {
 
-class SharedReceives;
-
-/// Receives that wait to be posted in one call.
-class ReceiveBatch {
+/// Work that handlers pile up, and that is cheaper in one call.
+class Batch {
  public:
-  virtual void post_batch() noexcept = 0;
+  virtual void flush_batch() noexcept = 0;
 
  protected:
-  ~ReceiveBatch() = default;
+  ~Batch() = default;
 };
 
-/// Runs the RDMA objects of one execution context.
+/// The scheduler of all this library's objects on one execution context.
 ///
-/// One mutex guards it and all of them; unless noted, its members need that lock. It works in
-/// turns. A turn begins when Asio reports a readable channel or a due timer, gathers what has
-/// happened, and then calls the handlers that became due, without the lock. It waits in Asio only
-/// while an operation is pending, so that `run()` can return.
-class Engine {
+/// One mutex guards it and all of them. It works in turns. A turn begins when Asio reports a
+/// readable channel or a due timer, gathers what has happened, and then calls the handlers that
+/// became due, without the lock. It waits in Asio only while an operation is pending, so that
+/// `run()` can return.
+class Engine : public std::enable_shared_from_this<Engine> {
  public:
-  /// The engine of the executor's context. Needs no lock.
+  /// The engine of the executor's context.
   static std::shared_ptr<Engine> of(const asio::any_io_executor& executor);
 
   explicit Engine(asio::any_io_executor executor);
 
   [[nodiscard]] Mutex& mutex() noexcept { return mutex_; }
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
+  void assert_locked() const noexcept { mutex_.assert_held(); }
 
   /// Throws once the context has shut down.
   [[nodiscard]] const asio::any_io_executor& executor() const;
@@ -52,42 +53,59 @@ class Engine {
     if (!shut_down_) post_own(io_, [this, gather] { run_turn(gather); });
   }
 
-  [[nodiscard]] CmEvents& cm_events() noexcept { return cm_events_; }
-  [[nodiscard]] Completions& completions() noexcept { return completions_; }
-  [[nodiscard]] Deadlines& deadlines() noexcept { return deadlines_; }
-  [[nodiscard]] Spinner& spinner() noexcept { return spinner_; }
+  [[nodiscard]] BlockingCalls& blocking_calls() noexcept { return guarded(blocking_calls_); }
+  [[nodiscard]] CmEvents& cm_events() noexcept { return guarded(cm_events_); }
+  [[nodiscard]] Completions& completions() noexcept { return guarded(completions_); }
+  [[nodiscard]] Deadlines& deadlines() noexcept { return guarded(deadlines_); }
+  [[nodiscard]] LiveObjects& live_objects() noexcept { return guarded(live_objects_); }
+  [[nodiscard]] Spinner& spinner() noexcept { return guarded(spinner_); }
+  [[nodiscard]] CancellationTickets& tickets() noexcept { return guarded(tickets_); }
+  [[nodiscard]] Watches& watches() noexcept { return guarded(watches_); }
   [[nodiscard]] TraceCallback& trace() noexcept { return trace_; }
-  [[nodiscard]] auto& shared_receives() noexcept { return shared_receives_; }
 
-  /// While handlers run, lets one batch wait until they return or something is sent.
-  [[nodiscard]] bool hold(ReceiveBatch& batch) noexcept {
+  /// The context's one `T`, for what the layers above keep for each context.
+  template <class T>
+  T& local() {
+    std::shared_ptr<void>& entry = guarded(locals_)[typeid(T)];
+    if (!entry) entry = std::make_shared<T>();
+    return *static_cast<T*>(entry.get());
+  }
+
+  /// While handlers run, lets one batch wait until they return or `flush_held_batch` is called.
+  [[nodiscard]] bool hold(Batch& batch) noexcept {
     if (held_batch_ == &batch) return true;
     if (visits_in_handlers_ == 0) return false;
-    post_held_batch();
+    flush_held_batch();
     held_batch_ = &batch;
     return true;
   }
-  void post_held_batch() noexcept {
-    if (held_batch_ != nullptr) std::exchange(held_batch_, nullptr)->post_batch();
+  void flush_held_batch() noexcept {
+    if (held_batch_ != nullptr) std::exchange(held_batch_, nullptr)->flush_batch();
   }
-  void forget(const ReceiveBatch& batch) noexcept {
+  void forget(const Batch& batch) noexcept {
     if (held_batch_ == &batch) held_batch_ = nullptr;
   }
 
-  /// Keeps an object that holds resources alive, and known, until it is released.
-  void retain(IoObject& object);
-  void release(IoObject& object) noexcept;
-
   void count_operation() {
+    assert_locked();
     if (pending_operations_++ == 0) [[unlikely]]
       resume();
+  }
+  /// For an operation that has no handler.
+  void uncount_operation() {
+    assert_locked();
+    if (--pending_operations_ == 0 && !turn_follows_) stop_waiting();
   }
   [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
 
   void add_ready(IoObject& object) noexcept;
 
-  /// Runs `job` in a turn, or at shutdown, without the lock.
-  void defer(std::function<void()> job);
+  /// Runs `step` with this engine's lock and with `other`'s: now if they are the same, and
+  /// otherwise in a later turn, where both can be taken together.
+  void with_engine(std::shared_ptr<Engine> other, std::function<void()> step);
+
+  /// Takes in what has arrived by now, as a deadline must before it blames anyone.
+  void poll_everything();
 
   /// For when rdma_cm itself stops working.
   void fail_all(const Failure& failure);
@@ -97,11 +115,18 @@ class Engine {
   void run_turn(Gather gather) {
     Lock held = lock();
     if (shut_down_) return;
-    {
-      const TurnFollows scope(*this);
-      gather();
+    try {
+      {
+        const TurnFollows scope(*this);
+        gather();
+      }
+      run_due_work(held);
+    } catch (...) {
+      if (!held) held.lock();
+      leave_turn();
+      throw;
     }
-    finish_turn(held);
+    leave_turn();
   }
 
   /// Stops every object, and destroys the pending handlers without calling them. Takes the lock.
@@ -122,15 +147,27 @@ class Engine {
     Engine& engine_;
   };
 
-  [[nodiscard]] bool has_due_work() const noexcept {
-    return first_ready_ != nullptr || !jobs_.empty();
+  struct JointStep {
+    std::shared_ptr<Engine> other;
+    std::function<void()> step;
+  };
+
+  template <class Part>
+  Part& guarded(Part& part) noexcept {
+    assert_locked();
+    return part;
   }
 
-  void finish_turn(Lock& held);
+  [[nodiscard]] bool has_due_work() const noexcept {
+    return first_ready_ != nullptr || !joint_steps_.empty();
+  }
+
+  void run_due_work(Lock& held);
+  void run_next(Lock& held, Operation::Ending ending);
   void leave_turn();
   void post_turn();
   void post_turn_for_handlers();
-  void run_job(Lock& held);
+  void run_joint_step(Lock& held);
   void visit(Lock& held, Operation::Ending ending);
   void end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken);
   void resume();
@@ -139,19 +176,22 @@ class Engine {
 
   Mutex mutex_;
   IoExecutor io_;
+  Watches watches_;
   CmEvents cm_events_;
   Completions completions_;
+  BlockingCalls blocking_calls_;
   Deadlines deadlines_;
   Spinner spinner_;
   TraceCallback trace_;
-  std::vector<std::weak_ptr<SharedReceives>> shared_receives_;
-  ReceiveBatch* held_batch_ = nullptr;
+  CancellationTickets tickets_;
+  LiveObjects live_objects_;
+  std::unordered_map<std::type_index, std::shared_ptr<void>> locals_;
+  Batch* held_batch_ = nullptr;
   std::size_t visits_in_handlers_ = 0;
 
-  std::unordered_map<const IoObject*, std::shared_ptr<IoObject>> objects_;
   IoObject* first_ready_ = nullptr;
   IoObject* last_ready_ = nullptr;
-  std::deque<std::function<void()>> jobs_;
+  std::deque<JointStep> joint_steps_;
 
   /// Counts an operation until its handler has returned, so a handler that starts the next one
   /// never lets the waits stop and start.
@@ -160,5 +200,64 @@ class Engine {
   bool turn_posted_ = false;
   bool shut_down_ = false;
 };
+
+/// Keeps the context running, as a pending operation does, for work that has no handler. It must
+/// be off before the lock is last released.
+class BackgroundWork {
+ public:
+  explicit BackgroundWork(Engine& engine) noexcept : engine_(engine) {}
+
+  void set(bool on) {
+    if (std::exchange(on_, on) == on) return;
+    on ? engine_.count_operation() : engine_.uncount_operation();
+  }
+
+ private:
+  Engine& engine_;
+  bool on_ = false;
+};
+
+/// Calls `call` with the object's lock held. An empty handle gives the result's default.
+template <class Object, class Call>
+auto locked(const std::shared_ptr<Object>& object, Call call) {
+  using Result = std::remove_cvref_t<std::invoke_result_t<Call, Object&>>;
+  if (!object) return Result();
+  struct Scope {
+    ~Scope() { engine.live_objects().sweep(); }
+    Engine& engine;
+    Lock held;
+  };
+  const Scope scope{object->engine(), object->lock()};
+  return static_cast<Result>(std::invoke(call, *object));
+}
+
+inline Lock IoObject::lock() const { return engine_->lock(); }
+
+inline Lock IoObject::begin(Operation& operation) {
+  if (operation.slot.is_connected()) return begin_cancellable(operation);
+  Lock held = engine_->lock();
+  engine_->count_operation();
+  return held;
+}
+
+inline void IoObject::complete(Operation& operation) noexcept {
+  if (operation.ticket != 0) engine_->tickets().revoke(operation);
+  finished_.push(operation);
+  request_visit();
+}
+
+inline void IoObject::complete(Operation& operation, error_code error) noexcept {
+  operation.error = error;
+  complete(operation);
+}
+
+inline void IoObject::request_visit() noexcept {
+  engine_->assert_locked();
+  revisit_ = true;
+  if (std::exchange(scheduled_, true)) return;
+  if (!retained_) [[unlikely]]
+    engine_->live_objects().keep(*this);
+  engine_->add_ready(*this);
+}
 
 }  // namespace asio_rdma::detail

@@ -14,34 +14,57 @@ struct Discard {
   }
 };
 
+/// Lives in the caller's cancellation slot. As with Asio's sockets it stays there after the
+/// operation, since by then the signal may be gone or serve another operation.
+struct Canceller {
+  explicit Canceller(std::weak_ptr<IoObject> owner) noexcept : object(std::move(owner)) {}
+
+  void operator()(asio::cancellation_type type) const {
+    using Type = asio::cancellation_type;
+    if (type == Type::none) return;
+    locked(object.lock(), [&](IoObject& owner) {
+      Operation* const operation = owner.engine().tickets().find(ticket);
+      if (operation == nullptr) return;
+      owner.cancel({operation, (type & (Type::terminal | Type::partial)) != Type::none});
+    });
+  }
+
+  std::weak_ptr<IoObject> object;
+  CancellationTickets::Ticket ticket;
+};
+
 }  // namespace
 
-IoExecutor::IoExecutor() noexcept : executor(asio::system_executor()) {}
+IoExecutor::IoExecutor(LibraryMustBeBuiltAlike /*tag*/) noexcept
+    : executor(asio::system_executor()) {}
 
-IoExecutor::IoExecutor(asio::any_io_executor any) noexcept : executor(std::move(any)) {
+IoExecutor::IoExecutor(asio::any_io_executor any, LibraryMustBeBuiltAlike /*tag*/) noexcept
+    : executor(std::move(any)) {
   using Plain = asio::io_context::executor_type;
   if (executor.target_type() == typeid(Plain)) plain_context = &executor.target<Plain>()->context();
 }
 
-Lock IoObject::lock() const { return engine_->lock(); }
-
-Lock IoObject::begin(Operation& operation) {
-  if (operation.slot.is_connected()) allow_cancellation(operation, *this);
-  Lock held = engine_->lock();
+[[gnu::noinline]] Lock IoObject::begin_cancellable(Operation& operation) {
+  std::unique_ptr<Operation, Discard> owned(&operation);
+  // Before the lock, since this destroys whichever handler the slot had.
+  auto& canceller = operation.slot.emplace<Canceller>(weak_from_this());
+  Lock held = lock();
+  canceller.ticket = engine_->tickets().issue(operation);
+  static_cast<void>(owned.release());
   engine_->count_operation();
   return held;
 }
 
-void IoObject::soon(std::function<void()> step) {
-  engine_->defer([self = shared_from_this(), step = std::move(step)] {
-    const Lock held = self->lock();
-    step();
-  });
+void IoObject::retain() noexcept {
+  engine_->assert_locked();
+  retained_ = true;
+  engine_->live_objects().keep(*this);
 }
 
-[[gnu::noinline]] void IoObject::join_ready_list() noexcept {
-  self_while_visited_ = shared_from_this();
-  engine_->add_ready(*this);
+void IoObject::release() noexcept {
+  engine_->assert_locked();
+  retained_ = false;
+  if (!scheduled_) engine_->live_objects().let_go(*this);
 }
 
 std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io) {

@@ -2,6 +2,7 @@
 
 #include <asio_rdma/detail/executor.hpp>
 #include <asio_rdma/detail/operation.hpp>
+#include <boost/intrusive/list_hook.hpp>
 #include <functional>
 #include <memory>
 
@@ -15,100 +16,96 @@ namespace asio_rdma::detail {
 class Engine;
 
 using verbs::Failure;
+using verbs::failure_of;
 
-/// The shared state behind a public I/O object.
+/// The state behind a public I/O object. It owns its parts outright, and `LiveObjects` keeps it.
 ///
-/// Its finished operations queue here until the engine calls their handlers: in order, and on one
-/// thread at a time. Unless noted, its members and those of its subclasses need the engine's lock.
-class IoObject : public std::enable_shared_from_this<IoObject> {
+/// Its finished operations queue here until the engine visits it and calls their handlers: in
+/// order, and on one thread at a time. The inline members are defined in engine.hpp.
+class IoObject : public std::enable_shared_from_this<IoObject>,
+                 public boost::intrusive::list_base_hook<
+                     boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   explicit IoObject(std::shared_ptr<Engine> engine) noexcept : engine_(std::move(engine)) {}
   IoObject(const IoObject&) = delete;
   IoObject& operator=(const IoObject&) = delete;
   virtual ~IoObject() = default;
 
-  /// Needs no lock.
   [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
   [[nodiscard]] const std::shared_ptr<Engine>& shared_engine() const noexcept { return engine_; }
 
-  /// Takes the lock.
-  [[nodiscard]] Lock lock() const;
+  [[nodiscard]] inline Lock lock() const;
 
   /// Takes the lock, and charge of `operation`, which must later be given to `complete`.
-  [[nodiscard]] Lock begin(Operation& operation);
+  [[nodiscard]] inline Lock begin(Operation& operation);
 
-  /// Queues the handler. It never runs inside this call.
-  void complete(Operation& operation, error_code error) noexcept {
-    operation.error = error;
-    complete(operation);
-  }
-  /// With the error that it has.
-  void complete(Operation& operation) noexcept {
-    finished_.push(operation);
-    request_visit();
-  }
+  /// Queues the handler, with the error that the operation has. It never runs inside this call.
+  inline void complete(Operation& operation) noexcept;
+  inline void complete(Operation& operation, error_code error) noexcept;
 
   template <class Element>
   void complete_all(OperationQueue<Element>& operations, error_code error) noexcept {
     while (!operations.empty()) complete(operations.pop(), error);
   }
 
+  /// `operations` must hold all the object's pending operations for which `is_queued` is true.
+  template <class Element, class Predicate>
+  void cancel_in(OperationQueue<Element>& operations, Cancellation which,
+                 Predicate is_queued) noexcept {
+    if (which.only == nullptr) return complete_all(operations, asio::error::operation_aborted);
+    if (!is_queued(*which.only)) return;
+    operations.remove(*which.only);
+    complete(*which.only, asio::error::operation_aborted);
+  }
+  /// For a queue that holds all those of one kind.
   template <class Element>
-  void cancel_in(OperationQueue<Element>& operations, Cancellation which) noexcept {
-    which.take_from(operations,
-                    [this](Operation& each) { complete(each, asio::error::operation_aborted); });
+  void cancel_in(OperationQueue<Element>& operations, Cancellation which,
+                 OperationKind kind) noexcept {
+    cancel_in(operations, which, [kind](const Operation& each) { return each.kind == kind; });
   }
 
   /// Has the engine call `catch_up`, and the handlers that are due.
-  void request_visit() noexcept {
-    if (!self_while_visited_) join_ready_list();
-  }
+  inline void request_visit() noexcept;
 
   /// Whether this object's handlers are running. If so, `catch_up` follows.
   [[nodiscard]] bool in_handlers() const noexcept { return in_handlers_; }
+  /// The operations whose handlers are due.
+  [[nodiscard]] const OperationQueue<>& finished() const noexcept { return finished_; }
 
   virtual void cancel(Cancellation which) = 0;
-  void lock_and_cancel(Cancellation which) {
-    const Lock held = lock();
-    cancel(which);
-  }
 
-  /// Gives up: releases what it holds of the device and of Asio, and completes all operations.
+  /// Gives up: lets go of the device and of Asio, completes all operations, and calls `release`.
   virtual void fail(const Failure& failure) = 0;
 
  protected:
-  /// Runs before and after each run of handlers, for work that is cheaper in bulk.
+  /// Runs before and after each run of handlers. No part of the object is on the stack then, so
+  /// this is where parts are destroyed, and where work is done that is cheaper in bulk.
   virtual void catch_up() {}
 
-  /// Runs `step` in a turn, with the lock, while this object is still alive.
-  void soon(std::function<void()> step);
-
-  template <class Self>
-  std::shared_ptr<Self> share(Self* self) {
-    return {shared_from_this(), self};
-  }
+  /// From `retain` to `release` the engine keeps the object, and fails it when the context ends.
+  void retain() noexcept;
+  void release() noexcept;
 
  private:
   friend Engine;
-  void join_ready_list() noexcept;
+  friend class LiveObjects;
+
+  Lock begin_cancellable(Operation& operation);
 
   std::shared_ptr<Engine> engine_;
   OperationQueue<> finished_;
-  /// Set from the request for a visit to its end, since a handler may drop the last other owner.
-  std::shared_ptr<IoObject> self_while_visited_;
   IoObject* next_ready_ = nullptr;
+  /// Set and cleared by `LiveObjects` alone.
+  std::shared_ptr<IoObject> self_;
+  bool retained_ = false;
+  /// From the request for a visit to its end.
+  bool scheduled_ = false;
+  /// A visit was requested after the current one had begun its last `catch_up`.
+  bool revisit_ = false;
   bool in_handlers_ = false;
 };
 
-/// Calls `query` with the object's lock held. An empty handle answers with the result's default.
-template <class Result, class Object, class Query>
-Result ask(const std::shared_ptr<Object>& object, Query query) {
-  if (!object) return Result();
-  const Lock lock = object->lock();
-  return std::invoke(query, *object);
-}
-
-/// The engine of `io`'s context. If making one throws, `operation` is destroyed. Needs no lock.
+/// The engine of `io`'s context. If making one throws, `operation` is destroyed.
 std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io);
 
 /// Completes an operation of an object that has no state: one that is empty, or moved from.

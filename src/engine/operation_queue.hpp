@@ -6,7 +6,7 @@
 
 namespace asio_rdma::detail {
 
-/// A first-in, first-out list through `Operation::next`. It owns nothing.
+/// A first-in, first-out list through the operations' own links. It owns nothing.
 template <class Element = Operation>
 class OperationQueue {
  public:
@@ -16,6 +16,7 @@ class OperationQueue {
 
   void push(Element& operation) noexcept {
     operation.next = nullptr;
+    operation.previous = last_;
     (empty() ? first_ : last_->next) = &operation;
     last_ = &operation;
     ++size_;
@@ -26,6 +27,14 @@ class OperationQueue {
     return static_cast<Element&>(*std::exchange(first_, first_->next));
   }
 
+  /// `operation` must be in this queue. The first one's `previous` is never read, nor kept right.
+  void remove(Operation& operation) noexcept {
+    if (&operation == first_) return static_cast<void>(pop());
+    operation.previous->next = operation.next;
+    (operation.next != nullptr ? operation.next->previous : last_) = operation.previous;
+    --size_;
+  }
+
   /// Moves all of `other` to the back of this queue.
   void append(OperationQueue& other) noexcept {
     if (!other.empty()) take_front_of(other, *other.last_, other.size_);
@@ -33,6 +42,7 @@ class OperationQueue {
 
   /// The same for its first `count` operations, which end with `last`.
   void take_front_of(OperationQueue& other, Operation& last, std::size_t count) noexcept {
+    other.first_->previous = last_;
     (empty() ? first_ : last_->next) = other.first_;
     last_ = &last;
     size_ += count;
@@ -40,20 +50,12 @@ class OperationQueue {
     other.size_ -= count;
   }
 
-  /// Unlinks the first operation that `matches`, if there is one.
-  template <class Predicate>
-  Element* extract(Predicate matches) noexcept {
-    Operation* previous = nullptr;
-    for (Operation* current = first_; current != nullptr; current = current->next) {
-      if (matches(static_cast<Element&>(*current))) {
-        (previous == nullptr ? first_ : previous->next) = current->next;
-        if (current == last_) last_ = previous;
-        --size_;
-        return static_cast<Element*>(current);
-      }
-      previous = current;
+  /// `visit` may remove the operation that it is given.
+  template <class Visitor>
+  void for_each(Visitor visit) const {
+    for (Operation* next = first_; next != nullptr;) {
+      visit(static_cast<Element&>(*std::exchange(next, next->next)));
     }
-    return nullptr;
   }
 
  private:

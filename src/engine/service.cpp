@@ -1,6 +1,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
+#include <boost/asio/system_executor.hpp>
+#include <boost/asio/thread_pool.hpp>
 
 #include "engine/engine.hpp"
 
@@ -29,19 +31,24 @@ class Service final : public asio::execution_context::service {
   std::shared_ptr<Engine> engine_;
 };
 
+/// Takes one strand off `executor`, if that is a strand of one of the `Inner` executors.
+template <class... Inner>
+bool unwrap_strand(asio::any_io_executor& executor) {
+  const auto unwrap = [&]<class Strand>(std::type_identity<Strand>) {
+    if (executor.target_type() != typeid(Strand)) return false;
+    executor = asio::any_io_executor(executor.target<Strand>()->get_inner_executor());
+    return true;
+  };
+  return (unwrap(std::type_identity<asio::strand<Inner>>()) || ...);
+}
+
 /// The engine serves the whole context, so it should neither sit on one object's strand nor count
-/// as work. An executor that is not known here still does, only without parallelism.
-asio::any_io_executor innermost(const asio::any_io_executor& given) {
-  asio::any_io_executor executor =
-      asio::prefer(given, asio::execution::outstanding_work_t::untracked);
-  using PlainStrand = asio::strand<asio::io_context::executor_type>;
-  using AnyStrand = asio::strand<asio::any_io_executor>;
-  if (executor.target_type() == typeid(PlainStrand)) {
-    return executor.target<PlainStrand>()->get_inner_executor();
-  }
-  if (executor.target_type() == typeid(AnyStrand)) {
-    return innermost(executor.target<AnyStrand>()->get_inner_executor());
-  }
+/// as work. An executor that is not known here still serves, only without parallelism.
+asio::any_io_executor innermost(asio::any_io_executor executor) {
+  do {
+    executor = asio::prefer(executor, asio::execution::outstanding_work_t::untracked);
+  } while (unwrap_strand<asio::io_context::executor_type, asio::thread_pool::executor_type,
+                         asio::system_executor, asio::any_io_executor>(executor));
   return executor;
 }
 

@@ -11,8 +11,8 @@ constexpr std::size_t polls_per_turn = 256;
 
 }  // namespace
 
-void set_polling(const asio::any_io_executor& executor, Polling polling) {
-  const std::shared_ptr<Engine> engine = Engine::of(executor);
+void set_polling(const IoExecutor& io, Polling polling) {
+  const std::shared_ptr<Engine> engine = Engine::of(io.executor);
   const Lock lock = engine->lock();
   engine->spinner().set_mode(polling);
 }
@@ -42,15 +42,12 @@ void Spinner::spin() {
   if (!engine_.has_pending_operations() || queues == 0) return;
 
   // This turn was posted before the last one's handlers ran, so what they posted waits behind it.
-  const bool follows_handlers = idle_since_ == never;
+  const bool follows_handlers = std::exchange(follows_handlers_, false);
   for (std::size_t polls = 0; polls < (follows_handlers ? 1 : polls_per_turn); polls += queues) {
     if (completions.poll_all()) return wake();
   }
 
-  if (spin_ == Clock::duration::max()) {
-    idle_since_ = {};
-    return;
-  }
+  if (spin_ == Clock::duration::max()) return;
   const Clock::time_point now = Clock::now();
   idle_since_ = std::min(idle_since_, now);
   if (now - idle_since_ < spin_) return;

@@ -22,6 +22,7 @@ class Spinner {
   /// Something has happened, so an adaptive spin begins anew.
   void wake() noexcept {
     asleep_ = false;
+    follows_handlers_ = true;
     idle_since_ = never;
   }
 
@@ -37,6 +38,7 @@ class Spinner {
   Clock::time_point idle_since_ = never;
   /// All queues are armed, and the next event wakes it.
   bool asleep_ = false;
+  bool follows_handlers_ = true;
   bool posted_ = false;
 };
 

@@ -83,8 +83,8 @@ std::string to_string(const TraceEvent& event) {
 
 namespace detail {
 
-void set_trace(const asio::any_io_executor& executor, TraceCallback callback) {
-  const std::shared_ptr<Engine> engine = Engine::of(executor);
+void set_trace(const IoExecutor& io, TraceCallback callback) {
+  const std::shared_ptr<Engine> engine = Engine::of(io.executor);
   const Lock lock = engine->lock();
   engine->trace().swap(callback);
 }
@@ -102,24 +102,36 @@ Tracer::Tracer(Engine& engine) noexcept : callback_(&engine.trace()) {
   id_ = ++count;
 }
 
-Tracer::Tracer(Engine& engine, Anonymous /*tag*/) noexcept : callback_(&engine.trace()), id_(0) {}
-
 Tracer::Tracer(Engine& engine, const Tracer& earlier) noexcept
     : callback_(&engine.trace()), id_(earlier.id_), last_step_(earlier.last_step_) {}
 
+Tracer Tracer::for_pool() const noexcept {
+  Tracer collector;
+  collector.collects_ = is_on();
+  collector.id_ = id_;
+  return collector;
+}
+
+void Tracer::report_collected(Tracer& collector) {
+  for (const TraceEvent& event : std::exchange(collector.collected_, {})) {
+    last_step_ = event.time;
+    if (is_on()) (*callback_)(event);
+  }
+}
+
 void Tracer::note_call(std::string_view name, std::string_view detail) {
-  if (*callback_) report_call(name, never, 0, std::string(detail));
+  if (is_on()) report_call(name, never, 0, std::string(detail));
 }
 
 void Tracer::event(const verbs::CmEvent& event) {
-  if (!*callback_) return;
+  if (!is_on()) return;
   const std::size_t size = event.private_data.size();
   report(TraceEvent::Kind::event, verbs::name_of(event.type), last_step_, event.status,
          size == 0 ? "" : std::to_string(size) + " bytes of private data");
 }
 
 void Tracer::state(std::string_view name) {
-  if (*callback_) report(TraceEvent::Kind::state, name, never, 0, {});
+  if (is_on()) report(TraceEvent::Kind::state, name, never, 0, {});
 }
 
 void Tracer::report_call(std::string_view name, Clock::time_point start, int status,
@@ -130,7 +142,7 @@ void Tracer::report_call(std::string_view name, Clock::time_point start, int sta
 void Tracer::report(TraceEvent::Kind kind, std::string_view name, Clock::time_point start,
                     int status, std::string detail) {
   last_step_ = Clock::now();
-  (*callback_)(TraceEvent{
+  TraceEvent event{
       .kind = kind,
       .id = id_,
       .name = name,
@@ -139,7 +151,8 @@ void Tracer::report(TraceEvent::Kind kind, std::string_view name, Clock::time_po
       .status = status,
       .time = last_step_,
       .duration = last_step_ - std::min(start, last_step_),
-  });
+  };
+  collects_ ? collected_.push_back(std::move(event)) : (*callback_)(event);
 }
 
 }  // namespace detail

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/clock.hpp"
 #include "verbs/event_channel.hpp"
@@ -22,15 +23,22 @@ class Tracer {
  public:
   /// Begins a new `TraceEvent::id`.
   explicit Tracer(Engine& engine) noexcept;
-  /// For an object that will report nothing.
-  struct Anonymous {};
-  Tracer(Engine& engine, Anonymous) noexcept;
+  /// Reports nothing.
+  Tracer() noexcept = default;
   /// Goes on with that of `earlier`.
   Tracer(Engine& engine, const Tracer& earlier) noexcept;
 
+  /// A tracer for a blocking call, which has no lock. It collects the steps for `report_collected`.
+  [[nodiscard]] Tracer for_pool() const noexcept;
+  void report_collected(Tracer& collector);
+
+  [[nodiscard]] bool is_on() const noexcept {
+    return callback_ != nullptr ? static_cast<bool>(*callback_) : collects_;
+  }
+
   template <class Call, class Detail>
   void call(std::string_view name, Call call, Detail detail) {
-    if (!*callback_) return call();
+    if (!is_on()) return call();
     const Clock::time_point start = Clock::now();
     try {
       call();
@@ -56,8 +64,10 @@ class Tracer {
   void report(TraceEvent::Kind kind, std::string_view name, Clock::time_point start, int status,
               std::string detail);
 
-  const TraceCallback* callback_;
-  std::uint64_t id_;
+  const TraceCallback* callback_ = nullptr;
+  bool collects_ = false;
+  std::vector<TraceEvent> collected_;
+  std::uint64_t id_ = 0;
   Clock::time_point last_step_ = never;
 };
 

@@ -4,7 +4,7 @@
 
 namespace asio_rdma::detail {
 
-/// The 64 bits that a request carries into its completion.
+/// The 64 bits that a work request carries into its completion.
 ///
 /// They hold no pointer: Soft-RoCE and Soft-iWARP leave a destroyed queue pair's entries in a
 /// shared queue, and the generation tells those apart. They also say whether it was a receive,

@@ -28,17 +28,17 @@ std::span<const std::byte> Inbound::readable() const noexcept {
   return ring_.subspan(start, std::min<std::size_t>(arrived_ - consumed_, ring_.size() - start));
 }
 
-Inbound::News Inbound::take_news() noexcept {
+Inbound::Grant Inbound::take_grant() noexcept {
   granted_at_ = notices_;
-  News news{.notice = {Notice::credit, static_cast<std::uint16_t>(notices_ + window_)},
-            .piece = {},
-            .piece_number = offered_ / first_half_.size};
+  Grant grant{.notice = {Notice::credit, static_cast<std::uint16_t>(notices_ + window_)},
+              .piece = {},
+              .piece_number = offered_ / first_half_.size};
   if (has_free_half()) {
-    news.piece = first_half_;
-    news.piece->address += offered_ % ring_.size();
+    grant.piece = first_half_;
+    grant.piece->address += offered_ % ring_.size();
     offered_ += first_half_.size;
   }
-  return news;
+  return grant;
 }
 
 }  // namespace asio_rdma::detail::rsocket

@@ -23,18 +23,18 @@ class Inbound {
   void drop_all() noexcept { consumed_ = arrived_; }
 
   /// Credit notices use the peer's receives too, so they are not sent freely.
-  [[nodiscard]] bool has_news() const noexcept {
+  [[nodiscard]] bool has_grant() const noexcept {
     return has_free_half() || static_cast<std::uint16_t>(notices_ - granted_at_) >= window_ / 2;
   }
 
-  struct News {
+  struct Grant {
     Notice notice;
     /// With its number among the pieces offered so far. The hello's is 0.
     std::optional<Piece> piece;
     std::uint64_t piece_number;
   };
   /// Every receive that a data notice used must have been posted again.
-  News take_news() noexcept;
+  Grant take_grant() noexcept;
 
  private:
   [[nodiscard]] bool has_free_half() const noexcept {

@@ -13,16 +13,16 @@ constexpr std::size_t max_writes_in_flight = Protocol::max_steps_in_flight - 4;
 }  // namespace
 
 Protocol::Protocol(const Memory& memory, const Hello& own, const Hello& peer, Role role,
-                   bool iwarp) noexcept
+                   bool notices_are_sends) noexcept
     : inbound_(memory.ring, own.first_piece, own.credits),
       outbound_(memory.send_buffer, memory.table, peer),
       peer_table_(peer.table),
       peer_order_(peer.order),
-      iwarp_(iwarp),
-      may_send_(!iwarp || role == Role::client) {}
+      notices_are_sends_(notices_are_sends),
+      may_send_(!notices_are_sends || role == Role::client) {}
 
 Notice Protocol::notice_in(const Received& received) const {
-  if (!iwarp_) {
+  if (!notices_are_sends_) {
     if (received.immediate && received.written_size) return Notice::from_bits(*received.immediate);
     throw Violation("it sent a message, not a write with immediate data");
   }
@@ -43,7 +43,8 @@ void Protocol::on_received(const Received& received) {
     case Notice::credit:
       outbound_.on_credit(static_cast<std::uint16_t>(notice.value));
       // On iWARP nothing tells whether an announcement came with it.
-      if (iwarp_ || received.written_size != 0) outbound_.read_table(!iwarp_);
+      if (notices_are_sends_ || received.written_size != 0)
+        outbound_.read_table(!notices_are_sends_);
       return;
     case Notice::control:
       if (notice.value == Notice::shutdown) peer_ = std::max(peer_, Ending::shutdown);
@@ -58,7 +59,7 @@ void Protocol::on_received(const Received& received) {
 
 void Protocol::on_data(std::uint32_t size, const Received& received) {
   if (peer_ != Ending::none) throw Violation("it sent data after its shutdown");
-  if (!iwarp_ && received.written_size != size) {
+  if (!notices_are_sends_ && received.written_size != size) {
     throw Violation("it reported " + std::to_string(size) + " bytes, but wrote " +
                     std::to_string(*received.written_size));
   }
@@ -76,7 +77,7 @@ std::optional<Step> Protocol::take_step() noexcept {
 }
 
 std::optional<Step> Protocol::choose_step() noexcept {
-  if (peer_ == Ending::none && inbound_.has_news()) return tell_news();
+  if (peer_ == Ending::none && inbound_.has_grant()) return send_grant();
 
   if (outbound_.unsent() != 0 && !peer_has_left()) {
     const auto write = should_write() ? outbound_.take_write() : std::nullopt;
@@ -94,13 +95,13 @@ std::optional<Step> Protocol::choose_step() noexcept {
   return Step{.notice = {Notice::control, Notice::shutdown}};
 }
 
-Step Protocol::tell_news() noexcept {
-  const Inbound::News news = inbound_.take_news();
-  if (!news.piece) return {.notice = news.notice};
-  return {.announcement = encode(*news.piece, peer_order_),
-          .address = peer_table_.address + news.piece_number % peer_table_.size * Piece::wire_size,
+Step Protocol::send_grant() noexcept {
+  const Inbound::Grant grant = inbound_.take_grant();
+  if (!grant.piece) return {.notice = grant.notice};
+  return {.announcement = encode(*grant.piece, peer_order_),
+          .address = peer_table_.address + grant.piece_number % peer_table_.size * Piece::wire_size,
           .key = peer_table_.key,
-          .notice = news.notice};
+          .notice = grant.notice};
 }
 
 bool Protocol::should_write() const noexcept {

@@ -44,18 +44,26 @@ class Protocol {
 
   enum class Role : bool { client, server };
 
+  /// `notices_are_sends` picks the variant for iWARP, in which the client also sends first.
   Protocol(const Memory& memory, const Hello& own, const Hello& peer, Role role,
-           bool iwarp) noexcept;
+           bool notices_are_sends) noexcept;
 
   /// Throws a `Violation`. The receive must be posted again before the next step is taken.
   void on_received(const Received& received);
 
+  /// If not, `take_step` gives nothing. It is much cheaper to ask.
+  [[nodiscard]] bool may_have_step() const noexcept {
+    return outbound_.unsent() != 0 || told_ != wished_ || inbound_.has_grant();
+  }
   /// What to send next, if anything. Steps complete in order.
   std::optional<Step> take_step() noexcept;
   void on_step_complete() noexcept;
 
   [[nodiscard]] std::span<const std::byte> readable() const noexcept { return inbound_.readable(); }
-  void consume(std::size_t size) noexcept { inbound_.consume(size); }
+  /// The receiving side may have been shut down since `readable`.
+  void consume(std::size_t size) noexcept {
+    if (!dropping_) inbound_.consume(size);
+  }
   /// Only while `accepts_bytes()`.
   [[nodiscard]] std::span<std::byte> writable() const noexcept { return outbound_.writable(); }
   void commit(std::size_t size) noexcept { outbound_.commit(size); }
@@ -96,14 +104,14 @@ class Protocol {
   [[nodiscard]] Notice notice_in(const Received& received) const;
   void on_data(std::uint32_t size, const Received& received);
   std::optional<Step> choose_step() noexcept;
-  Step tell_news() noexcept;
+  Step send_grant() noexcept;
   [[nodiscard]] bool should_write() const noexcept;
 
   Inbound inbound_;
   Outbound outbound_;
   Piece peer_table_;
   std::endian peer_order_;
-  bool iwarp_;
+  bool notices_are_sends_;
   /// On iWARP the client must be the first to send.
   bool may_send_;
   bool dropping_ = false;

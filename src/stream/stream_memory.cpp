@@ -1,7 +1,8 @@
 #include "stream/stream_memory.hpp"
 
 #include <algorithm>
-#include <asio_rdma/device.hpp>
+
+#include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -17,77 +18,51 @@ constexpr std::size_t cell_room = 512;
 static_assert(rsocket::Outbound::table_size <= table_room);
 static_assert(rsocket::Protocol::max_steps_in_flight * sizeof(StreamMemory::Cell) <= cell_room);
 
+std::size_t ring_size_for(const StreamOptions& options) noexcept {
+  return std::clamp(options.receive_buffer_size, smallest_stream_ring, largest_stream_buffer) / 2 *
+         2;
+}
+
+std::size_t send_buffer_size_for(const StreamOptions& options) noexcept {
+  return std::clamp(options.send_buffer_size, smallest_send_buffer, largest_stream_buffer);
+}
+
 }  // namespace
 
-StreamMemory::StreamMemory(const ProtectionDomain& domain, const StreamOptions& options)
-    : ring_size_(
-          std::clamp(options.receive_buffer_size, smallest_stream_ring, largest_stream_buffer) / 2 *
-          2),
-      send_buffer_size_(
-          std::clamp(options.send_buffer_size, smallest_send_buffer, largest_stream_buffer)),
-      exposed_(table_room + ring_size_),
-      local_(cell_room + send_buffer_size_),
-      exposed_region_(domain, asio::buffer(exposed_.data(), table_room + ring_size_),
-                      Access::remote_write),
-      local_region_(domain, asio::buffer(local_.data(), cell_room + send_buffer_size_)) {
-  const RemoteBuffer remote = exposed_region_.remote();
+std::size_t StreamMemory::size_for(const StreamOptions& options) noexcept {
+  return table_room + ring_size_for(options) + cell_room + send_buffer_size_for(options);
+}
+
+StreamMemory::StreamMemory(const std::shared_ptr<Domain>& domain, const StreamOptions& options)
+    : exposed_(domain, table_room + ring_size_for(options),
+               IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
+      local_(domain, cell_room + send_buffer_size_for(options), IBV_ACCESS_LOCAL_WRITE),
+      local_key_(local_.local_key()) {
+  const auto address = reinterpret_cast<std::uintptr_t>(exposed_.data());
   hello_.credits = window;
-  hello_.table = {remote.address, remote.key, rsocket::Outbound::slots};
-  hello_.first_piece = {remote.address + table_room, remote.key,
-                        static_cast<std::uint32_t>(ring_size_ / 2)};
+  hello_.table = {address, exposed_.remote_key(), rsocket::Outbound::slots};
+  hello_.first_piece = {address + table_room, exposed_.remote_key(),
+                        static_cast<std::uint32_t>(ring_size_for(options) / 2)};
 }
 
 rsocket::Memory StreamMemory::for_protocol() const noexcept {
   using Table = decltype(rsocket::Memory::table);
-  return {.ring = {exposed_.data() + table_room, ring_size_},
+  return {.ring = {exposed_.data() + table_room, exposed_.memory().size() - table_room},
           .table = Table(exposed_.data(), Table::extent),
-          .send_buffer = {local_.data() + cell_room, send_buffer_size_}};
-}
-
-StreamMemory::Cell& StreamMemory::next_cell() noexcept {
-  const std::size_t index = cells_used_++ % rsocket::Protocol::max_steps_in_flight;
-  return reinterpret_cast<Cell*>(local_.data())[index];
+          .send_buffer = {local_.data() + cell_room, local_.memory().size() - cell_room}};
 }
 
 void StreamMemory::deregister() noexcept {
-  exposed_region_ = {};
-  local_region_ = {};
+  exposed_.deregister();
+  local_.deregister();
 }
 
-ConnectionOptions connection_options_for(const StreamOptions& options) noexcept {
-  ConnectionOptions chosen{
-      // On iWARP a step is two requests.
-      .send_depth = 2 * rsocket::Protocol::max_steps_in_flight,
-      .receive_depth = StreamMemory::receive_depth,
-      .receive_buffer_size = sizeof(std::uint32_t),
-      // Only for iWARP's check of what has arrived.
-      .read_depth = 1,
-      .connect_timeout = options.connect_timeout,
-      .send_timeout = options.send_timeout,
-      .keepalive = options.keepalive,
-      .tuning = options.tuning,
-  };
-  chosen.tuning.max_segments = 1;
-  // librdmacm counts on it: its notices can outnumber the receives that they are granted.
-  chosen.tuning.peer_rnr_retry_count = 7;
-  return chosen;
-}
-
-Layer stream_layer(const StreamOptions& options) {
-  return [options](const Device& device, const PrivateData* request) {
-    if (request != nullptr) hello_in(*request, device);
-    const ProtectionDomain domain(device);
-    const auto memory = std::make_shared<StreamMemory>(domain, options);
-    return Preparation{domain, encode(memory->hello()), memory};
-  };
-}
-
-rsocket::Hello hello_in(const PrivateData& data, const Device& device) {
+rsocket::Hello hello_in(const PrivateData& data, const verbs::Behaviour& device) {
   try {
     return rsocket::decode_hello(std::as_bytes(std::span(data.view())),
-                                 device.transport() == Transport::iwarp);
+                                 !device.has_send_with_immediate);
   } catch (const rsocket::Violation& violation) {
-    throw Refusal(
+    throw verbs::Failure(
         error::not_a_stream,
         std::string("a Stream (rsocket version 1) refuses its peer: ") + violation.what());
   }

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <asio_rdma/memory_region.hpp>
 #include <asio_rdma/stream_options.hpp>
 
-#include "connection/layer.hpp"
-#include "memory/pages.hpp"
+#include "connection/protocol.hpp"
+#include "memory/region.hpp"
 #include "stream/protocol.hpp"
 
 namespace asio_rdma::detail {
 
-/// The buffers of one stream, in a protection domain of its own, and the hello that offers them.
-class StreamMemory {
+/// The buffers of one stream, and the hello that offers them.
+class StreamMemory final : public ProtocolMemory {
  public:
-  /// Where a step's announcement and, on iWARP, its notice lie while it is in flight.
+  /// Where a step's announcement, and a notice that is a SEND, lie while the step is in flight.
   struct Cell {
     std::array<std::byte, rsocket::Piece::wire_size> announcement;
     std::uint32_t notice;
@@ -23,36 +22,34 @@ class StreamMemory {
   static constexpr std::uint16_t window = 256;
   static constexpr std::size_t receive_depth = window + rsocket::Protocol::spare_receives;
 
-  StreamMemory(const ProtectionDomain& domain, const StreamOptions& options);
+  static std::size_t size_for(const StreamOptions& options) noexcept;
 
-  [[nodiscard]] rsocket::Hello hello() const noexcept { return hello_; }
+  StreamMemory(const std::shared_ptr<Domain>& domain, const StreamOptions& options);
+
+  [[nodiscard]] PrivateData hello() const override { return encode(hello_); }
+  [[nodiscard]] const rsocket::Hello& own_hello() const noexcept { return hello_; }
   [[nodiscard]] rsocket::Memory for_protocol() const noexcept;
+
   /// Each comes round again after as many steps as can be in flight.
-  Cell& next_cell() noexcept;
+  [[nodiscard]] Cell& cell(std::size_t step) const noexcept {
+    return reinterpret_cast<Cell*>(local_.data())[step % rsocket::Protocol::max_steps_in_flight];
+  }
+  /// Of the cells and the send buffer.
+  [[nodiscard]] std::uint32_t local_key() const noexcept { return local_key_; }
 
   /// Lets go of the device. The ring stays readable.
   void deregister() noexcept;
 
  private:
-  std::size_t ring_size_;
-  std::size_t send_buffer_size_;
   /// The table, and then the ring. The peer reaches nothing else.
-  Pages exposed_;
+  Region exposed_;
   /// The cells, and then the send buffer.
-  Pages local_;
-  MemoryRegion exposed_region_;
-  MemoryRegion local_region_;
+  Region local_;
+  std::uint32_t local_key_;
   rsocket::Hello hello_;
-  std::size_t cells_used_ = 0;
 };
 
-/// The connection that a stream runs on.
-ConnectionOptions connection_options_for(const StreamOptions& options) noexcept;
-
-/// Checks a client's hello, and attaches a `StreamMemory`.
-Layer stream_layer(const StreamOptions& options);
-
-/// Throws a `Refusal` with `error::not_a_stream`.
-rsocket::Hello hello_in(const PrivateData& data, const Device& device);
+/// Throws a `Failure` with `error::not_a_stream`.
+rsocket::Hello hello_in(const PrivateData& data, const verbs::Behaviour& device);
 
 }  // namespace asio_rdma::detail

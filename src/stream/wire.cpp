@@ -1,6 +1,8 @@
 #include "stream/wire.hpp"
 
 #include <algorithm>
+#include <boost/endian/conversion.hpp>
+#include <cstring>
 
 namespace asio_rdma::detail::rsocket {
 namespace {
@@ -12,21 +14,21 @@ constexpr std::size_t table_offset = 8;
 constexpr std::size_t first_piece_offset = 24;
 
 template <class Integer>
+Integer reorder(Integer value, std::endian order) noexcept {
+  return order == std::endian::native ? value : boost::endian::endian_reverse(value);
+}
+
+template <class Integer>
 void put(std::byte* to, Integer value, std::endian order) noexcept {
-  for (std::size_t index = 0; index < sizeof value; ++index) {
-    to[order == std::endian::big ? sizeof value - 1 - index : index] =
-        static_cast<std::byte>(value >> (8 * index));
-  }
+  value = reorder(value, order);
+  std::memcpy(to, &value, sizeof value);
 }
 
 template <class Integer>
 Integer get(const std::byte* from, std::endian order) noexcept {
-  std::uint64_t value = 0;
-  for (std::size_t index = 0; index < sizeof(Integer); ++index) {
-    const std::byte next = from[order == std::endian::big ? index : sizeof(Integer) - 1 - index];
-    value = value << 8 | std::to_integer<std::uint64_t>(next);
-  }
-  return static_cast<Integer>(value);
+  Integer value = 0;
+  std::memcpy(&value, from, sizeof value);
+  return reorder(value, order);
 }
 
 bool wraps(std::uint64_t address, std::uint64_t size) noexcept {
@@ -63,7 +65,7 @@ std::array<std::byte, Hello::wire_size> encode(const Hello& hello) noexcept {
   return bytes;
 }
 
-Hello decode_hello(std::span<const std::byte> bytes, bool iwarp) {
+Hello decode_hello(std::span<const std::byte> bytes, bool notices_are_sends) {
   // InfiniBand and RoCE pad with zeros, so there no private data at all looks like this too.
   if (std::all_of(bytes.begin(), bytes.end(), [](std::byte each) { return each == std::byte{}; })) {
     throw Violation("it sent no hello");
@@ -91,7 +93,7 @@ Hello decode_hello(std::span<const std::byte> bytes, bool iwarp) {
   }
   check(hello.first_piece);
   // There librdmacm sends notices in its own order, and reads them unswapped.
-  if (iwarp && hello.order != std::endian::native) {
+  if (notices_are_sends && hello.order != std::endian::native) {
     throw Violation("it has another byte order, which does not work on iWARP");
   }
   return hello;

@@ -49,7 +49,7 @@ struct Hello {
 
 std::array<std::byte, Hello::wire_size> encode(const Hello& hello) noexcept;
 /// Throws a `Violation`. Bytes after the hello are padding.
-Hello decode_hello(std::span<const std::byte> bytes, bool iwarp);
+Hello decode_hello(std::span<const std::byte> bytes, bool notices_are_sends);
 
 /// The 32 bits that follow each write, and use up one of the peer's receives.
 struct Notice {

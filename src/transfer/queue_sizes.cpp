@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/work_id.hpp"
-#include "transfer/request_builder.hpp"
+#include "transfer/send_queue.hpp"
+#include "transfer/work_request_builder.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -18,7 +18,7 @@ constexpr std::size_t largest_message = (std::size_t{1} << 31) - 1;
 }  // namespace
 
 ConnectionLimits grant(const ConnectionOptions& options, const DeviceLimits& device) noexcept {
-  const std::size_t deepest = std::min<std::size_t>(device.max_queue_depth, WorkId::max_indexes);
+  const std::size_t deepest = std::min<std::size_t>(device.max_queue_depth, SendQueue::max_depth);
   // One more send slot is kept for probes.
   std::size_t sends = std::min(options.send_depth, deepest - 1);
   std::size_t receives = std::min(options.receive_depth, deepest);
@@ -37,7 +37,7 @@ ConnectionLimits grant(const ConnectionOptions& options, const DeviceLimits& dev
           std::bit_floor(std::min({options.read_depth, device.max_read_depth, largest_read_depth})),
       .max_inline_size = std::min(options.tuning.max_inline_size, largest_inline_size),
       .max_segments = std::min(
-          {options.tuning.max_segments, device.max_segments, RequestBuilder::max_segments}),
+          {options.tuning.max_segments, device.max_segments, WorkRequestBuilder::max_segments}),
       .max_message_size = std::min(device.max_message_size, largest_message),
   };
 }

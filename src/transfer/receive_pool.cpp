@@ -1,8 +1,7 @@
 #include "transfer/receive_pool.hpp"
 
-#include <endian.h>
-
 #include <array>
+#include <boost/endian/conversion.hpp>
 
 #include "internals.hpp"
 
@@ -23,49 +22,51 @@ std::size_t stride_for(std::size_t size) noexcept {
 
 }  // namespace
 
-ReceivePool::ReceivePool(std::shared_ptr<Engine> engine, std::shared_ptr<Domain> domain,
-                         std::size_t count, std::size_t buffer_size)
-    : engine_(std::move(engine)),
-      count_(count),
+ReceivePool::ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std::size_t buffer_size)
+    : count_(count),
       buffer_size_(buffer_size),
       stride_(stride_for(buffer_size)),
-      may_batch_(!domain->device()->is_iwarp()),
+      may_batch_(domain->device()->behaviour().has_rnr_retry),
       region_(std::move(domain), count * stride_, IBV_ACCESS_LOCAL_WRITE) {
   region_.publish();
+  free_buffers_.reserve(count);
 }
 
-void ReceivePool::attach(verbs::ReceiveTarget& target, WorkId id,
-                         std::function<void(const Failure&)> on_refusal) {
+void ReceivePool::post_all(verbs::ReceiveTarget& target, WorkId id) {
   target_ = &target;
   id_ = id;
-  on_refusal_ = std::move(on_refusal);
-  free_buffers_.reserve(chain_length);
-  for (std::uint32_t index = 0; index < count_; ++index) {
-    free_buffers_.push_back(index);
-    if (free_buffers_.size() == chain_length || index + 1 == count_) post_free_buffers();
-  }
+  for (std::uint32_t index = 0; index < count_; ++index) free_buffers_.push_back(index);
+  post_free_buffers();
+}
+
+void ReceivePool::serve(std::shared_ptr<Engine> engine,
+                        std::function<void(const Failure&)> on_post_failure) {
+  engine_ = std::move(engine);
+  on_post_failure_ = std::move(on_post_failure);
 }
 
 void ReceivePool::detach() noexcept {
   target_ = nullptr;
-  engine_->forget(*this);
+  if (engine_) engine_->forget(*this);
 }
 
 void ReceivePool::post_free_buffers() {
   std::array<ibv_recv_wr, chain_length> works;
-  std::array<ibv_sge, chain_length> segments;
-  std::size_t length = 0;
-  for (const std::uint32_t index : free_buffers_) {
-    segments[length] = {reinterpret_cast<std::uintptr_t>(buffer(index)),
-                        static_cast<std::uint32_t>(buffer_size_), region_.local_key()};
-    works[length] = {id_.for_receive(index), nullptr, &segments[length], buffer_size_ == 0 ? 0 : 1};
-    if (length != 0) works[length - 1].next = &works[length];
-    ++length;
+  std::array<ibv_sge, chain_length> entries;
+  const auto size = static_cast<std::uint32_t>(buffer_size_);
+  const std::uint32_t lkey = region_.local_key();
+  for (std::span left(free_buffers_); !left.empty();) {
+    const std::size_t length = std::min(left.size(), chain_length);
+    for (std::size_t at = 0; at < length; ++at) {
+      entries[at] = {reinterpret_cast<std::uintptr_t>(buffer(left[at])), size, lkey};
+      works[at] = {id_.for_receive(left[at]), works.data() + at + 1, &entries[at], size != 0};
+    }
+    works[length - 1].next = nullptr;
+    target_->post_receive(works[0]);
+    posted_ += length;
+    left = left.subspan(length);
   }
-  if (length == 0) return;
   free_buffers_.clear();
-  target_->post_receive(works[0]);
-  posted_ += length;
 }
 
 Arrival ReceivePool::note_arrival(const ibv_wc& completion) noexcept {
@@ -74,7 +75,7 @@ Arrival ReceivePool::note_arrival(const ibv_wc& completion) noexcept {
   return {
       .buffer_index = WorkId(completion.wr_id).index(),
       .size = completion.byte_len,
-      .immediate = has_immediate ? be32toh(completion.imm_data) : 0,
+      .immediate = has_immediate ? boost::endian::big_to_native(completion.imm_data) : 0,
       .has_immediate = has_immediate,
       .is_write = completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM,
   };
@@ -102,15 +103,15 @@ void ReceivePool::post_again(std::uint32_t index) noexcept {
   if (target_ == nullptr) return;
   free_buffers_.push_back(index);
   const bool can_wait = may_batch_ && free_buffers_.size() < std::min(chain_length, posted_);
-  if (!can_wait || !engine_->hold(*this)) post_batch();
+  if (!can_wait || !engine_->hold(*this)) flush_batch();
 }
 
-[[gnu::noinline]] void ReceivePool::post_batch() noexcept {
+[[gnu::noinline]] void ReceivePool::flush_batch() noexcept {
   try {
-    post_free_buffers();
+    if (target_ != nullptr) post_free_buffers();
   } catch (const Failure& failure) {
     detach();
-    on_refusal_(failure);
+    on_post_failure_(failure);
   }
 }
 

@@ -12,21 +12,21 @@
 
 namespace asio_rdma::detail {
 
-/// The receive buffers of a queue pair or of a shared queue. Its messages keep it, and the engine's
-/// lock, alive.
-class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, private ReceiveBatch {
+/// The receive buffers of a queue pair or of a shared receive queue. Its messages keep it, and the
+/// engine's lock, alive.
+class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, private Batch {
  public:
-  ReceivePool(std::shared_ptr<Engine> engine, std::shared_ptr<Domain> domain, std::size_t count,
-              std::size_t buffer_size);
+  /// Pins the buffers. Until `serve` the pool belongs to no engine, and needs no lock.
+  ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std::size_t buffer_size);
 
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
   [[nodiscard]] std::size_t buffer_size() const noexcept { return buffer_size_; }
   [[nodiscard]] std::size_t lent() const noexcept { return lent_; }
   [[nodiscard]] std::size_t posted() const noexcept { return posted_; }
 
-  /// Posts every buffer. `on_refusal` hears if one cannot be posted again later.
-  void attach(verbs::ReceiveTarget& target, WorkId id,
-              std::function<void(const Failure&)> on_refusal);
+  void post_all(verbs::ReceiveTarget& target, WorkId id);
+  /// `on_post_failure` hears if a buffer cannot be posted again.
+  void serve(std::shared_ptr<Engine> engine, std::function<void(const Failure&)> on_post_failure);
   /// From now on no buffer is posted again.
   void detach() noexcept;
   /// Lets go of the device. The bytes stay readable.
@@ -42,6 +42,12 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, priv
   /// Takes the lock.
   void take_back(std::uint32_t index) noexcept;
   void post_again(std::uint32_t index) noexcept;
+  /// For a protocol, which decides when its buffers are posted again: this only notes the buffer.
+  void release(std::uint32_t index) noexcept { free_buffers_.push_back(index); }
+  /// Posts the released buffers, if there are at least that many.
+  void post_released(std::size_t least = 1) noexcept {
+    if (free_buffers_.size() >= least) flush_batch();
+  }
   /// For a receive whose completion nobody takes.
   void recycle(const ibv_wc& completion) noexcept;
 
@@ -50,17 +56,17 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, priv
     return region_.data() + index * stride_;
   }
   void post_free_buffers();
-  void post_batch() noexcept override;
+  void flush_batch() noexcept override;
 
   std::shared_ptr<Engine> engine_;
   std::size_t count_;
   std::size_t buffer_size_;
   std::size_t stride_;
-  /// On iWARP a receive that is late can end the connection.
+  /// Without RNR retry, a receive that is posted late can end the connection.
   bool may_batch_;
   Region region_;
   std::vector<std::uint32_t> free_buffers_;
-  std::function<void(const Failure&)> on_refusal_;
+  std::function<void(const Failure&)> on_post_failure_;
   verbs::ReceiveTarget* target_ = nullptr;
   WorkId id_;
   std::size_t lent_ = 0;

@@ -81,6 +81,12 @@ std::optional<Message> ReceiveQueue::take() {
   return message;
 }
 
+void ReceiveQueue::cancel(Cancellation which) noexcept {
+  owner_.cancel_in(waiting_, which, [](const Operation& each) {
+    return each.kind == OperationKind::receive_copy || each.kind == OperationKind::receive_message;
+  });
+}
+
 void ReceiveQueue::end(error_code error) {
   end_ = error;
   match();

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "engine/io_object.hpp"
+#include "engine/engine.hpp"
 #include "transfer/receive_pool.hpp"
 
 namespace asio_rdma::detail {
@@ -21,12 +21,12 @@ class ReceiveQueue {
   /// Null before `use` and after `drop`.
   [[nodiscard]] ReceivePool* pool() const noexcept { return pool_.get(); }
 
-  /// A `Transfer` of the kind `receive_copy`, or else an `OperationWith<Message>`.
+  /// A `Transfer` of the kind `receive_copy`, or an `OperationWith<Message>` of `receive_message`.
   void push(Operation& operation);
   void on_arrival(const ibv_wc& completion);
   std::optional<Message> take();
 
-  void cancel(Cancellation which) noexcept { owner_.cancel_in(waiting_, which); }
+  void cancel(Cancellation which) noexcept;
 
   /// Once the unread messages are gone, receives give `error`.
   void end(error_code error);

@@ -5,7 +5,7 @@ namespace asio_rdma::detail {
 std::shared_ptr<SharedReceives> SharedReceives::of(const std::shared_ptr<Engine>& engine,
                                                    const std::shared_ptr<Domain>& domain,
                                                    const ConnectionLimits& limits) {
-  auto& known = engine->shared_receives();
+  auto& known = engine->local<std::vector<std::weak_ptr<SharedReceives>>>();
   std::erase_if(known, [](const auto& each) { return each.expired(); });
   for (const auto& weak : known) {
     std::shared_ptr<SharedReceives> each = weak.lock();
@@ -16,7 +16,7 @@ std::shared_ptr<SharedReceives> SharedReceives::of(const std::shared_ptr<Engine>
     }
   }
   auto made = std::make_shared<SharedReceives>(engine, domain, limits);
-  made->post_buffers(domain->device());
+  made->post_buffers(engine);
   known.push_back(made);
   return made;
 }
@@ -26,20 +26,20 @@ SharedReceives::SharedReceives(const std::shared_ptr<Engine>& engine,
                                const ConnectionLimits& limits)
     : engine_(*engine),
       domain_(domain.get()),
-      pool_(std::make_shared<ReceivePool>(engine, domain, limits.receive_depth,
-                                          limits.receive_buffer_size)),
+      pool_(
+          std::make_shared<ReceivePool>(domain, limits.receive_depth, limits.receive_buffer_size)),
       queue_(std::make_shared<verbs::SharedReceiveQueue>(domain, limits.receive_depth)),
       room_{.entries = limits.receive_depth} {}
 
 SharedReceives::~SharedReceives() {
   pool_->detach();
-  if (work_id_) engine_.completions().detach(*work_id_);
+  if (slot_) engine_.completions().detach(*slot_);
 }
 
-void SharedReceives::post_buffers(const verbs::DeviceContext::Pointer& device) {
-  work_id_ = engine_.completions().attach(*this, device, 0).id;
-  pool_->attach(*queue_, *work_id_,
-                [this](const Failure& refusal) { on_completions_lost(refusal); });
+void SharedReceives::post_buffers(const std::shared_ptr<Engine>& engine) {
+  slot_ = engine_.completions().attach(*this, domain_->device(), 0).slot;
+  pool_->serve(engine, [this](const Failure& failure) { on_completions_lost(failure); });
+  pool_->post_all(*queue_, slot_->id);
 }
 
 void SharedReceives::join(std::uint32_t queue_pair_number, CompletionSink& member) {

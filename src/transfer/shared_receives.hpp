@@ -31,14 +31,14 @@ class SharedReceives final : private CompletionSink {
     return queue_;
   }
   [[nodiscard]] const std::shared_ptr<ReceivePool>& pool() const noexcept { return pool_; }
-  [[nodiscard]] Completions::SharedRoom& room() noexcept { return room_; }
+  [[nodiscard]] SharedRoom& room() noexcept { return room_; }
 
   void join(std::uint32_t queue_pair_number, CompletionSink& member);
   /// What completes for that queue pair from now on is posted again unseen.
   void leave(std::uint32_t queue_pair_number) noexcept { members_.erase(queue_pair_number); }
 
  private:
-  void post_buffers(const verbs::DeviceContext::Pointer& device);
+  void post_buffers(const std::shared_ptr<Engine>& engine);
   void on_completion(const ibv_wc& completion) override;
   void on_completions_lost(const Failure& failure) override;
 
@@ -46,8 +46,8 @@ class SharedReceives final : private CompletionSink {
   const Domain* domain_;
   std::shared_ptr<ReceivePool> pool_;
   std::shared_ptr<verbs::SharedReceiveQueue> queue_;
-  Completions::SharedRoom room_;
-  std::optional<WorkId> work_id_;
+  SharedRoom room_;
+  std::optional<Completions::Slot> slot_;
   std::unordered_map<std::uint32_t, CompletionSink*> members_;
   bool failed_ = false;
 };

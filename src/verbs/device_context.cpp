@@ -92,8 +92,12 @@ std::vector<DeviceContext::Pointer> DeviceContext::open_all() {
   return open_if([](const ibv_context&) { return true; });
 }
 
+DeviceContext::Pointer DeviceContext::find(const CmId& id) {
+  return OpenDevices::instance().find(id.device());
+}
+
 DeviceContext::Pointer DeviceContext::open(const CmId& id) {
-  Pointer device = OpenDevices::instance().find(id.device());
+  Pointer device = find(id);
   if (!device) {
     device = only(open_if([&](const ibv_context& listed) { return &listed == id.device(); }));
   }
@@ -121,6 +125,7 @@ void DeviceContext::forget_removed() noexcept {
 DeviceContext::DeviceContext(ibv_context* context) : reference_(list_of(context)) {
   check("ibv_query_device", ibv_query_device(context, &attributes_));
   first_port_ = query_port(1);
+  behaviour_ = behaviour_of(*context->device, attributes_);
 }
 
 // librdmacm gives a device a domain of its own with the first id, and frees it only if the last
@@ -146,7 +151,7 @@ bool DeviceContext::is_iwarp() const noexcept {
 // destroys it, so the next lands there too, and none can ever be made again. An unused queue of
 // 1 MiB, made first, covers that offset.
 void DeviceContext::prepare_for_queues() const {
-  if (!is_soft_iwarp()) return;
+  if (!behaviour_.needs_placeholder_queue) return;
   std::call_once(prepared_, [&] { placeholder_.reset(ibv_create_cq(get(), 32768, {}, {}, 0)); });
 }
 

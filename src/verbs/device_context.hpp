@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "verbs/behaviour.hpp"
 #include "verbs/fork_guard.hpp"
 
 namespace asio_rdma::verbs {
@@ -24,6 +25,8 @@ class DeviceContext {
   /// Both throw `error::device_removed` if the device is gone.
   static Pointer open(const CmId& id);
   static Pointer open(const std::string& name);
+  /// The id's device if it is open already. Unlike the others this lists nothing, so it is quick.
+  static Pointer find(const CmId& id);
 
   /// Every id calls it last. See the destructor.
   static void note_end_of(const CmId& id) noexcept;
@@ -40,13 +43,12 @@ class DeviceContext {
 
   [[nodiscard]] ibv_context* get() const noexcept { return reference_[0]; }
   [[nodiscard]] std::string name() const;
+  /// Only for telling the user. To decide anything, ask `behaviour()`.
   [[nodiscard]] bool is_iwarp() const noexcept;
+  [[nodiscard]] const Behaviour& behaviour() const noexcept { return behaviour_; }
   [[nodiscard]] const ibv_device_attr& attributes() const noexcept { return attributes_; }
   /// As it was when the device was opened.
   [[nodiscard]] const ibv_port_attr& first_port() const noexcept { return first_port_; }
-
-  [[nodiscard]] bool is_soft_roce() const noexcept { return attributes_.vendor_id == 0xffffff; }
-  [[nodiscard]] bool is_soft_iwarp() const noexcept { return attributes_.vendor_id == 0x626d74; }
 
   /// Comes before any queue is made.
   void prepare_for_queues() const;
@@ -68,6 +70,7 @@ class DeviceContext {
   List reference_;
   ibv_device_attr attributes_{};
   ibv_port_attr first_port_{};
+  Behaviour behaviour_;
   mutable std::once_flag address_noted_;
   /// One of the device's own, once an id has been on it.
   mutable sockaddr_in6 address_{};

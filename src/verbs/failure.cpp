@@ -29,6 +29,13 @@ std::string in_kibibytes(std::size_t bytes) {
 
 }  // namespace
 
+const Failure& out_of_memory() {
+  // Never destroyed, since a global's destructor may still use the library.
+  static const auto* const failure =
+      new Failure(system_code(ENOMEM), "this process's heap is full");
+  return *failure;
+}
+
 int reason_for(int result) noexcept {
   if (result != -1) return std::abs(result);
   return errno != 0 ? errno : EIO;

@@ -3,6 +3,8 @@
 #include <asio_rdma/error.hpp>
 #include <boost/system/system_error.hpp>
 #include <cstddef>
+#include <new>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -15,14 +17,19 @@ class Failure : public boost::system::system_error {
  public:
   /// `system_number` is the `errno` value behind it, if a call failed.
   Failure(error_code code, const std::string& figures, int system_number = 0)
-      : system_error(code), text_(figures + ": " + code.message()), system_number_(system_number) {}
+      : system_error(code),
+        text_(figures + ": " + code.message()),
+        figures_size_(figures.size()),
+        system_number_(system_number) {}
 
   [[nodiscard]] const char* what() const noexcept override { return text_.what(); }
+  [[nodiscard]] std::string figures() const { return {what(), figures_size_}; }
   [[nodiscard]] int system_number() const noexcept { return system_number_; }
 
  private:
   // Not a string, since copying an exception must not throw.
   std::runtime_error text_;
+  std::size_t figures_size_;
   int system_number_;
 };
 
@@ -41,6 +48,22 @@ int reason_for(int result) noexcept;
 
 inline void check(std::string_view call, int result) {
   if (result != 0) fail_call(call, reason_for(result));
+}
+
+/// Stands for `std::bad_alloc`. Copying it allocates nothing.
+const Failure& out_of_memory();
+
+/// What `call` threw, for an operation to complete with.
+template <class Call>
+std::optional<Failure> failure_of(Call&& call) {
+  try {
+    call();
+    return std::nullopt;
+  } catch (const Failure& failure) {
+    return failure;
+  } catch (const std::bad_alloc&) {
+    return out_of_memory();
+  }
 }
 
 /// Turns the throwing form of a synchronous call into its `error_code&` form.

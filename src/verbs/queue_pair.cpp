@@ -67,7 +67,7 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
 // rdma_destroy_qp in two steps, so that the event channel is not held up if the second one blocks.
 QueuePair::~QueuePair() {
   if (id_) id_->detach_queue_pair();
-  const SigpipeGuard guard(is_soft_iwarp_);
+  const SigpipeGuard guard(raises_sigpipe_);
   qp_.reset();
 }
 

@@ -37,7 +37,7 @@ class QueuePair final : public ReceiveTarget {
 
   void post_send(ibv_send_wr& chain) {
     refuse_in_forked_child();
-    const SigpipeGuard guard(is_soft_iwarp_);
+    const SigpipeGuard guard(raises_sigpipe_);
     ibv_send_wr* refused = nullptr;
     check("ibv_post_send", ibv_post_send(get(), &chain, &refused));
   }
@@ -62,7 +62,7 @@ class QueuePair final : public ReceiveTarget {
   CompletionShare completions_;
   std::shared_ptr<SharedReceiveQueue> shared_receives_;
   ibv_qp_cap capacities_;
-  bool is_soft_iwarp_ = domain_->device()->is_soft_iwarp();
+  bool raises_sigpipe_ = domain_->device()->behaviour().raises_sigpipe;
   std::unique_ptr<ibv_qp, DestroyWith<ibv_destroy_qp>> qp_;
 };
 

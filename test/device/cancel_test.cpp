@@ -30,7 +30,6 @@ TEST_CASE("cancelling one receive leaves the others, and loses no message") {
   CHECK(text_of(pair.value_of(receives[2].outcome).data()) == "b");
 
   for (auto& receive : receives) {
-    CHECK_FALSE(receive.signal.slot().has_handler());
     receive.emit(asio::cancellation_type::terminal);
   }
   pair.check_usable();
@@ -107,31 +106,36 @@ TEST_CASE("a cancelled accept keeps its client for the next one") {
   bed.check_usable(client, server);
 }
 
-TEST_CASE("a connection that was begun for one context is never handed to another") {
+TEST_CASE("a connection goes to the next accept, whichever context that names") {
   Bed bed;
-  Bed first;
+  auto first = std::make_unique<Bed>();
   Bed second;
-  Acceptor acceptor(bed.io, {rdma_address(), 0}, {.connect_timeout = 2s});
-  bool replied = false;
-  set_trace(bed.io, [&](const TraceEvent& event) { replied |= event.name.ends_with("REQUEST"); });
-  const Outcome<Connection> cancelled;
-  acceptor.async_accept(first.io, cancelled);
+  Acceptor acceptor(bed.io, {rdma_address(), 0});
+  bool asked = false;
+  set_trace(bed.io, [&](const TraceEvent& event) { asked |= event.name.ends_with("REQUEST"); });
   Connector connector(bed.io);
-  const Outcome<Connection> early;
-  connector.async_connect(acceptor.local_endpoint(), early);
-  bed.run_until([&] { return replied; });
+  const Outcome<Connection> connected;
+  connector.async_connect(acceptor.local_endpoint(), connected);
+  bed.run_until([&] { return asked; });
   set_trace(bed.io, nullptr);
-  acceptor.cancel();
-  bed.await(cancelled).result().close();
-  Connection stranded = bed.value_of(early);
+  {
+    // One turn begins the handshake, and cannot finish it.
+    const Outcome<Connection> cancelled;
+    acceptor.async_accept(first->io, cancelled);
+    bed.run_for(0s);
+    acceptor.cancel();
+    REQUIRE(bed.await(cancelled).error() == asio::error::operation_aborted);
+  }
+  Connection client = bed.value_of(connected);
+  REQUIRE(bed.send(client, asio::buffer("early", 5)).error() == success);
+  first.reset();
 
   const Outcome<Connection> accepted;
   acceptor.async_accept(second.io, accepted);
-  CHECK(bed.receive(stranded).error() == asio::error::eof);
-  Connection client = bed.value_of(bed.connect(acceptor.local_endpoint()));
   Connection server = bed.value_of(accepted);
-  REQUIRE(bed.send(client, {}).error() == success);
-  CHECK(second.receive(server).error() == success);
+  CHECK(text_of(second.value_of(second.receive(server)).data()) == "early");
+  REQUIRE(bed.send(client, asio::buffer("late", 4)).error() == success);
+  CHECK(text_of(second.value_of(second.receive(server)).data()) == "late");
 }
 
 TEST_CASE("a connect ignores total cancellation, and obeys terminal, cancel() and destruction") {

@@ -17,13 +17,6 @@ ConnectionEnd::ConnectionEnd(Round& round, std::size_t side, Connection connecti
       MemoryRegion::allocate(domain_, half_ + std::min<std::size_t>(half_, 1 << 20), all_access);
   const ByteView start = random_payload(dice, round.scale());
   asio::buffer_copy(exposed_.buffer(), asio::buffer(start.data(), start.size()));
-
-  // KNOWN FAULTS on Soft-iWARP: reads beyond read_depth at both ends deadlock, and an empty read
-  // ends the connection if the peer is transmitting.
-  if (on_iwarp()) {
-    reads_freely_ = side == round.scale() / 5000 % 2;
-    smallest_read_ = 1;
-  }
 }
 
 void ConnectionEnd::meet(ConnectionEnd& peer) {
@@ -110,12 +103,7 @@ void ConnectionEnd::write_with_immediate() {
                            message_handler(call, *message));
 }
 
-void ConnectionEnd::random_read() {
-  if (!reads_freely_) return write();
-  Range range = random_range();
-  range.size = std::max(range.size, smallest_read_);
-  read(range, false);
-}
+void ConnectionEnd::random_read() { read(random_range(), false); }
 
 void ConnectionEnd::read(Range range, bool is_last) {
   Call& call = begin_transfer("read at " + std::to_string(range.offset),

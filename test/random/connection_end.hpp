@@ -71,8 +71,6 @@ class ConnectionEnd final : public Actor {
   ConnectionLimits limits_;
   bool leaves_early_;
   bool has_atomics_;
-  bool reads_freely_ = true;
-  std::size_t smallest_read_ = 0;
 
   /// The first half is for any access. Each write with immediate data gets fresh bytes of the
   /// second, so that the receiver can look at them.

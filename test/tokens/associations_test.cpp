@@ -62,7 +62,6 @@ class StrictHandler {
     CHECK(expected.on_right_executor());
     CHECK(expected.ledger.allocations > 0);
     CHECK_MESSAGE(expected.ledger.bytes_held == 0, "its memory was not freed first");
-    CHECK_FALSE(expected.signal.slot().has_handler());
     expected.outcome = error;
   }
 

@@ -1,7 +1,7 @@
 #include <random>
 
-#include "connection/setup_machine.hpp"
 #include "connection/teardown_machine.hpp"
+#include "setup/setup_machine.hpp"
 #include "support/checks.hpp"
 
 namespace asio_rdma::detail {
@@ -100,20 +100,13 @@ TEST_CASE("a disconnect waits for the queue, and on iWARP for two reads") {
   using enum TeardownMachine::Input;
   using Action = TeardownMachine::Action;
   TeardownMachine machine;
-  machine.on(established);
   CHECK(machine.on(drained) == Action::none);
   CHECK(machine.on(disconnect) == Action::none);
   CHECK(machine.on(drained_unconfirmed) == Action::confirm_with_read);
   CHECK(machine.on(drained) == Action::confirm_with_read);
-  CHECK(machine.on(drained) == Action::hang_up);
+  CHECK(machine.on(drained) == Action::disconnect);
   CHECK(machine.on(peer_left) == Action::none);
   CHECK(machine.on(close) == Action::abort);
-}
-
-TEST_CASE("a queue pair that fails during the handshake ends the connection once it is made") {
-  TeardownMachine machine;
-  CHECK(machine.on(TeardownMachine::Input::queue_pair_failed) == TeardownMachine::Action::none);
-  CHECK(machine.on(TeardownMachine::Input::established) == TeardownMachine::Action::collect);
 }
 
 TEST_CASE("in any order of inputs a connection ends once, and does nothing after close") {
@@ -128,16 +121,16 @@ TEST_CASE("in any order of inputs a connection ends once, and does nothing after
     for (int step = 0; step <= 30; ++step) {
       const Input input = step == 30 ? Input::close : random_up_to(Input::close, random);
       if (input >= Input::peer_left && step < 30 && random() % 4 != 0) continue;
-      const bool was_up = machine.state() >= TeardownMachine::State::open && !machine.has_ended();
+      const bool was_up = !machine.has_ended();
       if (was_up && input == Input::disconnect) disconnecting = true;
       if (input == Input::disconnect_cancelled) disconnecting = false;
 
       const Action action = machine.on(input);
-      const bool orderly = action == Action::hang_up || action == Action::confirm_with_read;
+      const bool orderly = action == Action::disconnect || action == Action::confirm_with_read;
       REQUIRE_MESSAGE((aborts == 0 || action == Action::none), "seed ", seed);
       REQUIRE_MESSAGE((!orderly || (disconnecting && endings == 0)), "seed ", seed);
       REQUIRE_MESSAGE((!was_up || input < Input::peer_left || machine.has_ended()), "seed ", seed);
-      endings += action == Action::hang_up || action == Action::collect ? 1 : 0;
+      endings += action == Action::disconnect || action == Action::drain_and_fail ? 1 : 0;
       aborts += action == Action::abort ? 1 : 0;
     }
     REQUIRE(endings <= 1);

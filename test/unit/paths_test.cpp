@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "connection/direct_path.hpp"
 #include "datagram/peer_path.hpp"
 #include "device/addresses.hpp"
+#include "setup/direct_path.hpp"
 #include "support/checks.hpp"
 
 namespace asio_rdma::detail {
@@ -37,13 +37,13 @@ TEST_CASE("on InfiniBand the LID serves, and a GID only if one is asked for") {
                   .gids = {{0, gid_of("fe80::2:c903:0:1"), GidType::infiniband, {}}}};
   CHECK_FALSE(choose_gid(port, std::nullopt).has_value());
   CHECK(choose_gid(port, 0).has_value());
-  const auto refusal = [](const QueuePairAddress& remote, Transport transport) {
-    return test::thrown_by([&] { return validate(remote, {}, transport), 0; }).what;
+  const auto refusal = [](const QueuePairAddress& remote, std::uint16_t own_lid) {
+    return test::thrown_by([&] { return validate(remote, {.lid = own_lid}), 0; }).what;
   };
-  CHECK(refusal({.lid = 9, .qpn = 20}, Transport::infiniband).empty());
-  CHECK_CONTAINS(refusal({.qpn = 20}, Transport::infiniband), "no LID");
-  CHECK_CONTAINS(refusal({.lid = 9, .qpn = 20}, Transport::roce), "no GID");
-  CHECK_CONTAINS(refusal({.lid = 9, .qpn = 1U << 24}, Transport::infiniband), "QPN");
+  CHECK(refusal({.lid = 9, .qpn = 20}, 7).empty());
+  CHECK_CONTAINS(refusal({.qpn = 20}, 7), "no LID");
+  CHECK_CONTAINS(refusal({.lid = 9, .qpn = 20}, 0), "no GID");
+  CHECK_CONTAINS(refusal({.lid = 9, .qpn = 1U << 24}, 7), "QPN");
 }
 
 TEST_CASE("a datagram's source is found in either header, whatever lies before an IPv4 one") {

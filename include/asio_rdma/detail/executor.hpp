@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/detail/asio.hpp>
+#include <asio_rdma/detail/asio_settings.hpp>
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/execution_context.hpp>
 #include <boost/asio/io_context.hpp>
@@ -28,8 +29,9 @@ asio::any_io_executor executor_of(T& source) {
 /// An I/O object's executor, with the answer to a question that is too slow to ask each operation.
 struct IoExecutor {
   /// The system executor, so that even an empty object has somewhere to report an error.
-  IoExecutor() noexcept;
-  explicit IoExecutor(asio::any_io_executor any) noexcept;
+  IoExecutor() noexcept : IoExecutor(LibraryMustBeBuiltAlike()) {}
+  explicit IoExecutor(LibraryMustBeBuiltAlike) noexcept;
+  explicit IoExecutor(asio::any_io_executor any, LibraryMustBeBuiltAlike = {}) noexcept;
 
   // No moves: a moved-from I/O object keeps its executor.
   IoExecutor(const IoExecutor&) noexcept = default;

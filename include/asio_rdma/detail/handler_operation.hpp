@@ -42,14 +42,9 @@ struct Upcall {
     return asio::get_associated_allocator(handler);
   }
 
-  void operator()() {
-    // Cleared here, since signals are emitted on this executor.
-    if (slot.is_connected()) slot.clear();
-    std::apply(std::move(handler), std::move(arguments));
-  }
+  void operator()() { std::apply(std::move(handler), std::move(arguments)); }
 
   Handler handler;
-  asio::cancellation_slot slot;
   std::tuple<error_code, Results...> arguments;
 };
 
@@ -108,7 +103,7 @@ class HandlerOperation final : public Base {
   Call release() {
     const auto allocator = asio::get_associated_allocator(handler_);
     const std::size_t size = node_size_;
-    Call call{std::move(handler_), this->slot, {this->error, take_result<Results>()...}};
+    Call call{std::move(handler_), {this->error, take_result<Results>()...}};
     std::destroy_at(this);
     Nodes<>::deallocate(allocator, this, size);
     return call;

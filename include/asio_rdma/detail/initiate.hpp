@@ -6,6 +6,7 @@
 #include <boost/asio/async_result.hpp>
 #include <boost/asio/deferred.hpp>
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -41,24 +42,27 @@ void for_each_segment(const Buffers& buffers, Visitor visit) {
   }
 }
 
-/// Wraps a handler in an operation of type `Base`, and gives that to `Start`.
-template <class Base, class... Results>
+/// Wraps a handler in an operation of type `Base`, and gives that to `Start`. `Io` is an
+/// `IoExecutor`, or a reference to that of an object which outlives the initiation.
+template <class Io, class Base, class... Results>
 class Initiation {
  public:
   using executor_type = asio::any_io_executor;
 
-  explicit Initiation(const IoExecutor& io) noexcept : io_(&io) {}
+  explicit Initiation(const IoExecutor& io) noexcept : io_(io) {}
 
-  [[nodiscard]] executor_type get_executor() const noexcept { return io_->executor; }
+  [[nodiscard]] executor_type get_executor() const noexcept {
+    return static_cast<const IoExecutor&>(io_).executor;
+  }
 
   template <class Handler, class Start, class Buffers>
   void operator()(Handler&& handler, const Start& start, const Buffers& buffers) const {
     using Node = HandlerOperation<Base, std::decay_t<Handler>, Results...>;
     if constexpr (std::same_as<Buffers, NoBuffers>) {
-      start(Node::make(std::forward<Handler>(handler), *io_, 0));
+      start(Node::make(std::forward<Handler>(handler), io_, 0));
     } else if constexpr (std::convertible_to<Buffers, asio::const_buffer>) {
       const asio::const_buffer only(buffers);
-      Node& node = Node::make(std::forward<Handler>(handler), *io_, 1);
+      Node& node = Node::make(std::forward<Handler>(handler), io_, 1);
       node.segments = {std::construct_at(node.segment_storage(), as_segment(only)),
                        only.size() != 0 ? 1U : 0U};
       node.size = only.size();
@@ -66,7 +70,7 @@ class Initiation {
     } else {
       std::size_t count = 0;
       for_each_segment(buffers, [&](asio::mutable_buffer) { ++count; });
-      Node& node = Node::make(std::forward<Handler>(handler), *io_, count);
+      Node& node = Node::make(std::forward<Handler>(handler), io_, count);
       asio::mutable_buffer* next = node.segment_storage();
       node.segments = {next, count};
       for_each_segment(buffers, [&](asio::mutable_buffer segment) {
@@ -78,7 +82,7 @@ class Initiation {
   }
 
  private:
-  const IoExecutor* io_;
+  Io io_;
 };
 
 /// The body of every `async_` function. `start` holds the arguments by value, and runs only when
@@ -86,7 +90,15 @@ class Initiation {
 template <class Base, class... Results, class Token, class Start, class Buffers = NoBuffers>
 auto initiate(const IoExecutor& io, Token&& token, Start&& start, const Buffers& buffers = {}) {
   return asio::async_initiate<Token, void(error_code, Results...)>(
-      Initiation<Base, Results...>(io), token, std::forward<Start>(start), buffers);
+      Initiation<std::reference_wrapper<const IoExecutor>, Base, Results...>(io), token,
+      std::forward<Start>(start), buffers);
+}
+
+/// The same for an object that may be gone before the token launches the operation.
+template <class Base, class... Results, class Token, class Start>
+auto initiate_detached(const IoExecutor& io, Token&& token, Start&& start) {
+  return asio::async_initiate<Token, void(error_code, Results...)>(
+      Initiation<IoExecutor, Base, Results...>(io), token, std::forward<Start>(start), NoBuffers());
 }
 
 }  // namespace asio_rdma::detail

@@ -22,6 +22,13 @@ enum class OperationKind : std::uint8_t {
   fetch_add,
   compare_swap,
   receive_copy,
+  receive_message,
+  next_size,
+  connect,
+  accept,
+  next_request,
+  disconnect,
+  wait_disconnect,
 };
 
 /// A pending operation, as the compiled library sees it: a queue link, and room for the outcome.
@@ -31,10 +38,11 @@ struct Operation {
   /// Frees the operation, and then calls or drops its handler. No lock may be held.
   void (*finish)(Operation&, Ending) = nullptr;
   Operation* next = nullptr;
+  Operation* previous = nullptr;
   error_code error;
   asio::cancellation_slot slot;
-  /// Identifies the handler that was installed in `slot`, if any.
-  const void* cancellation_key = nullptr;
+  /// What the handler in `slot` knows this operation by, or 0.
+  std::uint32_t ticket = 0;
   OperationKind kind = OperationKind::other;
 };
 
@@ -60,9 +68,11 @@ struct Transfer : OperationWith<std::uint64_t> {
   std::uint64_t swap = 0;
   bool is_datagram = false;
   /// It can take the short way to the adapter.
-  bool is_plain = false;
+  bool is_simple = false;
+  /// It has left the queue in which it waited, and can no longer be cancelled there.
+  bool is_taken = false;
 
-  // Progress, since one operation may take several requests.
+  // Progress, since one operation may take several work requests.
   Cursor cursor;
   std::size_t bytes_posted = 0;
   std::uint32_t requests_in_flight = 0;
@@ -72,6 +82,8 @@ struct Transfer : OperationWith<std::uint64_t> {
 struct DatagramTransfer : Transfer {
   DatagramTransfer() noexcept { is_datagram = true; }
 
+  /// Which of the socket's queue pairs it waits at.
+  std::uint64_t port = 0;
   /// Kept until the send completes.
   std::shared_ptr<ibv_ah> address_handle;
   std::uint32_t queue_pair_number = 0;

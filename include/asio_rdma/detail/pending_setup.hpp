@@ -7,7 +7,7 @@
 
 namespace asio_rdma::detail {
 
-class Handshake;
+class HeldHandshake;
 
 using ConnectOperation = OperationWith<Connection>;
 
@@ -16,17 +16,18 @@ class PendingSetup {
  public:
   PendingSetup() noexcept = default;
   PendingSetup(PendingSetup&& other) noexcept = default;
-  PendingSetup& operator=(PendingSetup&& other) noexcept;
-  ~PendingSetup() { abandon(); }
+  PendingSetup& operator=(PendingSetup&& other) noexcept = default;
+  ~PendingSetup() = default;
 
   void use_domain(const ProtectionDomain& domain);
   void reject(const PrivateData& data);
 
-  /// Goes on with the handshake, which from now on belongs to `operation`.
-  void proceed(ConnectOperation& operation, const IoExecutor& serving,
-               const ConnectionOptions& chosen);
-
-  void abandon() noexcept;
+  /// Goes on with the handshake. The token may launch the operation after this object is gone.
+  template <class Token>
+  auto async_proceed(const IoExecutor& serving, const ConnectionOptions& chosen, Token&& token) {
+    return initiate_detached<ConnectOperation, Connection>(io, std::forward<Token>(token),
+                                                           Proceed{handshake, io, serving, chosen});
+  }
 
   IoExecutor io;
   ConnectionOptions options;
@@ -35,7 +36,18 @@ class PendingSetup {
   Endpoint remote;
   PrivateData peer_private_data;
   std::string diagnostic;
-  std::shared_ptr<Handshake> handshake;
+  /// Its last copy gives the handshake up, unless that has been used.
+  std::shared_ptr<HeldHandshake> handshake;
+
+ private:
+  struct Proceed {
+    void operator()(ConnectOperation& operation) const;
+
+    std::shared_ptr<HeldHandshake> handshake;
+    IoExecutor io;
+    IoExecutor serving;
+    ConnectionOptions options;
+  };
 };
 
 }  // namespace asio_rdma::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <asio_rdma/endpoint.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace asio_rdma::detail {
+
+/// Whom to connect to, and from where.
+struct Destination {
+  explicit Destination(const Endpoint& server) : endpoints{server} {}
+  Destination(std::string_view host_name, std::string_view service_name)
+      : host(host_name), service(service_name) {}
+
+  /// If there are none, `host` and `service` are looked up.
+  std::vector<Endpoint> endpoints;
+  std::string host;
+  std::string service;
+  /// Unspecified lets the routing table choose.
+  asio::ip::address source;
+};
+
+}  // namespace asio_rdma::detail

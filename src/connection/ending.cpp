@@ -1,0 +1,31 @@
+#include "connection/ending.hpp"
+
+namespace asio_rdma::detail {
+
+error_code error_for(const Ending& ending, OperationKind kind, Begun begun) noexcept {
+  using Cause = Ending::Cause;
+  if (ending.cause == Cause::failed) return ending.failure;
+  if (ending.cause == Cause::closed) {
+    if (begun == Begun::before_the_end) return asio::error::operation_aborted;
+    return asio::error::bad_descriptor;
+  }
+
+  switch (kind) {
+    case OperationKind::receive_copy:
+    case OperationKind::receive_message:
+      return asio::error::eof;
+    case OperationKind::wait_disconnect:
+      return {};
+    case OperationKind::disconnect: {
+      // A program that has not heard of the peer's leaving would take success for proof.
+      const bool in_doubt = ending.delivery_in_doubt && begun != Begun::after_the_program_knew;
+      const bool failed = ending.cause == Cause::peer_left && (ending.lost_transfers || in_doubt);
+      return failed ? asio::error::connection_reset : error_code();
+    }
+    default:
+      if (ending.cause == Cause::disconnected) return asio::error::shut_down;
+      return asio::error::connection_reset;
+  }
+}
+
+}  // namespace asio_rdma::detail

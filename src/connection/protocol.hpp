@@ -1,0 +1,39 @@
+#pragma once
+
+#include <asio_rdma/private_data.hpp>
+#include <memory>
+
+#include "memory/domain.hpp"
+
+namespace asio_rdma::detail {
+
+/// What a protocol sets up for one connection before the handshake, and finds again after it.
+class ProtocolMemory {
+ public:
+  virtual ~ProtocolMemory() = default;
+
+  /// This end's private data.
+  [[nodiscard]] virtual PrivateData hello() const = 0;
+};
+
+/// How a protocol joins the handshakes of a connector or an acceptor, so that it reuses their name
+/// look-up, deadlines and backlog. It never changes, and any thread may call it.
+class HandshakeProtocol {
+ public:
+  virtual ~HandshakeProtocol() = default;
+
+  /// Throws a `Failure` unless the peer speaks this protocol. A server sends the failure's figures
+  /// with its rejection.
+  virtual void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const = 0;
+
+  /// These two run on the pool.
+  [[nodiscard]] virtual std::shared_ptr<Domain> domain_on(
+      const verbs::DeviceContext::Pointer& device) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<ProtocolMemory> prepare(
+      const std::shared_ptr<Domain>& domain) const = 0;
+
+  /// What `prepare` pins. The receive buffers are not part of it.
+  [[nodiscard]] virtual std::size_t pinned_bytes() const noexcept = 0;
+};
+
+}  // namespace asio_rdma::detail

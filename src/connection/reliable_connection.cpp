@@ -1,0 +1,299 @@
+#include "connection/reliable_connection.hpp"
+
+#include "cm/cm_failures.hpp"
+#include "connection/settings.hpp"
+
+namespace asio_rdma::detail {
+
+ReliableConnection::ReliableConnection(IoObject& owner, User& user, const ConnectionInfo& info,
+                                       Established established)
+    : owner_(owner),
+      user_(user),
+      info_(info),
+      behaviour_(established.domain->device()->behaviour()),
+      role_(established.role),
+      peer_rnr_delay_(established.options.tuning.peer_rnr_delay),
+      limits_(established.queues->limits()),
+      tracer_(owner.engine(), established.tracer),
+      domain_(std::move(established.domain)),
+      id_(std::move(established.id)),
+      queues_(std::move(established.queues)),
+      sends_(queues_->sends()),
+      peer_left_before_start_(established.peer_has_left),
+      liveness_(established.options.send_timeout, established.options.keepalive, Clock::now()),
+      liveness_deadline_([this] { check_liveness(); }),
+      delivery_(behaviour_, established.read_depth != 0, [this] {
+        return std::make_unique<SocketWatch>(
+            owner_.engine().deadlines(), info_.local, info_.remote,
+            [this](SocketWatch::Result result) { on_socket_result(result); });
+      }) {
+  limits_.read_depth = std::min(limits_.read_depth, established.read_depth);
+}
+
+ReliableConnection::~ReliableConnection() {
+  if (id_) owner_.engine().cm_events().unsubscribe(*id_);
+}
+
+void ReliableConnection::start() {
+  if (id_) owner_.engine().cm_events().subscribe(*id_, *this);
+  if (id_ && behaviour_.has_rnr_retry) {
+    // If this fails, the queue pair has failed already, and its completions will say why.
+    failure_of([&] {
+      tracer_.call(
+          "ibv_modify_qp",
+          [&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); },
+          [&] { return "RNR delay " + to_string(peer_rnr_delay_); });
+    });
+  }
+  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(Clock::now()));
+  queues_->start(*this, [this](const Failure& failure) { mark_failed(failure); });
+  if (peer_left_before_start_) step(Input::peer_left);
+}
+
+// Completions and events.
+
+[[gnu::flatten]] void ReliableConnection::on_completion(const ibv_wc& completion) {
+  if (completion.status != IBV_WC_SUCCESS) [[unlikely]]
+    return on_failed_completion(completion);
+  const WorkId id(completion.wr_id);
+  if (id.is_receive()) {
+    ++messages_received_;
+    sends_.note_message_from_peer();
+    return user_.on_receive(completion);
+  }
+  sends_.on_success(id.index());
+  if (needs_visits_) [[unlikely]]
+    owner_.request_visit();
+  user_.on_sends_retired();
+}
+
+// Only the first failure says anything. All that follows it is flushed.
+[[gnu::noinline]] void ReliableConnection::on_failed_completion(const ibv_wc& completion) {
+  const WorkId id(completion.wr_id);
+  const bool flushed = completion.status == IBV_WC_WR_FLUSH_ERR ||
+                       (behaviour_.blames_request_for_close && !id.is_receive() &&
+                        completion.status == IBV_WC_LOC_QP_OP_ERR);
+  if (!flushed && !failure_) {
+    FailedWorkRequest request{.is_receive = id.is_receive()};
+    if (!id.is_receive()) {
+      if (const auto number = sends_.on_failure(id.index())) request = user_.describe(*number);
+      user_.on_sends_retired();
+    }
+    request.status = completion.status;
+    failure_ = explain_failed_request(request, failure_context());
+  }
+  mark_failed(std::nullopt);
+  post_failure_.reset();
+}
+
+void ReliableConnection::on_cm_event(verbs::CmEvent event) {
+  tracer_.event(event);
+  switch (event.type) {
+    case RDMA_CM_EVENT_DISCONNECTED:
+    case RDMA_CM_EVENT_REJECTED:  // The peer left before it saw the handshake's last message.
+      step(Input::peer_left);
+      return destroy_id();
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      return fail(device_removed(info_.device.name()));
+    default:
+      // UNREACHABLE can come when a neighbour's link address changes. The traffic, or the next
+      // probe, shows whether that matters.
+      return;
+  }
+}
+
+// The end comes in a later visit, since this may be called in the midst of a poll. By then an event
+// or a completion may explain it better: some devices refuse posts once the peer has left.
+[[gnu::noinline]] void ReliableConnection::mark_failed(const std::optional<Failure>& post_failure) {
+  if (std::exchange(failed_, true)) return;
+  post_failure_ = post_failure;
+  needs_visits_ = true;
+  owner_.request_visit();
+}
+
+[[gnu::noinline]] void ReliableConnection::attend(bool is_idle) {
+  if (failed_) {
+    owner_.engine().cm_events().poll();
+    poll();
+    if (machine_.has_ended()) return;
+    return post_failure_ ? fail(Failure(*post_failure_)) : step(Input::queue_pair_failed);
+  }
+  if (!is_idle) return;
+  signal_unsignalled();
+  if (sends_.is_empty()) on_delivery(delivery_.ask(sends_.confirmed() != sends_.retired()));
+}
+
+// Watching the peer.
+
+void ReliableConnection::signal_unsignalled() {
+  if (sends_.unsignalled() != 0 && !sends_.has_probe_in_flight()) post_probe(false);
+}
+
+void ReliableConnection::post_probe(bool as_read) {
+  post_with([&] { sends_.post_probe(as_read); });
+  // Work requests that are in flight keep the time that they have been stalled for. Without a
+  // send_timeout they had no limit, and the probe brings one.
+  if (!failed_ && !liveness_.has_send_timeout()) watch_requests();
+}
+
+[[gnu::noinline]] void ReliableConnection::watch_requests() {
+  const Clock::time_point now = Clock::now();
+  liveness_.watch_requests(now, activity());
+  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+}
+
+void ReliableConnection::check_liveness() {
+  poll();
+  if (failed_) return;
+  const Clock::time_point now = Clock::now();
+  Liveness::Activity seen = activity();
+  delivery_.amend(seen, now, liveness_.check_interval());
+  const Liveness::Verdict verdict = liveness_.check(now, seen);
+  if (verdict == Liveness::Verdict::stalled) {
+    const bool only_probe = sends_.retired() == sends_.enlisted();
+    return fail(explain_stall(liveness_.stall_limit(), only_probe, failure_context()));
+  }
+  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+  if (!sends_.expects_completion()) signal_unsignalled();
+  // A disconnect that is under way needs no probe.
+  if (verdict != Liveness::Verdict::probe || !is_open() || sends_.has_probe_in_flight()) return;
+
+  const bool client_has_sent =
+      role_ == Role::client || messages_received_ != 0 || sends_.enlisted() != 0;
+  if (behaviour_.client_sends_first && !client_has_sent) return;
+  // Where the peer acknowledges each work request, any that is in flight is as good as a probe.
+  if (behaviour_.completion_is_local || !sends_.expects_completion()) {
+    post_probe(delivery_.probes_with_read());
+  }
+}
+
+Liveness::Activity ReliableConnection::activity() const noexcept {
+  return {
+      .requests_retired = sends_.retired() + sends_.probes_retired(),
+      .signs_of_life = sends_.confirmed() + messages_received_,
+      .requests_in_flight = sends_.expects_completion(),
+      .probe_in_flight = sends_.has_probe_in_flight(),
+  };
+}
+
+// The end.
+
+void ReliableConnection::disconnect() {
+  step(Input::disconnect);
+  needs_visits_ = !machine_.has_ended();
+  owner_.request_visit();
+}
+
+void ReliableConnection::cancel_disconnect() {
+  step(Input::disconnect_cancelled);
+  delivery_.stop();
+  needs_visits_ = failed_ && !machine_.has_ended();
+}
+
+void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
+  if (answer == DeliveryCheck::Answer::later) return;
+  step(answer == DeliveryCheck::Answer::arrived ? Input::drained : Input::drained_unconfirmed);
+}
+
+void ReliableConnection::on_socket_result(SocketWatch::Result result) {
+  if (failed_) return;
+  if (result == SocketWatch::Result::acknowledged) return sends_.confirm(sends_.retired());
+  on_delivery(result == SocketWatch::Result::settled ? DeliveryCheck::Answer::arrived
+                                                     : delivery_.ask_without_socket());
+}
+
+void ReliableConnection::fail(const Failure& failure) {
+  if (!failure_ && !machine_.has_ended()) failure_ = failure;
+  step(Input::failure);
+  destroy_id();
+  if (failure.code() == error::device_removed) {
+    if (receives()) receives()->deregister();
+    domain_.reset();
+  }
+}
+
+void ReliableConnection::close() { step(Input::close); }
+
+void ReliableConnection::step(Input input) {
+  switch (machine_.on(input)) {
+    case TeardownMachine::Action::none:
+      return;
+    case TeardownMachine::Action::confirm_with_read:
+      return post_probe(true);
+    case TeardownMachine::Action::disconnect:
+      // The id stays until the peer answers or the program closes, so a lost DREQ is sent again.
+      stop_queue_pair(true);
+      failure_.reset();
+      return user_.on_end({.cause = Ending::Cause::disconnected});
+    case TeardownMachine::Action::drain_and_fail:
+      return drain_and_fail(input == Input::peer_left);
+    case TeardownMachine::Action::abort:
+      stop_queue_pair(false);
+      destroy_id();
+      user_.on_end({.cause = Ending::Cause::closed});
+      queues_->drop_receives();
+      return domain_.reset();
+  }
+}
+
+void ReliableConnection::drain_and_fail(bool peer_left) {
+  stop_queue_pair(true);
+  destroy_id();
+
+  // Work requests to a peer that has left go unanswered, but that says nothing about its host.
+  if (peer_left && failure_ && failure_->code() == error::peer_unreachable) failure_.reset();
+  // Where errors only close, a flush is all that shows of the peer's leaving until DISCONNECTED.
+  const bool in_order = !failure_ && (peer_left || behaviour_.errors_only_close);
+  if (!failure_) {
+    failure_ = in_order ? explain_departure(failure_context()) : explain_flush(failure_context());
+  }
+  user_.on_end({
+      .cause = in_order ? Ending::Cause::peer_left : Ending::Cause::failed,
+      .failure = failure_->code(),
+      .lost_transfers = sends_.retired() != sends_.enlisted(),
+      // Leaving is a usual answer to one last transfer, but of more nothing is known.
+      .delivery_in_doubt = sends_.unanswered() > 1,
+  });
+}
+
+void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
+  failed_ = true;
+  needs_visits_ = false;
+  liveness_deadline_.clear();
+  delivery_.stop();
+  if (queues_->queue_pair() == nullptr) return;
+  std::optional<Failure> untold;
+  if (id_) {
+    // Both ends call it. On iWARP it fails if the peer was first.
+    untold = failure_of([&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
+    tracer_.state("ERR");
+  }
+  tracer_.call(id_ ? "rdma_destroy_qp" : "ibv_destroy_qp",
+               [&] { queues_->stop(keep_completions); });
+  // Destroying the id tells the peer too.
+  if (untold) destroy_id();
+}
+
+void ReliableConnection::destroy_id() noexcept {
+  if (!id_) return;
+  owner_.engine().cm_events().unsubscribe(*id_);
+  tracer_.call("rdma_destroy_id", [&] { id_.reset(); });
+}
+
+FailureContext ReliableConnection::failure_context() const {
+  FailureContext context{
+      .peer = info_.remote,
+      .limits = limits_,
+      .errors_only_close = behaviour_.errors_only_close,
+      .receives_exhausted = receives()->posted() == 0,
+  };
+  user_.add_to(context);
+  return context;
+}
+
+Connection::NativeHandle ReliableConnection::native_handle() const noexcept {
+  const verbs::QueuePair* queue_pair = queues_->queue_pair();
+  return {id_ ? id_->get() : nullptr, queue_pair != nullptr ? queue_pair->get() : nullptr};
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,107 @@
+#include "engine/blocking_calls.hpp"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <list>
+
+#include "engine/engine.hpp"
+
+namespace asio_rdma::detail {
+
+struct BlockingCall::State {
+  BlockingCalls* home = nullptr;
+  BlockingPool::Ticket ticket;
+  /// Empty once it has run or been abandoned.
+  Done done;
+  /// The pool's thread writes it, and the engine reads it after the mailbox.
+  std::optional<Failure> failure;
+};
+
+/// The pool's threads share it, so it can outlive its context.
+class BlockingCalls::Mailbox {
+ public:
+  /// A list, so that the node is allocated beforehand and delivering cannot fail.
+  using Letters = std::list<std::shared_ptr<BlockingCall::State>>;
+
+  Mailbox() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (descriptor_ < 0) verbs::fail_call("eventfd", errno);
+  }
+  Mailbox(const Mailbox&) = delete;
+  Mailbox& operator=(const Mailbox&) = delete;
+  ~Mailbox() { ::close(descriptor_); }
+
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+
+  void deliver(Letters& letters) noexcept {
+    {
+      const std::lock_guard lock(mutex_);
+      letters_.splice(letters_.end(), letters);
+    }
+    eventfd_write(descriptor_, 1);
+  }
+
+  Letters take() noexcept {
+    eventfd_t ignored = 0;
+    eventfd_read(descriptor_, &ignored);
+    const std::lock_guard lock(mutex_);
+    return std::exchange(letters_, {});
+  }
+
+ private:
+  int descriptor_;
+  std::mutex mutex_;
+  Letters letters_;
+};
+
+void BlockingCall::start(Engine& engine, const std::string& waits_for, std::function<void()> call,
+                         Done done) {
+  engine.assert_locked();
+  abandon();
+  BlockingCalls& home = engine.blocking_calls();
+  home.open();
+  auto state = std::make_shared<State>();
+  state->home = &home;
+  state->ticket = BlockingPool::instance().submit(
+      waits_for, [mailbox = home.mailbox_, letter = BlockingCalls::Mailbox::Letters{state},
+                  call = std::move(call)]() mutable {
+        letter.front()->failure = verbs::failure_of(call);
+        call = nullptr;
+        mailbox->deliver(letter);
+      });
+  state->done = std::move(done);
+  state_ = std::move(state);
+  home.count(1);
+}
+
+bool BlockingCall::abandon() noexcept {
+  if (!is_pending()) return false;
+  state_->done = nullptr;
+  state_->home->count(-1);
+  return verbs::in_forked_child() || !BlockingPool::instance().withdraw(state_->ticket);
+}
+
+bool BlockingCall::is_pending() const noexcept { return state_ && state_->done; }
+
+void BlockingCalls::open() {
+  if (watch_) return;
+  mailbox_ = std::make_shared<Mailbox>();
+  watch_.emplace(engine_, mailbox_->descriptor(), [this] { poll(); });
+  count(0);
+}
+
+void BlockingCalls::count(std::ptrdiff_t change) {
+  pending_ += change;
+  if (watch_) watch_->set_wanted(pending_ != 0);
+}
+
+void BlockingCalls::poll() {
+  if (!watch_) return;
+  for (const auto& state : mailbox_->take()) {
+    if (!state->done) continue;
+    count(-1);
+    std::exchange(state->done, nullptr)(std::move(state->failure));
+  }
+}
+
+}  // namespace asio_rdma::detail

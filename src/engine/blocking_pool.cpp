@@ -1,0 +1,129 @@
+#include "engine/blocking_pool.hpp"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+constexpr std::chrono::milliseconds thread_idle_time{200};
+
+/// A new thread inherits the mask. The program's signals are not for it, and would interrupt it.
+class BlockedSignals {
+ public:
+  BlockedSignals() noexcept {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+}  // namespace
+
+// Never destroyed, since its threads may outlive main(). A forked child has none of those threads,
+// and so starts with a new pool.
+BlockingPool& BlockingPool::instance() {
+  static BlockingPool* pool = [] {
+    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&instance()); });
+    return new BlockingPool;
+  }();
+  return *pool;
+}
+
+BlockingPool::Ticket BlockingPool::submit(const std::string& waits_for, Task task) {
+  const std::lock_guard lock(mutex_);
+  Ticket ticket{waits_for, ++tickets_};
+  const auto group = groups_.try_emplace(waits_for).first;
+  const bool runs_now = has_room(group);
+  if (runs_now && runnable_.size() >= idle_threads_) start_thread();
+  group->second.waiting.emplace(ticket.number, std::move(task));
+  if (runs_now) {
+    make_runnable(group);
+    wake_.notify_one();
+  }
+  return ticket;
+}
+
+BlockingPool::Task BlockingPool::withdraw(const Ticket& ticket) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto group = groups_.find(ticket.waits_for);
+  if (group == groups_.end()) return nullptr;
+  auto entry = group->second.waiting.extract(ticket.number);
+  if (group->second.waiting.empty() && group->second.running == 0) groups_.erase(group);
+  return entry ? std::move(entry.mapped()) : nullptr;
+}
+
+void BlockingPool::discard(const std::string& waits_for, std::shared_ptr<void> object) noexcept {
+  verbs::failure_of([&] { submit(waits_for, [doomed = std::move(object)] {}); });
+}
+
+bool BlockingPool::has_room(Groups::const_iterator group) const noexcept {
+  const std::size_t running = group->second.running;
+  if (group->first.empty()) return running < threads_for_this_machine;
+  return running < threads_for_one_peer && running_for_peers_ < threads_for_all_peers;
+}
+
+void BlockingPool::make_runnable(Groups::iterator group) {
+  auto& waiting = group->second.waiting;
+  runnable_.push_back({group, std::move(waiting.begin()->second)});
+  waiting.erase(waiting.begin());
+  ++group->second.running;
+  if (!group->first.empty()) ++running_for_peers_;
+}
+
+void BlockingPool::start_thread() {
+  const BlockedSignals blocked;
+  try {
+    std::thread thread([this] { work(); });
+    pthread_setname_np(thread.native_handle(), "asio_rdma");
+    thread.detach();
+    ++idle_threads_;
+  } catch (const std::system_error& error) {
+    verbs::fail_call("pthread_create", error.code().value());
+  }
+}
+
+void BlockingPool::work() {
+  std::unique_lock lock(mutex_);
+  while (wake_.wait_for(lock, thread_idle_time, [this] { return !runnable_.empty(); })) {
+    Runnable next = std::move(runnable_.front());
+    runnable_.pop_front();
+    --idle_threads_;
+    lock.unlock();
+    std::exchange(next.task, nullptr)();
+    lock.lock();
+    ++idle_threads_;
+    finish(next.group);
+  }
+  --idle_threads_;
+}
+
+// The freed thread goes to the group that has the fewest, so a new peer is not kept behind old
+// ones.
+void BlockingPool::finish(Groups::iterator group) {
+  const bool for_peer = !group->first.empty();
+  --group->second.running;
+  if (for_peer) --running_for_peers_;
+  if (group->second.waiting.empty() && group->second.running == 0) groups_.erase(group);
+
+  auto chosen = groups_.end();
+  for (auto each = groups_.begin(); each != groups_.end(); ++each) {
+    if (each->second.waiting.empty() || !has_room(each)) continue;
+    if (chosen == groups_.end() || each->second.running < chosen->second.running) chosen = each;
+  }
+  if (chosen != groups_.end()) make_runnable(chosen);
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace asio_rdma::detail {
+
+/// The process's threads for calls that block. They start on demand and end when idle. Nobody joins
+/// them, so a task must own all that it uses. Any thread may call the pool.
+///
+/// A task names what it may wait for, such as a peer or a name server. Tasks that wait for one
+/// thing share a few threads, so a silent host holds up nobody else.
+class BlockingPool {
+ public:
+  using Task = std::function<void()>;
+
+  /// For a task that waits only for this machine, and so ends soon.
+  static constexpr const char* this_machine = "";
+
+  static constexpr std::size_t threads_for_this_machine = 4;
+  static constexpr std::size_t threads_for_one_peer = 16;
+  static constexpr std::size_t threads_for_all_peers = 124;
+
+  struct Ticket {
+    std::string waits_for;
+    std::uint64_t number = 0;
+  };
+
+  static BlockingPool& instance();
+
+  /// `task` must not throw. Throws a `Failure` if there is no thread to be had.
+  Ticket submit(const std::string& waits_for, Task task);
+  /// Gives the task back if it is still waiting for its share of the threads.
+  Task withdraw(const Ticket& ticket) noexcept;
+  /// Drops `object` on a thread of the pool, or here if there is none.
+  void discard(const std::string& waits_for, std::shared_ptr<void> object) noexcept;
+
+ private:
+  struct Group {
+    std::map<std::uint64_t, Task> waiting;
+    std::size_t running = 0;
+  };
+  using Groups = std::map<std::string, Group>;
+
+  struct Runnable {
+    Groups::iterator group;
+    Task task;
+  };
+
+  [[nodiscard]] bool has_room(Groups::const_iterator group) const noexcept;
+  void make_runnable(Groups::iterator group);
+  void start_thread();
+  void work();
+  void finish(Groups::iterator group);
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  Groups groups_;
+  std::deque<Runnable> runnable_;
+  std::uint64_t tickets_ = 0;
+  std::size_t running_for_peers_ = 0;
+  std::size_t idle_threads_ = 0;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,108 @@
+#include "setup/handshake.hpp"
+
+#include "cm/cm_failures.hpp"
+
+namespace asio_rdma::detail {
+
+Handshake::Handshake(Engine& engine, State start)
+    : engine_(engine), machine_(start), tracer_(engine), deadline_([this] {
+        // Even explaining needs memory, and the deadline must end the handshake without.
+        fail(*failure_of([this] { throw explain_timeout(limit_); }));
+      }) {}
+
+void Handshake::begin(Input input, SetupPlan plan, Clock::duration limit, Report report) {
+  plan_ = std::move(plan);
+  limit_ = limit;
+  report_ = std::move(report);
+  // It can fail while the program holds it, if the device is removed.
+  if (failure_) return this->report();
+  engine_.deadlines().set(deadline_, expiry(Clock::now(), limit));
+  step(input);
+}
+
+void Handshake::step(Input input) {
+  const Action action = machine_.on(input);
+  if (action == Action::none) return;
+  if (const auto failure = failure_of([&] { perform(action); })) on_failed_call(*failure);
+}
+
+void Handshake::report() {
+  deadline_.clear();
+  if (report_) std::exchange(report_, nullptr)();
+}
+
+void Handshake::fail(const Failure& failure) {
+  if (machine_.on(Input::abort) != Action::abandon) return;
+  failure_ = failure;
+  attempt_.reset();
+  plan_.domain.reset();
+  report();
+}
+
+void Handshake::reject(const PrivateData& /*data*/) {
+  report_ = nullptr;
+  fail(Failure(asio::error::operation_aborted, "the handshake was cancelled"));
+}
+
+bool Handshake::handle_common_event(const verbs::CmEvent& event) {
+  tracer_.event(event);
+  const bool was_established = machine_.state() == State::established;
+  if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+    fail(device_removed(attempt_->id().device()->device->name));
+  } else if (event.type == RDMA_CM_EVENT_DISCONNECTED ||
+             (event.type == RDMA_CM_EVENT_REJECTED && was_established)) {
+    // The peer did connect, and has left already. It may have sent messages.
+    attempt_->parts().peer_has_left = true;
+    step(Input::disconnected);
+  } else {
+    return was_established;
+  }
+  return true;
+}
+
+std::shared_ptr<Engine> Handshake::engine_for(const std::shared_ptr<Engine>& wanted) const {
+  return failure_ ? engine_.shared_from_this() : attempt_->engine_for(wanted);
+}
+
+SetupResult Handshake::take_result(const std::shared_ptr<Engine>& wanted) {
+  SetupResult result{.engine = engine_for(wanted), .info = info_};
+  if (!failure_) {
+    const auto thrown =
+        failure_of([&] { result.established = attempt_->hand_over(result.engine); });
+    if (thrown) fail(*thrown);
+  }
+  result.failure = failure_;
+  result.on_named_context = result.engine == wanted;
+  return result;
+}
+
+verbs::HandshakeParameters Handshake::parameters_of(const Attempt::Parts& parts) {
+  // Where a READ checks what has arrived, the handshake may contain one too.
+  const std::size_t least = parts.device->behaviour().completion_is_local ? 1 : 0;
+  const auto depth = static_cast<std::uint8_t>(std::max(parts.queues->limits().read_depth, least));
+  const Tuning& tuning = parts.options.tuning;
+  return {
+      .private_data = std::string(parts.options.private_data.view()),
+      .responder_resources = depth,
+      .initiator_depth = depth,
+      .retry_count = static_cast<std::uint8_t>(tuning.retry_count),
+      .rnr_retry_count = static_cast<std::uint8_t>(tuning.peer_rnr_retry_count),
+  };
+}
+
+std::string Handshake::describe(const verbs::HandshakeParameters& parameters) {
+  return std::to_string(parameters.private_data.size()) + " bytes of private data, " +
+         std::to_string(parameters.initiator_depth) + " reads in flight";
+}
+
+std::string Handshake::describe_receives(const Attempt::Parts& parts) {
+  const ConnectionLimits& limits = parts.queues->limits();
+  return std::to_string(limits.receive_depth) + " buffers of " +
+         std::to_string(limits.receive_buffer_size) + " bytes";
+}
+
+std::string Handshake::describe_queue_pair(const Attempt::Parts& parts) {
+  return "number " + std::to_string(parts.queues->queue_pair()->get()->qp_num);
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,156 @@
+#include "setup/listener.hpp"
+
+#include <sys/resource.h>
+
+#include "cm/cm_failures.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+constexpr std::size_t max_waiting_requests = 1024;
+
+Backlog backlog_for(const SetupPlan& plan) {
+  const ConnectionOptions& options = plan.options;
+  // Wishes can be absurd, since a device lowers them.
+  const std::size_t receives = std::min<std::size_t>(options.receive_depth, 1U << 20) *
+                               std::min<std::size_t>(options.receive_buffer_size, 1U << 31);
+  rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_MEMLOCK, &locked);
+  return {options.backlog,
+          (options.shared_receive_queue ? 0 : receives) +
+              (plan.protocol ? plan.protocol->pinned_bytes() : 0),
+          locked.rlim_cur};
+}
+
+}  // namespace
+
+Listener::Listener(IoObject& owner, const Endpoint& local, SetupPlan plan)
+    : owner_(owner),
+      plan_(std::move(plan)),
+      tracer_(owner.engine()),
+      backlog_(backlog_for(plan_)),
+      ask_again_([this] { owner_.request_visit(); }),
+      ids_(owner.engine(), *this, tracer_, local, [this](const Endpoint& endpoint) {
+        return ServerHandshake::listen(owner_.engine(), endpoint, max_waiting_requests,
+                                       plan_.options.tuning, tracer_);
+      }) {}
+
+Listener::~Listener() {
+  for (const Client& client : waiting_) client.handshake->reject({});
+}
+
+void Listener::on_cm_event(verbs::CmEvent event) {
+  if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+    // Without memory for the request, dropping it rejects the client.
+    failure_of([&] { on_request(std::move(event)); });
+    return;
+  }
+  tracer_.event(event);
+  if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) return;
+  failure_ = device_removed("the listener's device");
+  owner_.request_visit();
+}
+
+void Listener::on_request(verbs::CmEvent event) {
+  auto handshake = std::make_unique<ServerHandshake>(owner_.engine(), std::move(event));
+  // The kernel's backlog counts only the requests that we have not fetched.
+  if (waiting_.size() >= max_waiting_requests ||
+      !admits(local_endpoint(), handshake->info().remote)) {
+    return handshake->reject({});
+  }
+  waiting_.push_back({std::move(handshake)});
+  waiting_.back().handshake->open_device([this] { owner_.request_visit(); });
+}
+
+void Listener::advance(const Demand& demand) {
+  for (;;) {
+    const Backlog::Decision decision = backlog_.decide(load_for(demand), Clock::now());
+    switch (decision.step) {
+      case Backlog::Step::wait:
+        return owner_.engine().deadlines().set(ask_again_, decision.ask_again);
+      case Backlog::Step::evict_oldest:
+        under_way_.pop_front();
+        lacks_memory_ = false;
+        break;
+      case Backlog::Step::begin_newest:
+        if (waiting_.back().handshake->has_device_or_failure()) {
+          begin_handshake(std::prev(waiting_.end()), demand);
+          break;
+        }
+        [[fallthrough]];
+      case Backlog::Step::begin_oldest:
+        begin_handshake(waiting_.begin(), demand);
+    }
+  }
+}
+
+Backlog::Load Listener::load_for(const Demand& demand) const noexcept {
+  const bool is_ready = !waiting_.empty() && waiting_.front().handshake->has_device_or_failure();
+  return {
+      .accepts = demand.accepts,
+      .waiting_requests = is_ready ? waiting_.size() : 0,
+      .handshakes = under_way_.size(),
+      .connections = finished_.size(),
+      .oldest_began = under_way_.empty() ? never : under_way_.front().began,
+      .is_preparing = preparing_ != nullptr,
+      .lacks_memory = lacks_memory_,
+      .program_takes_requests = program_takes_requests_,
+  };
+}
+
+void Listener::begin_handshake(Clients::iterator client, const Demand& demand) {
+  const std::size_t held = under_way_.size() + finished_.size();
+  SetupPlan plan = plan_;
+  plan.serving = held < demand.accepts ? demand.serving : demand.serving_ahead;
+  lacks_memory_ = false;
+  client->began = Clock::now();
+  under_way_.splice(under_way_.end(), waiting_, client);
+
+  ServerHandshake& handshake = *client->handshake;
+  preparing_ = &handshake;
+  handshake.notify_reply([this] {
+    preparing_ = nullptr;
+    owner_.request_visit();
+  });
+  // Memory that only the backlog has used up comes free again, and the client can wait for that.
+  handshake.allow_postponing(held == 0 ? Handshake::Report() : [this, client] {
+    lacks_memory_ = true;
+    move(client, waiting_, waiting_.begin());
+  });
+  handshake.proceed(std::move(plan), plan_.options.connect_timeout, [this, client] {
+    lacks_memory_ = false;
+    backlog_.note_handshake_ended(Clock::now());
+    move(client, finished_, finished_.end());
+  });
+}
+
+void Listener::move(Clients::iterator client, Clients& to, Clients::iterator before) {
+  if (preparing_ == client->handshake.get()) preparing_ = nullptr;
+  to.splice(before, under_way_, client);
+  owner_.request_visit();
+}
+
+std::unique_ptr<ServerHandshake> Listener::take_request() {
+  program_takes_requests_ = true;
+  while (!waiting_.empty() && waiting_.front().handshake->has_device_or_failure()) {
+    std::unique_ptr<ServerHandshake> handshake = std::move(waiting_.front().handshake);
+    waiting_.pop_front();
+    if (!handshake->client_is_at_fault()) return handshake;
+  }
+  return nullptr;
+}
+
+ServerHandshake* Listener::next_finished() {
+  while (!finished_.empty() && finished_.front().handshake->client_is_at_fault()) {
+    finished_.pop_front();
+  }
+  return finished_.empty() ? nullptr : finished_.front().handshake.get();
+}
+
+std::unique_ptr<ServerHandshake> Listener::take_finished() {
+  std::unique_ptr<ServerHandshake> handshake = std::move(finished_.front().handshake);
+  finished_.pop_front();
+  return handshake;
+}
+
+}  // namespace asio_rdma::detail

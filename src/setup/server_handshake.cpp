@@ -1,0 +1,165 @@
+// A server's rdma_cm calls, in the order in which they are made. In terms of sockets:
+//
+//   rdma_create_id       socket()
+//   rdma_bind_addr       bind()
+//   rdma_listen          listen()                          -> CONNECT_REQUEST, with a new id
+//   rdma_create_qp       the new socket's buffers, which here are the program's
+//   ibv_post_recv
+//   rdma_accept          accept(), with the SYN-ACK        -> ESTABLISHED
+//   rdma_reject          in its place, the RST
+//
+// Each arrow is an event on the context's channel. A failed handshake ends with rdma_destroy_id.
+// An established connection ends in connection/reliable_connection.cpp, with rdma_disconnect.
+
+#include "setup/server_handshake.hpp"
+
+#include "cm/cm_failures.hpp"
+#include "connection/settings.hpp"
+#include "device/addresses.hpp"
+#include "device/device_facts.hpp"
+
+namespace asio_rdma::detail {
+
+std::unique_ptr<verbs::CmId> ServerHandshake::listen(Engine& engine, const Endpoint& local,
+                                                     int backlog, const Tuning& tuning,
+                                                     Tracer& tracer) {
+  std::unique_ptr<verbs::CmId> id;
+  tracer.call("rdma_create_id",
+              [&] { id = std::make_unique<verbs::CmId>(engine.cm_events().channel()); });
+  keep_to_one_family(*id, local, tracer);
+  set_type_of_service(*id, tuning, tracer);
+  tracer.call(
+      "rdma_bind_addr", [&] { id->bind(*local.data()); },
+      [&] { return to_string(to_endpoint(id->local_address())); });
+  tracer.call("rdma_listen", [&] { id->listen(backlog); });
+  return id;
+}
+
+ServerHandshake::ServerHandshake(Engine& engine, verbs::CmEvent request)
+    : Handshake(engine, State::requested),
+      client_responder_resources_(request.responder_resources),
+      client_initiator_depth_(request.initiator_depth) {
+  tracer_.event(request);
+  info_.local = to_endpoint(request.request->local_address());
+  info_.remote = to_endpoint(request.request->remote_address());
+  info_.peer_private_data = request.private_data;
+  Attempt::Owner& owner = *this;
+  attempt_.emplace(engine, owner, tracer_, std::move(request.request), Role::server);
+}
+
+void ServerHandshake::open_device(Report report) {
+  begin(Input::irrelevant, {}, {}, std::move(report));
+  const auto failure = failure_of([this] {
+    attempt_->open_device([this] {
+      info_.device = detail::describe(*device());
+      this->report();
+    });
+  });
+  if (failure) fail(*failure);
+}
+
+void ServerHandshake::proceed(SetupPlan plan, Clock::duration limit, Report report) {
+  begin(Input::accept, std::move(plan), limit, std::move(report));
+}
+
+void ServerHandshake::perform(Action action) {
+  if (action != Action::post_receives_and_accept) return report();
+  check_hello();
+  create_queue_pair();
+}
+
+void ServerHandshake::check_hello() {
+  if (!plan_.protocol) return;
+  try {
+    plan_.protocol->check_hello(info_.peer_private_data, attempt_->behaviour());
+  } catch (const Failure& failure) {
+    hello_was_refused_ = true;
+    send_rejection(failure.figures().substr(0, PrivateData::max_reject_size));
+    throw;
+  }
+}
+
+void ServerHandshake::create_queue_pair() {
+  // A listener does not pass this option on to its requests.
+  set_ack_timeout(attempt_->id(), plan_.options.tuning, tracer_);
+  const auto calls = [](Attempt::Parts& parts) {
+    parts.tracer.call(
+        "rdma_create_qp", [&] { parts.queues->create_queue_pair(parts.id); },
+        [&] { return describe_queue_pair(parts); });
+    parts.tracer.state("INIT");
+    // Receives go first: the client's data can overtake the handshake's last message.
+    if (parts.queues->shares_receives()) return;
+    parts.tracer.call(
+        "ibv_post_recv", [&] { parts.queues->post_receives(); },
+        [&] { return describe_receives(parts); });
+  };
+  attempt_->make_queues(plan_, calls, [this] { send_reply(); });
+}
+
+void ServerHandshake::send_reply() {
+  on_postponed_ = nullptr;
+  if (on_reply_) std::exchange(on_reply_, nullptr)();
+
+  // A request's numbers are already from the server's point of view. It may only lower them.
+  verbs::HandshakeParameters reply = parameters_of(attempt_->parts());
+  reply.responder_resources = std::min(reply.responder_resources, client_responder_resources_);
+  reply.initiator_depth = std::min(reply.initiator_depth, client_initiator_depth_);
+  attempt_->parts().read_depth = reply.initiator_depth;
+
+  const auto call = [reply](Attempt::Parts& parts) {
+    parts.tracer.call(
+        "rdma_accept", [&] { parts.id->accept(reply); }, [&] { return describe(reply); });
+    if (parts.device->behaviour().has_infiniband_handshake) parts.tracer.state("RTR");
+    parts.tracer.state("RTS");
+  };
+  attempt_->call_peer(info_.remote, call, [] {});
+}
+
+// It fails if the client has left. And destroying the id rejects the client in any case.
+void ServerHandshake::send_rejection(const PrivateData& data) {
+  failure_of([&] { tracer_.call("rdma_reject", [&] { attempt_->id().reject(data.view()); }); });
+}
+
+void ServerHandshake::reject(const PrivateData& data) {
+  if (machine_.state() == State::requested) send_rejection(data);
+  Handshake::reject(data);
+}
+
+void ServerHandshake::on_event(verbs::CmEvent event) {
+  if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) attempt_->note_answer();
+  if (handle_common_event(event)) return;
+  if (event.type == RDMA_CM_EVENT_ESTABLISHED) return step(Input::established);
+  if (const auto failure = explain_server_event(event, info_.remote)) fail(*failure);
+}
+
+void ServerHandshake::on_failed_call(const Failure& failure) {
+  if (!attempt_) return;
+  if (failure.code() == error::locked_memory_limit && on_postponed_) {
+    attempt_->drop_queues();
+    machine_ = SetupMachine(State::requested);
+    begin(Input::irrelevant, {}, {}, nullptr);
+    return std::exchange(on_postponed_, nullptr)();
+  }
+  const int number = failure.system_number();
+  // A request hears no events until it is accepted, not even that of its device's removal.
+  if (number == ENXIO) return fail(device_removed(info_.device.name()));
+  const bool left = number == ECONNRESET || number == EPIPE || number == EHOSTUNREACH ||
+                    number == ENETUNREACH || number == ENODATA ||
+                    (number == EINVAL && attempt_->id().request_is_stale());
+  fail(left ? client_left(info_.remote, failure.what()) : failure);
+}
+
+bool ServerHandshake::client_is_at_fault() const noexcept {
+  if (!failure()) return false;
+  const error_code error = failure()->code();
+  return hello_was_refused_ || error == asio::error::connection_aborted ||
+         error == asio::error::timed_out || error == error::device_removed;
+}
+
+Failure ServerHandshake::explain_timeout(Clock::duration limit) const {
+  return {asio::error::timed_out, "the client " + to_string(info_.remote) +
+                                      " did not finish its handshake within " + to_string(limit) +
+                                      " (connect_timeout)"};
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <asio_rdma/statistics.hpp>
+#include <boost/asio/socket_base.hpp>
+#include <memory>
+#include <string>
+
+#include "connection/established.hpp"
+#include "socket/pending_transfers.hpp"
+
+namespace asio_rdma::detail {
+
+/// What a `Carrier` sees of its socket.
+struct SocketQueues {
+  IoObject& owner;
+  const ConnectionInfo& info;
+  PendingTransfers reads{owner};
+  PendingTransfers writes{owner};
+};
+
+/// One protocol on one transport: it moves a connected socket's bytes. A part of a `SocketState`.
+///
+/// It requests a visit of the owner whenever something has happened, and holds `BackgroundWork`
+/// while accepted bytes have not left.
+class Carrier {
+ public:
+  virtual ~Carrier() = default;
+
+  /// Serves the pending operations, and sends what is due. It follows every new operation and every
+  /// call below, and is the owner's `catch_up`. It may let go of the lock for a long copy.
+  virtual void advance() = 0;
+  /// Takes in what has arrived, without waiting.
+  virtual void poll() = 0;
+
+  /// For the operations that it has taken.
+  virtual void cancel(Cancellation /*which*/) {}
+  virtual void shut_down(asio::socket_base::shutdown_type what) = 0;
+  /// Begins the orderly end. It aborts the pending operations that it will not finish.
+  virtual void close() = 0;
+  /// Ends at once, and lets go of the device. What has arrived stays readable.
+  virtual void abort(const Failure& failure) = 0;
+
+  /// Whether the connection is gone and holds no resource.
+  [[nodiscard]] virtual bool has_ended() const noexcept = 0;
+  /// Once it has ended: whether all accepted bytes reached the peer.
+  [[nodiscard]] virtual error_code outcome_of_close() const noexcept = 0;
+  [[nodiscard]] virtual std::size_t undelivered_bytes() const noexcept = 0;
+  /// Empty if nothing went wrong.
+  [[nodiscard]] virtual std::string diagnostic() const = 0;
+  [[nodiscard]] virtual Statistics statistics() const noexcept = 0;
+};
+
+/// What makes a socket a `Stream` or a `MessageSocket`, with its options.
+class SocketProtocol : public HandshakeProtocol {
+ public:
+  [[nodiscard]] virtual ConnectionOptions connection_options() const noexcept = 0;
+  [[nodiscard]] virtual Clock::duration linger() const noexcept = 0;
+
+  /// `established.memory` is what this protocol's `prepare` made.
+  [[nodiscard]] virtual std::unique_ptr<Carrier> start(SocketQueues& socket,
+                                                       Established established) const = 0;
+};
+
+}  // namespace asio_rdma::detail

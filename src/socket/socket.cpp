@@ -1,0 +1,116 @@
+#include <asio_rdma/detail/socket.hpp>
+
+#include "socket/socket_state.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+/// Gives `not_connected` for a socket that has never connected.
+template <class Field>
+Field connected_info(const std::shared_ptr<SocketState>& state, Field ConnectionInfo::*field,
+                     error_code& error) noexcept {
+  error = asio::error::not_connected;
+  return locked(state, [&](const SocketState& socket) {
+    if (socket.carrier() != nullptr) error.clear();
+    return socket.info().*field;
+  });
+}
+
+}  // namespace
+
+Socket& Socket::operator=(Socket&& other) noexcept {
+  if (this != &other) {
+    std::destroy_at(this);
+    std::construct_at(this, std::move(other));
+  }
+  return *this;
+}
+
+void Socket::start_connect(Operation& operation, Destination server,
+                           std::shared_ptr<const SocketProtocol> protocol) {
+  if (!has_context_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  if (is_open()) {
+    const bool connected = locked(state_, &SocketState::carrier) != nullptr;
+    return complete_alone(
+        io_, operation, connected ? asio::error::already_connected : asio::error::already_started);
+  }
+  server.source = source_;
+  state_ = std::make_shared<SocketState>(engine_for(operation, io_), std::move(protocol));
+  state_->start_connect(operation, std::move(server), write_expiry_);
+}
+
+void Socket::start_read(Transfer& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_read(operation, read_expiry_);
+}
+
+void Socket::start_write(Transfer& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_write(operation, write_expiry_);
+}
+
+void Socket::start_close(Operation& operation) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  state_->start_close(operation, write_expiry_);
+}
+
+void Socket::complete_at_once(Operation& operation) {
+  if (!state_) return complete_alone(io_, operation, {});
+  state_->complete_at_once(operation);
+}
+
+void Socket::shutdown(asio::socket_base::shutdown_type what) {
+  error_code error;
+  shutdown(what, error);
+  if (error) throw Failure(error, "the socket cannot be shut down");
+}
+
+void Socket::shutdown(asio::socket_base::shutdown_type what, error_code& error) {
+  error = asio::error::bad_descriptor;
+  locked(state_, [&](SocketState& state) { error = state.shut_down(what); });
+}
+
+void Socket::close() noexcept { locked(state_, &SocketState::close); }
+
+void Socket::abort() noexcept { locked(state_, &SocketState::abort); }
+
+void Socket::cancel() noexcept {
+  locked(state_, [](SocketState& state) { state.cancel({}); });
+}
+
+void Socket::expires_after(TimePoint::duration time) noexcept {
+  const TimePoint now = Clock::now();
+  expires_at(time <= TimePoint::duration::zero() ? now : expiry(now, time));
+}
+
+void Socket::expires_at(TimePoint time) noexcept {
+  const auto [reading, writing] = locked(
+      state_, [](SocketState& state) { return std::pair(state.is_reading(), state.is_writing()); });
+  if (!reading) read_expiry_ = time;
+  if (!writing) write_expiry_ = time;
+}
+
+bool Socket::is_open() const noexcept { return locked(state_, &SocketState::is_open); }
+
+Endpoint Socket::local_endpoint(error_code& error) const noexcept {
+  return connected_info(state_, &ConnectionInfo::local, error);
+}
+
+Endpoint Socket::remote_endpoint(error_code& error) const noexcept {
+  return connected_info(state_, &ConnectionInfo::remote, error);
+}
+
+Device Socket::device() const noexcept {
+  error_code ignored;
+  return connected_info(state_, &ConnectionInfo::device, ignored);
+}
+
+Statistics Socket::statistics() const noexcept {
+  return locked(state_, [](const SocketState& state) {
+    return state.carrier() != nullptr ? state.carrier()->statistics() : Statistics();
+  });
+}
+
+std::string Socket::diagnostic() const { return locked(state_, &SocketState::diagnostic); }
+
+}  // namespace asio_rdma::detail

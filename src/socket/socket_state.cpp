@@ -1,0 +1,260 @@
+#include "socket/socket_state.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+bool is_control(OperationKind kind) noexcept {
+  return kind == OperationKind::connect || kind == OperationKind::disconnect;
+}
+
+bool counts_as_write(OperationKind kind) noexcept {
+  return kind == OperationKind::write || is_control(kind);
+}
+
+bool has_any(const OperationQueue<>& operations, bool writes) noexcept {
+  bool found = false;
+  operations.for_each(
+      [&](const Operation& each) { found |= counts_as_write(each.kind) == writes; });
+  return found;
+}
+
+}  // namespace
+
+SocketState::SocketState(std::shared_ptr<Engine> engine,
+                         std::shared_ptr<const SocketProtocol> protocol)
+    : IoObject(std::move(engine)),
+      protocol_(std::move(protocol)),
+      deadline_([this] { on_deadline(); }),
+      lingering_(this->engine()) {}
+
+void SocketState::start_connect(Operation& operation, Destination server,
+                                Clock::time_point expiry) {
+  operation.kind = OperationKind::connect;
+  const Lock held = begin(operation);
+  retain();
+  control_operation_ = &operation;
+  control_expiry_ = expiry;
+  if (has_expired(expiry)) return;
+  connect_call_
+      .emplace(engine(), ConnectCall::Goal::connection, std::move(server),
+               SetupPlan{.options = protocol_->connection_options(), .protocol = protocol_})
+      .start([this] { request_visit(); });
+}
+
+void SocketState::finish_connect() {
+  Operation& operation = *std::exchange(control_operation_, nullptr);
+  SetupResult result = connect_call_->take_result();
+  connect_call_.reset();
+  // First, so that its handler runs before those of the transfers that waited for it.
+  complete(operation);
+  operation.error = adopt(std::move(result));
+}
+
+error_code SocketState::adopt(SetupResult result) {
+  retain();
+  if (!result.failure) {
+    info_ = std::move(result.info);
+    result.failure =
+        failure_of([&] { carrier_ = protocol_->start(queues_, std::move(*result.established)); });
+  }
+  if (result.failure) {
+    info_ = {};
+    end(*result.failure);
+    return result.failure->code();
+  }
+  phase_ = Phase::open;
+  request_visit();
+  return {};
+}
+
+[[gnu::flatten]] void SocketState::start_read(Transfer& operation, Clock::time_point expiry) {
+  start_transfer(operation, queues_.reads, expiry);
+}
+
+[[gnu::flatten]] void SocketState::start_write(Transfer& operation, Clock::time_point expiry) {
+  operation.kind = OperationKind::write;
+  start_transfer(operation, queues_.writes, expiry);
+}
+
+// One that is begun during the connect waits for it, as on TCP.
+void SocketState::start_transfer(Transfer& operation, PendingTransfers& direction,
+                                 Clock::time_point expiry) {
+  const Lock held = begin(operation);
+  if (!is_open()) [[unlikely]]
+    return complete(operation, asio::error::bad_descriptor);
+  direction.push(operation, expiry);
+  if (expiry != never && has_expired(expiry)) [[unlikely]]
+    return;
+  if (carrier_) carrier_->advance();
+}
+
+void SocketState::complete_at_once(Operation& operation) {
+  const Lock held = begin(operation);
+  complete(operation);
+}
+
+void SocketState::start_close(Operation& operation, Clock::time_point expiry) {
+  operation.kind = OperationKind::disconnect;
+  const Lock held = begin(operation);
+  if (!is_open()) return complete(operation, asio::error::bad_descriptor);
+  begin_closing();
+  if (phase_ == Phase::closed) return complete(operation);
+  control_operation_ = &operation;
+  control_expiry_ = expiry;
+  if (!has_expired(expiry)) catch_up();
+}
+
+error_code SocketState::shut_down(asio::socket_base::shutdown_type what) {
+  if (phase_ == Phase::connecting) return asio::error::not_connected;
+  if (phase_ != Phase::open) return asio::error::bad_descriptor;
+  carrier_->shut_down(what);
+  catch_up();
+  return {};
+}
+
+void SocketState::catch_up() {
+  if (phase_ == Phase::open || phase_ == Phase::lingering) carrier_->advance();
+  if (phase_ == Phase::open && !deadline_is_due_) [[likely]]
+    return;
+  if (connect_call_ && connect_call_->is_finished()) finish_connect();
+  if (phase_ == Phase::lingering && carrier_->has_ended()) finish(carrier_->outcome_of_close());
+  if (std::exchange(deadline_is_due_, false)) expire(Clock::now());
+}
+
+void SocketState::close() {
+  if (phase_ == Phase::lingering && control_operation_ != nullptr) {
+    complete(*std::exchange(control_operation_, nullptr), asio::error::operation_aborted);
+  }
+  begin_closing();
+  catch_up();
+}
+
+void SocketState::begin_closing() {
+  if (phase_ == Phase::connecting) return finish(asio::error::operation_aborted);
+  if (phase_ != Phase::open) return;
+  phase_ = Phase::lingering;
+  lingering_.set(true);
+  linger_end_ = expiry(Clock::now(), protocol_->linger());
+  if (linger_end_ < deadline_.time()) engine().deadlines().set(deadline_, linger_end_);
+  carrier_->close();
+}
+
+void SocketState::abort() {
+  end(Failure(asio::error::operation_aborted, "the socket was aborted"));
+}
+
+void SocketState::fail(const Failure& failure) {
+  if (phase_ != Phase::open) return end(failure);
+  carrier_->abort(failure);
+  request_visit();
+  deadline_.clear();
+  release();
+}
+
+void SocketState::end(const Failure& failure) {
+  if (phase_ == Phase::closed) return;
+  if (carrier_) {
+    queues_.reads.complete_waiting(failure.code());
+    queues_.writes.complete_waiting(failure.code());
+    carrier_->abort(failure);
+  } else if (failure.code() != asio::error::operation_aborted) {
+    diagnostic_ = failure.what();
+  }
+  finish(failure.code());
+}
+
+void SocketState::finish(error_code outcome) {
+  phase_ = Phase::closed;
+  connect_call_.reset();
+  if (control_operation_ != nullptr) complete(*std::exchange(control_operation_, nullptr), outcome);
+  const error_code for_transfers = outcome ? outcome : asio::error::operation_aborted;
+  queues_.reads.complete_waiting(for_transfers);
+  queues_.writes.complete_waiting(for_transfers);
+  deadline_.clear();
+  lingering_.set(false);
+  release();
+}
+
+void SocketState::cancel(Cancellation which) {
+  if (which.only == nullptr) {
+    queues_.reads.complete_waiting(asio::error::operation_aborted);
+    queues_.writes.complete_waiting(asio::error::operation_aborted);
+  } else if (!is_control(which.only->kind) && !static_cast<Transfer*>(which.only)->is_taken) {
+    auto& operation = static_cast<Transfer&>(*which.only);
+    (counts_as_write(operation.kind) ? queues_.writes : queues_.reads).cancel(operation);
+    return request_visit();
+  }
+  if (control_operation_ != nullptr && which.selects(*control_operation_)) {
+    if (which.effects_allowed) close();
+    if (which.only != nullptr) return;
+  }
+  if (!carrier_) return;
+  carrier_->cancel(which);
+  catch_up();
+}
+
+// As with Beast, an operation that begins after its time fails even if it could complete.
+[[gnu::noinline]] bool SocketState::has_expired(Clock::time_point expiry) {
+  if (expiry == never) return false;
+  const Clock::time_point now = Clock::now();
+  if (expiry <= now) {
+    expire(now);
+    return true;
+  }
+  if (expiry < deadline_.time()) engine().deadlines().set(deadline_, expiry);
+  return false;
+}
+
+// The loop may have been busy, so what has arrived in time is served first. That is left to a
+// visit, since the carrier may let go of the lock.
+void SocketState::on_deadline() {
+  if (carrier_) carrier_->poll();
+  deadline_is_due_ = true;
+  request_visit();
+}
+
+void SocketState::expire(Clock::time_point now) {
+  const bool control_is_due = control_operation_ != nullptr && control_expiry_ <= now;
+  const bool read_is_due = queues_.reads.deadline() <= now;
+  const bool write_is_due = queues_.writes.deadline() <= now;
+  if (control_is_due) complete(*std::exchange(control_operation_, nullptr), asio::error::timed_out);
+  if (read_is_due) queues_.reads.complete_waiting(asio::error::timed_out);
+  if (write_is_due) queues_.writes.complete_waiting(asio::error::timed_out);
+
+  if (control_is_due || read_is_due || write_is_due) {
+    const Failure late(asio::error::timed_out, "an operation was not complete by its expiry");
+    if (diagnostic().empty()) diagnostic_ = late.figures();
+    // The peer must not take half of something for the whole.
+    if (write_is_due || (read_is_due && queues_.reads.has_taken())) {
+      queues_.reads.complete_waiting(asio::error::operation_aborted);
+      queues_.writes.complete_waiting(asio::error::operation_aborted);
+      return end(late);
+    }
+    begin_closing();
+    request_visit();
+  }
+  if (phase_ == Phase::lingering && linger_end_ <= now) {
+    return end(Failure(asio::error::timed_out, std::to_string(carrier_->undelivered_bytes()) +
+                                                   " bytes were still undelivered after " +
+                                                   to_string(protocol_->linger()) +
+                                                   " (linger); the peer may not be reading"));
+  }
+  if (phase_ == Phase::closed) return;
+  engine().deadlines().set(
+      deadline_, std::min({control_operation_ != nullptr ? control_expiry_ : never, linger_end_,
+                           queues_.reads.deadline(), queues_.writes.deadline()}));
+}
+
+bool SocketState::is_reading() const noexcept {
+  return !queues_.reads.empty() || has_any(finished(), false);
+}
+
+bool SocketState::is_writing() const noexcept {
+  return !queues_.writes.empty() || control_operation_ != nullptr || has_any(finished(), true);
+}
+
+std::string SocketState::diagnostic() const {
+  return diagnostic_.empty() && carrier_ ? carrier_->diagnostic() : diagnostic_;
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "setup/connect_call.hpp"
+#include "socket/carrier.hpp"
+
+namespace asio_rdma::detail {
+
+/// What stands behind a socket from one connect or accept to the end of its lingering: its phase,
+/// its pending operations and their expiry. A `Carrier` moves the bytes.
+class SocketState final : public IoObject {
+ public:
+  SocketState(std::shared_ptr<Engine> engine, std::shared_ptr<const SocketProtocol> protocol);
+
+  /// Takes what a connect or an accept gave, and gives its error.
+  error_code adopt(SetupResult result);
+
+  // These take the lock. The kind of a read is any but `write`.
+  void start_connect(Operation& operation, Destination server, Clock::time_point expiry);
+  void start_read(Transfer& operation, Clock::time_point expiry);
+  void start_write(Transfer& operation, Clock::time_point expiry);
+  void start_close(Operation& operation, Clock::time_point expiry);
+  /// For an operation that has nothing to do in any phase.
+  void complete_at_once(Operation& operation);
+
+  error_code shut_down(asio::socket_base::shutdown_type what);
+  void close();
+  void abort();
+  void cancel(Cancellation which) override;
+  void fail(const Failure& failure) override;
+
+  [[nodiscard]] bool is_open() const noexcept { return phase_ <= Phase::open; }
+  /// Null unless it has connected.
+  [[nodiscard]] Carrier* carrier() const noexcept { return carrier_.get(); }
+  [[nodiscard]] const ConnectionInfo& info() const noexcept { return info_; }
+  [[nodiscard]] std::string diagnostic() const;
+
+  /// Each is true until the handler is called. A connect or a close counts as a write.
+  [[nodiscard]] bool is_reading() const noexcept;
+  [[nodiscard]] bool is_writing() const noexcept;
+
+ private:
+  enum class Phase {
+    connecting,
+    open,       // As the program sees it. The connection may have ended.
+    lingering,  // Closed by the program, and still delivering.
+    closed,
+  };
+
+  void start_transfer(Transfer& operation, PendingTransfers& direction, Clock::time_point expiry);
+  void catch_up() override;
+  void finish_connect();
+  void begin_closing();
+  void end(const Failure& failure);
+  void finish(error_code outcome);
+
+  [[nodiscard]] bool has_expired(Clock::time_point expiry);
+  void on_deadline();
+  void expire(Clock::time_point now);
+
+  std::shared_ptr<const SocketProtocol> protocol_;
+  Phase phase_ = Phase::connecting;
+  ConnectionInfo info_;
+  SocketQueues queues_{*this, info_};
+  std::optional<ConnectCall> connect_call_;
+  std::unique_ptr<Carrier> carrier_;
+
+  /// The connect or the close, whichever the phase allows.
+  Operation* control_operation_ = nullptr;
+  Clock::time_point control_expiry_ = never;
+  Clock::time_point linger_end_ = never;
+  /// Not moved back when an operation completes: waking once for nothing is cheaper.
+  Deadline deadline_;
+  bool deadline_is_due_ = false;
+  BackgroundWork lingering_;
+  /// Of a failed connect, or of an expiry.
+  std::string diagnostic_;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,269 @@
+#include "stream/rdma_stream.hpp"
+
+#include <boost/endian/conversion.hpp>
+
+#include "device/addresses.hpp"
+#include "transfer/segments.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+// A longer copy runs without the lock, so that the context's other threads go on.
+constexpr std::size_t longest_locked_copy = 4096;
+// The spare receives leave room for this many to wait for one call.
+constexpr std::size_t receives_per_post = rsocket::Protocol::spare_receives / 2;
+constexpr std::uint64_t most_unsignalled_steps = 15;
+
+}  // namespace
+
+RdmaStream::RdmaStream(SocketQueues& socket, Established established)
+    : RdmaStream(socket, established, established.role) {}
+
+RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role)
+    : socket_(socket),
+      memory_(static_cast<StreamMemory*>(established.memory.release())),
+      connection_(socket.owner, *this, socket.info, std::move(established)),
+      protocol_(
+          memory_->for_protocol(), memory_->own_hello(),
+          hello_in(socket.info.peer_private_data, connection_.behaviour()),
+          role == Role::client ? rsocket::Protocol::Role::client : rsocket::Protocol::Role::server,
+          !connection_.behaviour().has_send_with_immediate),
+      sending_(socket.owner.engine()) {
+  connection_.start();
+}
+
+[[gnu::flatten]] void RdmaStream::on_receive(const ibv_wc& completion) {
+  ReceivePool& receives = *connection_.receives();
+  const Arrival arrival = receives.note_arrival(completion);
+  receives.release(arrival.buffer_index);
+  socket_.owner.request_visit();
+  if (failure_) return;
+
+  const asio::const_buffer bytes = receives.bytes_of(arrival);
+  rsocket::Received received{
+      .message = {static_cast<const std::byte*>(bytes.data()), bytes.size()}};
+  if (arrival.has_immediate) received.immediate = arrival.immediate;
+  if (arrival.is_write) received.written_size = arrival.size;
+  try {
+    protocol_.on_received(received);
+  } catch (const rsocket::Violation& violation) {
+    failure_.emplace(error::protocol_violation, "the peer " + to_string(socket_.info.remote) +
+                                                    " was cut off, since " + violation.what());
+  }
+}
+
+void RdmaStream::on_sends_retired() { socket_.owner.request_visit(); }
+
+// Every call and every completion leads here, so each only has to note what happened.
+[[gnu::flatten]] void RdmaStream::advance() {
+  if (copying_) [[unlikely]]
+    return;
+  const std::uint64_t retired = connection_.sends().retired();
+  while (protocol_.steps_in_flight() != 0 &&
+         step_ends_[(steps_posted_ - protocol_.steps_in_flight()) % max_steps] <= retired) {
+    protocol_.on_step_complete();
+  }
+  connection_.catch_up(true);
+  if (failure_ || ended_) [[unlikely]]
+    handle_end();
+
+  if (socket_.reads.has_waiting()) serve_reads();
+  if (socket_.writes.has_waiting()) serve_writes();
+  if (!ended_) send_steps();
+}
+
+void RdmaStream::serve_reads() {
+  PendingTransfers& reads = socket_.reads;
+  while (reads.has_waiting()) {
+    if (protocol_.readable().empty()) {
+      if (protocol_.has_all_bytes()) return reads.complete_waiting(asio::error::eof);
+      if (ended_) reads.complete_waiting(ended_);
+      return;
+    }
+    Transfer& operation = reads.take();
+    // At most twice, at the ring's end. Bytes that arrive during a long copy are for the next read.
+    for (int part = 0; part < 2 && operation.result != operation.size; ++part) {
+      const std::span<const std::byte> bytes = protocol_.readable();
+      const std::size_t size = std::min(bytes.size(), operation.size - operation.result);
+      if (size == 0) break;
+      copy(size, [&] {
+        operation.cursor = scatter(bytes.data(), size, operation.segments, operation.cursor);
+      });
+      operation.result += size;
+      protocol_.consume(size);
+    }
+    statistics_.bytes_received += operation.result;
+    has_heard_from_peer_ = true;
+    reads.complete_taken(operation);
+  }
+}
+
+void RdmaStream::serve_writes() {
+  PendingTransfers& writes = socket_.writes;
+  while (writes.has_waiting()) {
+    if (!protocol_.accepts_bytes()) return writes.complete_waiting(asio::error::broken_pipe);
+    if (ended_) return writes.complete_waiting(ended_);
+    if (!connection_.can_post() || protocol_.writable().empty()) return;
+    Transfer& operation = writes.take();
+    while (operation.result != operation.size) {
+      const std::span<std::byte> room = protocol_.writable();
+      const std::size_t size = std::min(room.size(), operation.size - operation.result);
+      if (size == 0) break;
+      copy(size, [&] {
+        operation.cursor = gather(operation.segments, operation.cursor, room.data(), size);
+      });
+      operation.result += size;
+      protocol_.commit(size);
+    }
+    statistics_.bytes_sent += operation.result;
+    writes.complete_taken(operation);
+  }
+}
+
+// The operation is taken, and its completion brings a visit for whatever happens meanwhile.
+template <class Copy>
+void RdmaStream::copy(std::size_t size, Copy copy) {
+  if (size <= longest_locked_copy) return copy();
+  copying_ = true;
+  {
+    const Unlocked unlocked(socket_.owner.engine().mutex());
+    copy();
+  }
+  copying_ = false;
+}
+
+void RdmaStream::send_steps() {
+  connection_.receives()->post_released(connection_.behaviour().has_rnr_retry ? receives_per_post
+                                                                              : 1);
+  while (connection_.can_post() && protocol_.may_have_step()) {
+    const std::optional<rsocket::Step> step = protocol_.take_step();
+    if (!step) break;
+    // A receive is posted again before the credit that stands for it.
+    if (step->notice.kind == rsocket::Notice::credit) connection_.receives()->post_released();
+    post(*step);
+  }
+  if (protocol_.has_said_goodbye() && !std::exchange(disconnecting_, true))
+    connection_.disconnect();
+
+  const SendQueue& sends = connection_.sends();
+  const IoObject& owner = socket_.owner;
+  // run() must not return before the last write has left, and only a completion tells that.
+  if (sends.unsignalled() != 0 && socket_.reads.empty() && owner.finished().empty() &&
+      !owner.in_handlers()) {
+    connection_.signal_unsignalled();
+  }
+  sending_.set(protocol_.has_backlog() || sends.retired() != sends.enlisted());
+}
+
+void RdmaStream::post(const rsocket::Step& step) {
+  SendQueue& sends = connection_.sends();
+  std::span<const std::byte> bytes = step.bytes;
+  if (step.announcement) bytes = memory_->cell(steps_posted_).announcement = *step.announcement;
+  ibv_sge entry{reinterpret_cast<std::uintptr_t>(bytes.data()),
+                static_cast<std::uint32_t>(bytes.size()), memory_->local_key()};
+  const bool is_inline = !bytes.empty() && bytes.size() <= connection_.limits().max_inline_size;
+  ibv_send_wr work;
+  work.next = nullptr;
+  work.sg_list = &entry;
+  work.num_sge = bytes.empty() ? 0 : 1;
+  work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
+  work.wr.rdma = {step.address, step.key};
+
+  if (!connection_.behaviour().has_send_with_immediate) [[unlikely]] {
+    post_with_notice_as_send(step, work);
+  } else {
+    work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    work.imm_data = boost::endian::native_to_big(step.notice.bits());
+    // A small answer needs no completion: its buffer is free at once. A second write in a row gets
+    // one, so that those behind it can merge while it is in flight.
+    const bool is_answer = !step.bytes.empty() && std::exchange(has_heard_from_peer_, false) &&
+                           is_inline && protocol_.steps_in_flight() == 1 &&
+                           sends.unsignalled() < most_unsignalled_steps && !sends.signals_all();
+    sends.enlist(work, !is_answer);
+    connection_.post_with([&] { sends.post(work); });
+    if (is_answer) return protocol_.on_step_complete();
+  }
+  step_ends_[steps_posted_++ % max_steps] = sends.enlisted();
+}
+
+[[gnu::noinline]] void RdmaStream::post_with_notice_as_send(const rsocket::Step& step,
+                                                            ibv_send_wr& write) {
+  SendQueue& sends = connection_.sends();
+  const std::uint32_t& notice = memory_->cell(steps_posted_).notice = step.notice.bits();
+  ibv_sge entry{reinterpret_cast<std::uintptr_t>(&notice), sizeof notice, memory_->local_key()};
+  ibv_send_wr send{};
+  send.sg_list = &entry;
+  send.num_sge = 1;
+  send.opcode = IBV_WR_SEND;
+  send.send_flags = sizeof notice <= connection_.limits().max_inline_size ? IBV_SEND_INLINE : 0;
+
+  const bool has_write = write.num_sge != 0;
+  write.opcode = IBV_WR_RDMA_WRITE;
+  write.next = &send;
+  if (has_write) sends.enlist(write, false);
+  sends.enlist(send, true);
+  connection_.post_with([&] { sends.post(has_write ? write : send); });
+}
+
+void RdmaStream::shut_down(asio::socket_base::shutdown_type what) {
+  if (what != asio::socket_base::shutdown_send) protocol_.shut_down_receiving();
+  if (what != asio::socket_base::shutdown_receive) protocol_.shut_down_sending();
+}
+
+void RdmaStream::close() {
+  socket_.reads.complete_waiting(asio::error::operation_aborted);
+  socket_.writes.complete_waiting(asio::error::operation_aborted);
+  protocol_.disconnect();
+  // Nothing may have been pending to hear of the peer's goodbye.
+  connection_.poll();
+}
+
+void RdmaStream::abort(const Failure& failure) {
+  if (!failure_ && !ended_) failure_ = failure;
+  handle_end();
+}
+
+void RdmaStream::on_end(const Ending& ending) {
+  if (ended_) return;
+  disconnected_in_order_ =
+      disconnecting_ && !error_for(ending, OperationKind::disconnect, Begun::before_the_end);
+  // Only the peer's goodbye makes an end of file.
+  ended_ = ending.cause == Ending::Cause::failed ? ending.failure : asio::error::connection_reset;
+  if (failure_) ended_ = failure_->code();
+  socket_.owner.request_visit();
+}
+
+[[gnu::noinline]] void RdmaStream::handle_end() {
+  if (std::exchange(released_, true)) return;
+  connection_.close();
+  memory_->deregister();
+  sending_.set(false);
+}
+
+error_code RdmaStream::outcome_of_close() const noexcept {
+  if (protocol_.undelivered() != 0) {
+    return protocol_.peer_has_left() ? asio::error::broken_pipe : ended_;
+  }
+  return ended_in_order() ? error_code() : ended_;
+}
+
+// Our goodbye need not reach a peer that has said its own. But after a mere shutdown the peer still
+// reads, so it must at least have been heard leaving: on iWARP, silence may hide lost bytes.
+bool RdmaStream::ended_in_order() const noexcept {
+  return disconnected_in_order_ || protocol_.peer_has_left() ||
+         (protocol_.peer_is_done() && ended_ == asio::error::connection_reset);
+}
+
+std::string RdmaStream::diagnostic() const {
+  if (failure_) return failure_->code() == asio::error::operation_aborted ? "" : failure_->what();
+  return connection_.failure() && !ended_in_order() ? connection_.failure()->what() : "";
+}
+
+Statistics RdmaStream::statistics() const noexcept {
+  Statistics now = statistics_;
+  now.bytes_copied = now.bytes_sent + now.bytes_received;
+  now.probes_sent = connection_.sends().probes_sent();
+  return now;
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <asio_rdma/stream_options.hpp>
+
+#include "socket/carrier.hpp"
+
+namespace asio_rdma::detail {
+
+/// What makes a socket a `Stream`.
+class StreamProtocol final : public SocketProtocol {
+ public:
+  explicit StreamProtocol(const StreamOptions& options) noexcept : options_(options) {}
+
+  void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const override;
+  [[nodiscard]] std::shared_ptr<Domain> domain_on(
+      const verbs::DeviceContext::Pointer& device) const override;
+  [[nodiscard]] std::unique_ptr<ProtocolMemory> prepare(
+      const std::shared_ptr<Domain>& domain) const override;
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept override;
+
+  [[nodiscard]] ConnectionOptions connection_options() const noexcept override;
+  [[nodiscard]] Clock::duration linger() const noexcept override { return options_.linger; }
+  [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
+                                               Established established) const override;
+
+ private:
+  StreamOptions options_;
+};
+
+}  // namespace asio_rdma::detail

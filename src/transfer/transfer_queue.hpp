@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "transfer/failed_work_request.hpp"
+#include "transfer/send_queue.hpp"
+#include "transfer/work_request_builder.hpp"
+
+namespace asio_rdma::detail {
+
+/// A program's sends, writes, reads and atomics on one `SendQueue`, from their start to their
+/// completion, in order.
+class TransferQueue {
+ public:
+  /// `refusal` hears why an operation was refused. That does not harm the queue pair.
+  TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
+                Statistics& statistics, std::optional<Failure>& refusal);
+
+  /// Queues the operation. One that is refused still completes in its turn.
+  void push(Transfer& operation) {
+    operation.is_simple = builder_.is_simple(operation);
+    if (!operation.is_simple) check(operation);
+    waiting_.push(operation);
+  }
+
+  /// Posts what there is room for, and completes what is finished. Throws if the adapter fails.
+  void flush();
+
+  /// Follows each completion of the send queue.
+  void on_retired() noexcept;
+  /// What the operation of an unretired work request was.
+  [[nodiscard]] FailedWorkRequest describe(std::uint64_t number) const noexcept;
+
+  void cancel(Cancellation which) noexcept;
+
+  /// Fails all that is left. The queue pair must be gone.
+  void abort(error_code error) noexcept;
+
+  [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
+  [[nodiscard]] std::size_t waiting_operations() const noexcept { return waiting_.size(); }
+  [[nodiscard]] std::size_t posted_operations() const noexcept { return posted_.size(); }
+  [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
+    return (kinds_posted_ & bit_of(kind)) != 0;
+  }
+
+ private:
+  class Chain;
+
+  WorkRequest& request(std::uint64_t number) noexcept { return requests_[number & ring_mask_]; }
+
+  void check(Transfer& operation);
+  void add_simple_requests(Chain& chain);
+  bool add_request(Transfer& operation, Chain& chain);
+  [[nodiscard]] bool must_wait_for_fetches(const Transfer& operation) const noexcept;
+  void enlist(Transfer& operation, std::size_t size, ibv_send_wr& work) noexcept;
+  void refuse(Transfer& operation, const Failure& failure) noexcept;
+  void complete_finished() noexcept;
+
+  IoObject& owner_;
+  SendQueue& sends_;
+  WorkRequestBuilder builder_;
+  Statistics& statistics_;
+  std::optional<Failure>& refusal_;
+
+  /// The first may be posted in part.
+  OperationQueue<Transfer> waiting_;
+  OperationQueue<Transfer> posted_;
+
+  /// A ring, by the work requests' numbers.
+  std::vector<WorkRequest> requests_;
+  std::uint64_t ring_mask_;
+  /// Trails `SendQueue::retired` until `on_retired`.
+  std::uint64_t retired_ = 0;
+  std::uint32_t fetches_in_flight_ = 0;
+  unsigned kinds_posted_ = 0;
+};
+
+}  // namespace asio_rdma::detail

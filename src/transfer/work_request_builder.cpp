@@ -1,0 +1,296 @@
+#include "transfer/work_request_builder.hpp"
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+#include <cassert>
+
+#include "transfer/segments.hpp"
+#include "verbs/failure.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+using verbs::Failure;
+
+// Even where a device takes more: each completion shows `send_timeout` that there is progress.
+constexpr std::size_t largest_piece = std::size_t{4} << 20;
+
+ibv_sge to_entry(const void* data, std::size_t size, std::uint32_t lkey) noexcept {
+  return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), lkey};
+}
+
+unsigned access_for(const Transfer& operation) noexcept {
+  return operation.kind == OperationKind::read ? IBV_ACCESS_LOCAL_WRITE : 0;
+}
+
+[[noreturn]] void fail_unsupported(const std::string& what) {
+  throw Failure(asio::error::operation_not_supported, what);
+}
+
+ibv_wr_opcode opcode_of(OperationKind kind, bool immediate) noexcept {
+  if (kind == OperationKind::write)
+    return immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+  if (kind == OperationKind::read) return IBV_WR_RDMA_READ;
+  return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+}
+
+void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work) noexcept {
+  if (is_atomic(operation.kind)) {
+    work.opcode = operation.kind == OperationKind::fetch_add ? IBV_WR_ATOMIC_FETCH_AND_ADD
+                                                             : IBV_WR_ATOMIC_CMP_AND_SWP;
+    work.wr.atomic = {operation.remote.address, operation.operand, operation.swap,
+                      operation.remote.key};
+    return;
+  }
+  const bool immediate = is_last && operation.options.immediate;
+  if (immediate) work.imm_data = boost::endian::native_to_big(*operation.options.immediate);
+  work.opcode = opcode_of(operation.kind, immediate);
+  if (operation.is_datagram) {
+    const auto& datagram = static_cast<const DatagramTransfer&>(operation);
+    work.wr.ud = {datagram.address_handle.get(), datagram.queue_pair_number, datagram.queue_key};
+  } else if (operation.kind != OperationKind::send) {
+    work.wr.rdma = {operation.remote.address + operation.bytes_posted, operation.remote.key};
+  }
+}
+
+}  // namespace
+
+struct WorkRequestBuilder::Plan {
+  struct Run {
+    std::size_t segment;
+    std::size_t offset;
+    std::size_t size;
+    std::uint32_t lkey;
+    bool bounced;
+  };
+
+  std::array<Run, max_segments> runs;
+  std::size_t count = 0;
+  std::size_t size = 0;
+  std::size_t bounced_size = 0;
+  Cursor end;
+};
+
+WorkRequestBuilder::WorkRequestBuilder(std::shared_ptr<Domain> domain,
+                                       const ConnectionLimits& limits, bool require_registered,
+                                       Statistics& statistics)
+    : domain_(std::move(domain)),
+      limits_(limits),
+      device_(domain_->description().limits()),
+      statistics_(statistics),
+      bounce_buffers_(domain_),
+      behaviour_(domain_->device()->behaviour()),
+      require_registered_(require_registered) {
+  if (!require_registered_) allow_simple_operations();
+}
+
+void WorkRequestBuilder::allow_simple_operations() noexcept {
+  const auto allow = [this](OperationKind kind) {
+    largest_simple_[static_cast<std::size_t>(kind)] =
+        static_cast<std::uint32_t>(std::min(limits_.max_message_size, largest_piece));
+  };
+  allow(OperationKind::send);
+  allow(OperationKind::write);
+  if (limits_.read_depth != 0 && !behaviour_.read_sink_needs_remote_write)
+    allow(OperationKind::read);
+}
+
+bool WorkRequestBuilder::build_simple(Transfer& operation, ibv_send_wr& work, ibv_sge& entry) {
+  assert(!operation.is_datagram);
+  const asio::mutable_buffer bytes = operation.segments.front();
+  const bool reading = operation.kind == OperationKind::read;
+  const bool is_inline = !reading && bytes.size() <= limits_.max_inline_size;
+  const RegisteredRange* region = find(bytes, access_for(operation));
+  if (region == nullptr) {
+    if (!is_inline) return false;
+    statistics_.bytes_copied += bytes.size();
+  }
+  entry = to_entry(bytes.data(), bytes.size(), is_inline ? 0 : region->local_key);
+  work.sg_list = &entry;
+  work.num_sge = 1;
+  work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
+  work.opcode = opcode_of(operation.kind, operation.options.immediate.has_value());
+  if (operation.options.immediate)
+    work.imm_data = boost::endian::native_to_big(*operation.options.immediate);
+  work.wr.rdma = {operation.remote.address, operation.remote.key};
+  return true;
+}
+
+void WorkRequestBuilder::check(const Transfer& operation) {
+  if (operation.options.immediate && !device_.immediate_data) {
+    fail_unsupported("iWARP has no immediate data; put the value into a message");
+  }
+  if (fetches(operation.kind) && limits_.read_depth == 0) {
+    fail_unsupported("reads and atomics need a read_depth of at least 1 at both ends");
+  }
+  if (is_atomic(operation.kind) && !device_.atomics) {
+    fail_unsupported(domain_->description().name() + " has no atomics");
+  }
+  if (operation.kind == OperationKind::send) {
+    if (operation.size > limits_.max_message_size) {
+      throw Failure(asio::error::message_size,
+                    "a send of " + std::to_string(operation.size) + " bytes exceeds " +
+                        (operation.is_datagram ? "the MTU" : "the device's largest message") +
+                        " of " + std::to_string(limits_.max_message_size));
+    }
+  } else if (operation.size > operation.remote.size ||
+             operation.size > UINT64_MAX - operation.remote.address) {
+    throw Failure(error::out_of_bounds, std::to_string(operation.size) +
+                                            " bytes for a RemoteBuffer of " +
+                                            std::to_string(operation.remote.size));
+  }
+  if (is_atomic(operation.kind) && operation.remote.address % sizeof(std::uint64_t) != 0) {
+    throw Failure(error::misaligned_atomic, "address " + std::to_string(operation.remote.address));
+  }
+  if (require_registered_) check_registered(operation);
+}
+
+void WorkRequestBuilder::check_registered(const Transfer& operation) {
+  for (const asio::mutable_buffer& segment : operation.segments) {
+    if (find(segment, access_for(operation)) == nullptr) {
+      throw Failure(error::not_registered, "a buffer of " + std::to_string(segment.size()) +
+                                               " bytes lies in no region that allows this use");
+    }
+  }
+  if (takes_a_receive(operation) && operation.segments.size() > limits_.max_segments) {
+    throw Failure(error::not_registered,
+                  "a message of " + std::to_string(operation.segments.size()) +
+                      " buffers exceeds max_segments, " + std::to_string(limits_.max_segments));
+  }
+}
+
+bool WorkRequestBuilder::build(Transfer& operation, WorkRequest& request, ibv_send_wr& work,
+                               ScatterGatherList& list) {
+  request.start = operation.cursor;
+  work.sg_list = list.data();
+  if (is_atomic(operation.kind)) {
+    std::optional<BounceBuffer> bounce = bounce_buffers_.borrow(operation.size);
+    if (!bounce) return false;
+    request.bounce = std::move(*bounce);
+    request.size = sizeof(std::uint64_t);
+    list[0] = to_entry(request.bounce.data, request.size, request.bounce.lkey);
+    work.num_sge = 1;
+  } else if (operation.size == 0) {
+    request.size = 0;
+    // An empty scatter/gather entry means 2 GiB to some adapters.
+    list[0] = {};
+    work.num_sge =
+        behaviour_.empty_read_needs_entry && operation.kind == OperationKind::read ? 1 : 0;
+  } else if (!describe_bytes(operation, request, work)) {
+    return false;
+  }
+  describe_target(operation, operation.bytes_posted + request.size == operation.size, work);
+  operation.bytes_posted += request.size;
+  return true;
+}
+
+bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& request,
+                                        ibv_send_wr& work) {
+  const bool reading = operation.kind == OperationKind::read;
+  const Segments segments = operation.segments;
+
+  if (!reading && operation.size <= limits_.max_inline_size && operation.bytes_posted == 0 &&
+      segments.size() <= limits_.max_segments) {
+    for (const asio::mutable_buffer& segment : segments) {
+      if (find(segment, 0) == nullptr) statistics_.bytes_copied += segment.size();
+      work.sg_list[work.num_sge++] = to_entry(segment.data(), segment.size(), 0);
+    }
+    work.send_flags |= IBV_SEND_INLINE;
+    request.size = static_cast<std::uint32_t>(operation.size);
+    return true;
+  }
+
+  Plan planned;
+  plan(operation, planned);
+  if (planned.bounced_size != 0 && reading && behaviour_.read_sink_needs_remote_write)
+    return expose(operation, request, work);
+  if (!fill_list(operation, planned, request, work)) return false;
+  request.size = static_cast<std::uint32_t>(planned.size);
+  operation.cursor = planned.end;
+  return true;
+}
+
+// A SEND must be one work request, and so must a WRITE with immediate data, for the peer to learn
+// its whole size. Any other work request ends where a region does, and the next one continues.
+void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
+  const Segments segments = operation.segments;
+  const bool reading = operation.kind == OperationKind::read;
+  const bool whole = takes_a_receive(operation) && operation.size <= limits_.max_message_size;
+  const std::size_t most_runs =
+      reading ? std::min(limits_.max_segments, device_.max_read_segments) : limits_.max_segments;
+  const unsigned access =
+      access_for(operation) |
+      (reading && behaviour_.read_sink_needs_remote_write ? IBV_ACCESS_REMOTE_WRITE : 0);
+  std::size_t most = whole ? operation.size : std::min(limits_.max_message_size, largest_piece);
+
+  plan.end = operation.cursor;
+  while (plan.end.segment < segments.size() && plan.size < most) {
+    const RegisteredRange* region = find(peek(segments, plan.end, most - plan.size), access);
+    // The last run of a message takes all that is left, which only a copy can.
+    const bool out_of_runs = plan.count + 1 >= most_runs &&
+                             (plan.count == most_runs || plan.end.segment + 1 < segments.size());
+    const bool bounced = region == nullptr || (whole && out_of_runs);
+    const bool after_bounced = plan.count != 0 && plan.runs[plan.count - 1].bounced;
+    if (!whole && plan.count != 0 && bounced != after_bounced) break;
+    if (!whole && bounced) most = std::min(most, BounceBuffers::ring_piece);
+
+    const std::size_t size = peek(segments, plan.end, most - plan.size).size();
+    if (bounced && after_bounced) {
+      plan.runs[plan.count - 1].size += size;
+    } else if (plan.count < most_runs) {
+      plan.runs[plan.count++] = {plan.end.segment, plan.end.offset, size,
+                                 bounced ? 0 : region->local_key, bounced};
+    } else {
+      break;
+    }
+    plan.size += size;
+    plan.bounced_size += bounced ? size : 0;
+    advance(segments, plan.end, size);
+  }
+}
+
+bool WorkRequestBuilder::fill_list(const Transfer& operation, const Plan& plan,
+                                   WorkRequest& request, ibv_send_wr& work) {
+  if (plan.bounced_size != 0) {
+    std::optional<BounceBuffer> bounce = bounce_buffers_.borrow(plan.bounced_size);
+    if (!bounce) return false;
+    request.bounce = std::move(*bounce);
+    statistics_.bytes_copied += plan.bounced_size;
+  }
+  std::byte* free = request.bounce.data;
+  for (const Plan::Run& run : std::span(plan.runs.data(), plan.count)) {
+    const Cursor start{run.segment, run.offset};
+    ibv_sge& entry = work.sg_list[work.num_sge++];
+    if (run.bounced) {
+      if (operation.kind != OperationKind::read) gather(operation.segments, start, free, run.size);
+      entry = to_entry(free, run.size, request.bounce.lkey);
+      free += run.size;
+    } else {
+      entry = to_entry(peek(operation.segments, start, run.size).data(), run.size, run.lkey);
+    }
+  }
+  return true;
+}
+
+bool WorkRequestBuilder::expose(Transfer& operation, WorkRequest& request, ibv_send_wr& work) {
+  const auto target = peek(operation.segments, operation.cursor, BounceBuffers::temporary_piece);
+  std::optional<BounceBuffer> bounce = bounce_buffers_.expose(target);
+  if (!bounce) return false;
+  request.bounce = std::move(*bounce);
+  request.size = static_cast<std::uint32_t>(target.size());
+  work.sg_list[work.num_sge++] = to_entry(target.data(), target.size(), request.bounce.lkey);
+  advance(operation.segments, operation.cursor, target.size());
+  return true;
+}
+
+[[gnu::noinline]] void WorkRequestBuilder::release_bounce_buffer(WorkRequest& request) noexcept {
+  Transfer& operation = *request.operation;
+  if (is_atomic(operation.kind)) {
+    std::memcpy(&operation.result, request.bounce.data, sizeof operation.result);
+  } else if (operation.kind == OperationKind::read && !behaviour_.read_sink_needs_remote_write) {
+    scatter(request.bounce.data, request.size, operation.segments, request.start);
+  }
+  bounce_buffers_.give_back(request.bounce);
+}
+
+}  // namespace asio_rdma::detail

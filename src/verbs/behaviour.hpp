@@ -1,0 +1,60 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+namespace asio_rdma::verbs {
+
+/// How a device behaves. Code outside this folder asks for these, and never for the transport.
+/// The defaults are InfiniBand's and RoCE's.
+struct Behaviour {
+  // Facts of a transport.
+
+  /// A send's or write's completion says only that the local adapter has the bytes.
+  bool completion_is_local = false;
+  /// The server must not post before the client has.
+  bool client_sends_first = false;
+  /// A send that finds no receive is tried again (RNR retry). Otherwise the connection ends.
+  bool has_rnr_retry = true;
+  /// A peer's mistake and its orderly end look the same: the connection closes.
+  bool errors_only_close = false;
+  /// The local buffer of a READ must allow remote writes.
+  bool read_sink_needs_remote_write = false;
+  bool has_send_with_immediate = true;
+  bool has_datagrams = true;
+  /// The queue pair can be connected by hand, without rdma_cm.
+  bool connects_without_cm = true;
+  /// The handshake is InfiniBand's: three messages, by way of RTR, with `rdma_notify`.
+  bool has_infiniband_handshake = true;
+  /// rdma_cm's ports are TCP's.
+  bool uses_tcp_ports = false;
+  /// `rdma_connect` and `rdma_accept` may wait for the peer, and so may destroying a queue pair
+  /// while either is unanswered.
+  bool handshake_calls_block = false;
+  /// The two read depths in a client's ESTABLISHED may be either way round.
+  bool may_swap_read_depths = false;
+
+  // Faults of Soft-iWARP's driver.
+
+  /// A completion vouches for no other, and an unsignalled work request's bytes are read later.
+  bool completes_out_of_order = false;
+  /// It reads a scatter/gather entry even for an empty READ.
+  bool empty_read_needs_entry = false;
+  /// An empty READ that finds the peer transmitting ends the connection. But the kernel's TCP
+  /// socket shows what has arrived.
+  bool empty_read_is_unsafe = false;
+  /// A READ beyond the read depth also holds up the answers to the peer's READs.
+  bool excess_reads_deadlock = false;
+  /// The work request that was being sent when the peer closed fails with LOC_QP_OP_ERR.
+  bool blames_request_for_close = false;
+  /// It writes to its socket on the caller's thread, without MSG_NOSIGNAL.
+  bool raises_sigpipe = false;
+  /// Its provider cannot map a queue at one particular offset.
+  bool needs_placeholder_queue = false;
+
+  /// The kernel does the adapter's work.
+  bool is_emulated = false;
+};
+
+Behaviour behaviour_of(const ibv_device& device, const ibv_device_attr& attributes) noexcept;
+
+}  // namespace asio_rdma::verbs
