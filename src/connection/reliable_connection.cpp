@@ -86,6 +86,12 @@ void ReliableConnection::start() {
   post_failure_.reset();
 }
 
+// Messages may be among the lost completions, so even a peer that leaves now has made no `eof`.
+void ReliableConnection::on_completions_lost(const Failure& failure) {
+  if (!failure_ && !machine_.has_ended()) failure_ = failure;
+  mark_failed(failure);
+}
+
 void ReliableConnection::on_cm_event(verbs::CmEvent event) {
   tracer_.event(event);
   switch (event.type) {

@@ -101,7 +101,7 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
 
   void on_cm_event(verbs::CmEvent event) override;
   void on_completion(const ibv_wc& completion) override;
-  void on_completions_lost(const Failure& failure) override { mark_failed(failure); }
+  void on_completions_lost(const Failure& failure) override;
   void on_failed_completion(const ibv_wc& completion);
   void mark_failed(const std::optional<Failure>& post_failure);
   void attend(bool is_idle);
