@@ -37,6 +37,12 @@ mount_files() {
     mount -t overlay -o "lowerdir=/host$path,upperdir=/scratch$path/upper,workdir=/scratch$path/work" \
       overlay "/host$path"
   done
+  # A system fresh from debootstrap has no such file, and the guest has no name server to ask for localhost.
+  if [ ! -e /host/etc/hosts ] && [ ! -L /host/etc/hosts ]; then
+    mkdir /scratch/etc
+    printf '127.0.0.1 localhost\n::1 localhost\n' >/scratch/etc/hosts
+    mount -t overlay -o lowerdir=/scratch/etc:/host/etc overlay /host/etc
+  fi
   # Where MODPROBE_OPTIONS sends modprobe.
   ln -sfn "$kernel" /host/run/guest-kernel
   # Hardly cached, so that the host and the guest see each other's changes at once.
