@@ -62,6 +62,9 @@ const char* describe(Code code) noexcept {
              "an rsocket program at the other end, not a Connection";
     case protocol_violation:
       return "The peer broke the rsocket protocol; check what program it is, and its version";
+    case adopted_memory:
+      return "The bytes would have to be copied, and the processor must not touch adopted memory; "
+             "use ordinary memory here, or an RDMA write or read on a Connection of its domain";
   }
   return "Unknown asio_rdma error";
 }

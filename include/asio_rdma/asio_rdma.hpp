@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/acceptor.hpp>
+#include <asio_rdma/async_register.hpp>
 #include <asio_rdma/connect_request.hpp>
 #include <asio_rdma/connection.hpp>
 #include <asio_rdma/connection_limits.hpp>
@@ -18,6 +19,7 @@
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/private_data.hpp>
 #include <asio_rdma/protection_domain.hpp>
+#include <asio_rdma/registered_heap.hpp>
 #include <asio_rdma/remote_buffer.hpp>
 #include <asio_rdma/route.hpp>
 #include <asio_rdma/statistics.hpp>

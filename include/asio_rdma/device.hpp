@@ -15,6 +15,8 @@
 #include <string_view>
 #include <vector>
 
+struct ibv_context;
+
 namespace asio_rdma {
 
 namespace detail {
@@ -77,6 +79,8 @@ struct DeviceLimits {
 /// An RDMA adapter of this machine. A cheap, copyable description that holds no resource.
 class Device {
  public:
+  using native_handle_type = ibv_context*;
+
   /// Describes no device: its name is empty.
   Device() noexcept = default;
 
@@ -107,6 +111,11 @@ class Device {
   /// The domain of every connection on this device that was given none. One for the whole process.
   [[nodiscard]] ProtectionDomain default_domain() const;
   [[nodiscard]] ProtectionDomain default_domain(error_code& error) const;
+
+  /// The context that librdmacm opened, which the caller must not close. Hold a `ProtectionDomain`
+  /// of this device while you use it: otherwise the device's removal closes it.
+  [[nodiscard]] native_handle_type native_handle() const;
+  [[nodiscard]] native_handle_type native_handle(error_code& error) const;
 
   explicit operator bool() const noexcept { return facts_ != nullptr; }
 

@@ -34,6 +34,7 @@ enum Code : int {
   forked,                 ///< RDMA was in use before `fork()`, and this is the child.
   not_a_stream,           ///< The peer does not speak `Stream`'s protocol, or not this version.
   protocol_violation,     ///< The peer of a `Stream` broke the protocol.
+  adopted_memory,         ///< The processor would have to copy adopted memory.
 };
 
 /// The category of `Code`, named "asio_rdma".

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <memory>
 
+struct ibv_mr;
+
 namespace asio_rdma {
 
 namespace detail {
@@ -34,6 +36,8 @@ constexpr Access operator|(Access left, Access right) noexcept {
 /// is slow, runs on the calling thread, and counts against `ulimit -l` in whole pages.
 class MemoryRegion {
  public:
+  using native_handle_type = ibv_mr*;
+
   /// Holds no memory.
   MemoryRegion() noexcept;
 
@@ -64,10 +68,28 @@ class MemoryRegion {
     return allocate(domain, size, Access::local, error);
   }
 
+  /// Lets operations use GPU, dma-buf or on-demand memory that the caller registered in
+  /// `domain.native_handle()`. The caller still owns `registration`, and keeps it until the region
+  /// is gone.
+  ///
+  /// The processor never reads or writes the memory: an operation that would have to copy it fails
+  /// with `error::adopted_memory`. Verbs do not tell a registration's access, so it must allow what
+  /// the operations need. A registration of another domain gives `invalid_argument`.
+  [[nodiscard]] static MemoryRegion adopt(const ProtectionDomain& domain, ibv_mr* registration);
+  [[nodiscard]] static MemoryRegion adopt(const ProtectionDomain& domain, ibv_mr* registration,
+                                          error_code& error);
+
+  /// The same, where `ibv_mr::addr` is not the address that work requests use: `memory` begins at
+  /// the `iova` of a dma-buf, or is a part of an implicit on-demand registration.
+  [[nodiscard]] static MemoryRegion adopt(const ProtectionDomain& domain, ibv_mr* registration,
+                                          asio::mutable_buffer memory);
+  [[nodiscard]] static MemoryRegion adopt(const ProtectionDomain& domain, ibv_mr* registration,
+                                          asio::mutable_buffer memory, error_code& error);
+
   MemoryRegion(MemoryRegion&& other) noexcept;
   MemoryRegion& operator=(MemoryRegion&& other) noexcept;
 
-  /// Once this returns, no peer reaches the memory.
+  /// Once this returns, no peer reaches the memory, unless it was adopted.
   ~MemoryRegion();
 
   /// The memory. Do not write through this if it was registered from a `const_buffer`.
@@ -75,6 +97,14 @@ class MemoryRegion {
 
   /// What a peer needs to reach the memory, as far as the region's `Access` lets it.
   [[nodiscard]] RemoteBuffer remote() const noexcept;
+
+  /// The same for a part of `buffer()`, or `error::out_of_bounds`. The key still reaches it all.
+  [[nodiscard]] RemoteBuffer remote(asio::const_buffer part) const;
+  [[nodiscard]] RemoteBuffer remote(asio::const_buffer part, error_code& error) const;
+
+  /// The registration, which the caller must not deregister while the region lives. Null for a
+  /// region of no bytes.
+  [[nodiscard]] native_handle_type native_handle() const noexcept;
 
  private:
   std::unique_ptr<detail::Region> region_;

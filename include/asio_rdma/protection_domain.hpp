@@ -4,6 +4,8 @@
 #include <asio_rdma/error.hpp>
 #include <memory>
 
+struct ibv_pd;
+
 namespace asio_rdma {
 
 class Device;
@@ -18,6 +20,8 @@ class Domain;
 /// lives as long as a copy, a region or a connection uses it. Safe to use from any thread.
 class ProtectionDomain {
  public:
+  using native_handle_type = ibv_pd*;
+
   /// Refers to no domain.
   ProtectionDomain() noexcept = default;
 
@@ -26,6 +30,9 @@ class ProtectionDomain {
   ProtectionDomain(const Device& device, error_code& error);
 
   [[nodiscard]] Device device() const;
+
+  /// Null for no domain. Destroy whatever you make in it before the last copy of the domain goes.
+  [[nodiscard]] native_handle_type native_handle() const noexcept;
 
   explicit operator bool() const noexcept { return domain_ != nullptr; }
 

@@ -146,6 +146,12 @@ std::map<unsigned, Counters> Device::counters(error_code& error) const {
   return verbs::capture(error, [&] { return counters(); });
 }
 
+ibv_context* Device::native_handle() const { return detail::open(*this)->get(); }
+
+ibv_context* Device::native_handle(error_code& error) const {
+  return verbs::capture(error, [&] { return native_handle(); });
+}
+
 std::vector<asio::ip::address> Device::addresses() const {
   detail::open(*this);  // Throws if the device is gone.
   std::vector<asio::ip::address> own;

@@ -76,6 +76,10 @@ ProtectionDomain::ProtectionDomain(const Device& device, error_code& error)
 
 Device ProtectionDomain::device() const { return domain_ ? domain_->description() : Device(); }
 
+ibv_pd* ProtectionDomain::native_handle() const noexcept {
+  return domain_ ? domain_->get() : nullptr;
+}
+
 ProtectionDomain Device::default_domain() const {
   return detail::to_public(detail::Domain::default_of(detail::open(*this)));
 }

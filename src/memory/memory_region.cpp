@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <asio_rdma/memory_region.hpp>
 
 #include "memory/region.hpp"
@@ -39,6 +40,26 @@ std::unique_ptr<detail::Region> make_region(const ProtectionDomain& domain, Memo
   return region;
 }
 
+void check_adoptable(const detail::Domain& domain, const ibv_mr* registration,
+                     asio::const_buffer memory) {
+  const auto refuse = [](const char* reason) {
+    throw verbs::Failure(asio::error::invalid_argument, reason);
+  };
+  if (registration == nullptr) refuse("the ibv_mr to adopt is null");
+  if (registration->pd != domain.get()) {
+    refuse("the ibv_mr is of another protection domain; register in domain.native_handle()");
+  }
+  const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
+  if (address == 0) {
+    refuse(
+        "the memory to adopt has no address; pass a buffer at a dma-buf's iova, which must not be "
+        "0, or the part to use of an implicit on-demand registration");
+  }
+  if (memory.size() == 0 || memory.size() > std::min(registration->length, ~address)) {
+    refuse("the memory to adopt is empty, or longer than its ibv_mr");
+  }
+}
+
 }  // namespace
 
 MemoryRegion::MemoryRegion() noexcept = default;
@@ -74,6 +95,32 @@ MemoryRegion MemoryRegion::allocate(const ProtectionDomain& domain, std::size_t 
   return verbs::capture(error, [&] { return allocate(domain, size, access); });
 }
 
+MemoryRegion MemoryRegion::adopt(const ProtectionDomain& domain, ibv_mr* registration) {
+  asio::mutable_buffer memory;
+  if (registration != nullptr) memory = {registration->addr, registration->length};
+  return adopt(domain, registration, memory);
+}
+
+MemoryRegion MemoryRegion::adopt(const ProtectionDomain& domain, ibv_mr* registration,
+                                 error_code& error) {
+  return verbs::capture(error, [&] { return adopt(domain, registration); });
+}
+
+MemoryRegion MemoryRegion::adopt(const ProtectionDomain& domain, ibv_mr* registration,
+                                 asio::mutable_buffer memory) {
+  check_adoptable(*detail::from_public(domain), registration, memory);
+  MemoryRegion adopted;
+  adopted.region_ =
+      std::make_unique<detail::Region>(detail::from_public(domain), memory, *registration);
+  adopted.region_->publish();
+  return adopted;
+}
+
+MemoryRegion MemoryRegion::adopt(const ProtectionDomain& domain, ibv_mr* registration,
+                                 asio::mutable_buffer memory, error_code& error) {
+  return verbs::capture(error, [&] { return adopt(domain, registration, memory); });
+}
+
 asio::mutable_buffer MemoryRegion::buffer() const noexcept {
   return region_ ? region_->memory() : asio::mutable_buffer();
 }
@@ -82,6 +129,25 @@ RemoteBuffer MemoryRegion::remote() const noexcept {
   if (!region_) return {};
   return {reinterpret_cast<std::uintptr_t>(region_->data()), region_->memory().size(),
           region_->remote_key()};
+}
+
+RemoteBuffer MemoryRegion::remote(asio::const_buffer part) const {
+  const RemoteBuffer whole = remote();
+  // An address below the region wraps to a huge offset.
+  const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(part.data()) - whole.address;
+  if (offset > whole.size || part.size() > whole.size - offset) {
+    throw verbs::Failure(error::out_of_bounds, "a buffer of " + std::to_string(part.size()) +
+                                                   " bytes does not lie within the region");
+  }
+  return {whole.address + offset, part.size(), whole.key};
+}
+
+RemoteBuffer MemoryRegion::remote(asio::const_buffer part, error_code& error) const {
+  return verbs::capture(error, [&] { return remote(part); });
+}
+
+ibv_mr* MemoryRegion::native_handle() const noexcept {
+  return region_ ? region_->native_handle() : nullptr;
 }
 
 }  // namespace asio_rdma

@@ -12,12 +12,21 @@ Region::Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access
   pin();
 }
 
+// Its access is unknown, so operations may try anything and the adapter decides.
+Region::Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, ibv_mr& adopted)
+    : domain_(std::move(domain)),
+      memory_(memory),
+      access_(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE),
+      adopted_(std::in_place, memory),
+      handle_(&adopted) {}
+
 void Region::pin() {
-  if (memory_.size() != 0) registration_.emplace(*domain_, data(), memory_.size(), access_);
+  if (memory_.size() == 0) return;
+  handle_ = registration_.emplace(*domain_, data(), memory_.size(), access_).get();
 }
 
 void Region::publish() {
-  if (!registration_) return;
+  if (handle_ == nullptr) return;
   published_ = domain_->add(
       {reinterpret_cast<std::uintptr_t>(data()), memory_.size(), local_key(), access_});
 }
@@ -25,6 +34,7 @@ void Region::publish() {
 void Region::deregister() noexcept {
   if (published_) domain_->remove(*published_);
   published_.reset();
+  handle_ = nullptr;
   registration_.reset();
   domain_.reset();
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "memory/adopted_memory.hpp"
 #include "memory/domain.hpp"
 #include "memory/pages.hpp"
 
@@ -13,6 +14,8 @@ class Region {
  public:
   Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, unsigned access);
   Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access);
+  /// Adopts a registration, which stays the caller's.
+  Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, ibv_mr& adopted);
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
   ~Region() { deregister(); }
@@ -26,11 +29,12 @@ class Region {
   [[nodiscard]] asio::mutable_buffer memory() const noexcept { return memory_; }
   [[nodiscard]] std::byte* data() const noexcept { return static_cast<std::byte*>(memory_.data()); }
   [[nodiscard]] std::uint32_t local_key() const noexcept {
-    return registration_ ? registration_->local_key() : 0;
+    return handle_ != nullptr ? handle_->lkey : 0;
   }
   [[nodiscard]] std::uint32_t remote_key() const noexcept {
-    return registration_ ? registration_->remote_key() : 0;
+    return handle_ != nullptr ? handle_->rkey : 0;
   }
+  [[nodiscard]] ibv_mr* native_handle() const noexcept { return handle_; }
 
  private:
   void pin();
@@ -39,8 +43,10 @@ class Region {
   Pages pages_;
   asio::mutable_buffer memory_;
   unsigned access_;
-  /// None for no bytes, which some devices refuse to register.
+  /// None for adopted memory, nor for no bytes, which some devices refuse to register.
   std::optional<verbs::Registration> registration_;
+  std::optional<AdoptedMemory> adopted_;
+  ibv_mr* handle_ = nullptr;
   std::optional<RegionIndex::Entry> published_;
 };
 

@@ -55,7 +55,7 @@ void Socket::start_close(Operation& operation) {
 }
 
 void Socket::complete_at_once(Operation& operation) {
-  if (!state_) return complete_alone(io_, operation, {});
+  if (!state_) return complete_alone(io_, operation, operation.error);
   state_->complete_at_once(operation);
 }
 

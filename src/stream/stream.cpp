@@ -1,8 +1,20 @@
 #include <asio_rdma/stream.hpp>
 
+#include "memory/adopted_memory.hpp"
 #include "stream/stream_protocol.hpp"
 
 namespace asio_rdma {
+namespace {
+
+/// Whether it has no bytes to move, or none that a stream can, since a stream copies them all.
+bool ends_at_once(detail::Transfer& operation) noexcept {
+  if (!detail::AdoptedMemory::overlaps(operation.segments)) [[likely]]
+    return operation.size == 0;
+  operation.error = error::adopted_memory;
+  return true;
+}
+
+}  // namespace
 
 void Stream::start_connect(detail::Operation& operation, const detail::Destination& server) {
   socket_.start_connect(operation, server, std::make_shared<detail::StreamProtocol>(options_));
@@ -11,12 +23,12 @@ void Stream::start_connect(detail::Operation& operation, const detail::Destinati
 // ssl::stream posts by an empty read, even while a real one is pending.
 void Stream::start_read(detail::Transfer& operation) {
   operation.kind = detail::OperationKind::read;
-  operation.size == 0 ? socket_.complete_at_once(operation) : socket_.start_read(operation);
+  ends_at_once(operation) ? socket_.complete_at_once(operation) : socket_.start_read(operation);
 }
 
 void Stream::start_write(detail::Transfer& operation) {
   operation.kind = detail::OperationKind::write;
-  operation.size == 0 ? socket_.complete_at_once(operation) : socket_.start_write(operation);
+  ends_at_once(operation) ? socket_.complete_at_once(operation) : socket_.start_write(operation);
 }
 
 }  // namespace asio_rdma

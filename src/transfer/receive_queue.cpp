@@ -1,5 +1,6 @@
 #include "transfer/receive_queue.hpp"
 
+#include "memory/adopted_memory.hpp"
 #include "transfer/segments.hpp"
 
 namespace asio_rdma::detail {
@@ -7,6 +8,8 @@ namespace asio_rdma::detail {
 void ReceiveQueue::push(Operation& operation) {
   if (!end_ && pool_->count() == 0) [[unlikely]]
     return refuse(operation);
+  if (AdoptedMemory::exists() && refuses_adopted(operation)) [[unlikely]]
+    return;
   waiting_.push(operation);
   match();
 }
@@ -16,6 +19,16 @@ void ReceiveQueue::push(Operation& operation) {
                    "nothing can be received with a receive_depth of 0; to wait for the peer to "
                    "leave, use async_wait_disconnect");
   owner_.complete(operation, refusal_->code());
+}
+
+[[gnu::noinline]] bool ReceiveQueue::refuses_adopted(Operation& operation) {
+  if (operation.kind != OperationKind::receive_copy ||
+      !AdoptedMemory::overlaps(static_cast<Transfer&>(operation).segments)) {
+    return false;
+  }
+  refusal_.emplace(error::adopted_memory, "async_receive copies, so the next message stays queued");
+  owner_.complete(operation, refusal_->code());
+  return true;
 }
 
 [[gnu::noinline]] void ReceiveQueue::keep(const Arrival& arrival) {

@@ -38,6 +38,7 @@ class ReceiveQueue {
 
  private:
   void refuse(Operation& operation);
+  bool refuses_adopted(Operation& operation);
   void keep(const Arrival& arrival);
   void lend(const Arrival& arrival, Operation& operation);
   void match();

@@ -142,7 +142,26 @@ void WorkRequestBuilder::check(const Transfer& operation) {
   if (is_atomic(operation.kind) && operation.remote.address % sizeof(std::uint64_t) != 0) {
     throw Failure(error::misaligned_atomic, "address " + std::to_string(operation.remote.address));
   }
+  if (AdoptedMemory::exists()) check_adopted(operation);
   if (require_registered_) check_registered(operation);
+}
+
+// Rules out both reasons for which `plan` chooses a bounce buffer.
+void WorkRequestBuilder::check_adopted(const Transfer& operation) {
+  const Segments segments = operation.segments;
+  for (const asio::mutable_buffer& segment : segments) {
+    if (AdoptedMemory::overlaps(segment) && find(segment, access_for(operation)) == nullptr) {
+      throw Failure(error::adopted_memory,
+                    "a buffer of " + std::to_string(segment.size()) +
+                        " bytes does not lie within one region of the connection's domain");
+    }
+  }
+  if (takes_a_receive(operation) && segments.size() > limits_.max_segments &&
+      AdoptedMemory::overlaps(segments.subspan(limits_.max_segments - 1))) {
+    throw Failure(error::adopted_memory, "a message of " + std::to_string(segments.size()) +
+                                             " buffers exceeds max_segments, " +
+                                             std::to_string(limits_.max_segments));
+  }
 }
 
 void WorkRequestBuilder::check_registered(const Transfer& operation) {
@@ -190,7 +209,7 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
   const Segments segments = operation.segments;
 
   if (!reading && operation.size <= limits_.max_inline_size && operation.bytes_posted == 0 &&
-      segments.size() <= limits_.max_segments) {
+      segments.size() <= limits_.max_segments && !AdoptedMemory::overlaps(segments)) {
     for (const asio::mutable_buffer& segment : segments) {
       if (find(segment, 0) == nullptr) statistics_.bytes_copied += segment.size();
       work.sg_list[work.num_sge++] = to_entry(segment.data(), segment.size(), 0);
@@ -205,6 +224,10 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
   if (planned.bounced_size != 0 && reading && behaviour_.read_sink_needs_remote_write)
     return expose(operation, request, work);
   if (!fill_list(operation, planned, request, work)) return false;
+  if (behaviour_.lone_entry_is_read_by_address && work.num_sge == 1 && !reading &&
+      limits_.max_segments > 1 && AdoptedMemory::overlaps(segments[operation.cursor.segment])) {
+    work.sg_list[work.num_sge++] = {};
+  }
   request.size = static_cast<std::uint32_t>(planned.size);
   operation.cursor = planned.end;
   return true;

@@ -8,6 +8,7 @@
 #include <asio_rdma/statistics.hpp>
 #include <memory>
 
+#include "memory/adopted_memory.hpp"
 #include "memory/domain.hpp"
 #include "transfer/bounce_buffers.hpp"
 
@@ -59,7 +60,8 @@ class WorkRequestBuilder {
     return operation.size - 1 < largest_simple_[kind] && operation.segments.size() == 1 &&
            (operation.size <= room || operation.kind == OperationKind::send) &&
            !operation.is_datagram && !operation.options.fence &&
-           (!operation.options.immediate || device_.immediate_data);
+           (!operation.options.immediate || device_.immediate_data) &&
+           !AdoptedMemory::overlaps(operation.segments.front());
   }
 
   /// The short way through `build`, for a simple operation. It sets only the fields of `work` that
@@ -88,6 +90,7 @@ class WorkRequestBuilder {
 
   void allow_simple_operations() noexcept;
   void check_registered(const Transfer& operation);
+  void check_adopted(const Transfer& operation);
   bool describe_bytes(Transfer& operation, WorkRequest& request, ibv_send_wr& work);
   void plan(const Transfer& operation, Plan& plan);
   bool fill_list(const Transfer& operation, const Plan& plan, WorkRequest& request,

@@ -26,6 +26,7 @@ constexpr Behaviour iwarp{
 void add_soft_iwarp_faults(Behaviour& behaviour) noexcept {
   behaviour.completes_out_of_order = true;
   behaviour.empty_read_needs_entry = true;
+  behaviour.lone_entry_is_read_by_address = true;
   behaviour.empty_read_is_unsafe = true;
   behaviour.excess_reads_deadlock = true;
   behaviour.blames_request_for_close = true;

@@ -39,6 +39,9 @@ struct Behaviour {
   bool completes_out_of_order = false;
   /// It reads a scatter/gather entry even for an empty READ.
   bool empty_read_needs_entry = false;
+  /// It copies a short SEND or WRITE of one scatter/gather entry from the program's address, and
+  /// not from the pinned pages.
+  bool lone_entry_is_read_by_address = false;
   /// An empty READ that finds the peer transmitting ends the connection. But the kernel's TCP
   /// socket shows what has arrived.
   bool empty_read_is_unsafe = false;

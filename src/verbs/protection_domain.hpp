@@ -29,6 +29,7 @@ class Registration {
  public:
   Registration(const ProtectionDomain& domain, void* address, std::size_t size, unsigned access);
 
+  [[nodiscard]] ibv_mr* get() const noexcept { return mr_.get(); }
   [[nodiscard]] std::uint32_t local_key() const noexcept { return mr_->lkey; }
   [[nodiscard]] std::uint32_t remote_key() const noexcept { return mr_->rkey; }
 

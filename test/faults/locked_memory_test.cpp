@@ -53,6 +53,32 @@ void check_every_use_is_explained(const std::string& limit) {
 
 }  // namespace
 
+TEST_CASE("a registered heap uses what the locked-memory limit leaves, and then names that limit") {
+  if (!as_user_limited_to(512)) return;
+  const ProtectionDomain domain = rdma_device().default_domain();
+  RegisteredHeap heap(domain, 64 << 20);
+  constexpr std::size_t size = 200 << 10;
+  void* first = heap.allocate(size);
+  void* second = heap.allocate(size);
+  try {
+    static_cast<void>(heap.allocate(size));
+    FAIL("a third block was pinned");
+  } catch (const std::bad_alloc& error) {
+    check_names(error.what(), "200 KiB", "512 KiB");
+  }
+
+  Bed bed;
+  Bytes bytes(size);
+  const Outcome<MemoryRegion> registered;
+  async_register(bed.io, domain, asio::buffer(bytes), registered);
+  CHECK(bed.await(registered).error() == error::locked_memory_limit);
+
+  heap.deallocate(first, size);
+  heap.deallocate(second, size);
+  CHECK(heap.allocate(2 * size) != nullptr);
+  CHECK(heap.pinned_bytes() == 2 * size);
+}
+
 TEST_CASE("with a locked-memory limit of 0, errors name the limit, the need and the cure") {
   if (as_user_limited_to(0)) check_every_use_is_explained("0 KiB");
 }
