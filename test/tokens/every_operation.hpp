@@ -37,6 +37,9 @@ void for_every_operation(Driver drive) {
         return client.async_compare_swap(remote.remote(), 1, 2, std::move(token));
       },
       atomic);
+  check("register", [&](auto token) {
+    return async_register(pair.io, client.domain(), asio::buffer(local), std::move(token));
+  });
   peer_sends();
   check("receive",
         [&](auto token) { return client.async_receive(asio::buffer(local), std::move(token)); });
