@@ -16,6 +16,7 @@ constexpr std::size_t usual_slab_size = std::size_t{1} << 20;
 
 class ExplainedBadAlloc : public std::bad_alloc {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing)
   explicit ExplainedBadAlloc(const std::string& reason) : text_(reason) {}
   [[nodiscard]] const char* what() const noexcept override { return text_.what(); }
 
