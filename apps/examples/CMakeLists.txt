@@ -5,3 +5,10 @@ foreach(example callback_echo_server callback_echo_client coroutine_echo_server
   add_executable(example_${example} ${example}.cpp)
   target_link_libraries(example_${example} PRIVATE asio_rdma::asio_rdma)
 endforeach()
+
+# These two use nothing of the library.
+foreach(example rdma_cm_echo_server rdma_cm_echo_client)
+  add_executable(example_${example} ${example}.cpp)
+  target_link_libraries(example_${example} PRIVATE RdmaCore::rdmacm Boost::headers)
+  set_target_properties(example_${example} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+endforeach()

@@ -6,7 +6,7 @@ source "${BASH_SOURCE[0]%/*}/cat.sh"
 echoes_from() {
   local style
   start_listener "$@"
-  for style in callback coroutine; do
+  for style in callback coroutine rdma_cm; do
     run 0 "$bin/example_${style}_echo_client" "$RDMA_ADDRESS" "$port" "hello, $style"
     expect_text out "^hello, $style$"
   done
@@ -93,9 +93,10 @@ detects_torn_read() {
   expect_text reader.out "^$value$"
 }
 
-check "the callback server echoes to both clients" echoes_from "$bin/example_callback_echo_server" 0
-check "the coroutine server echoes to both clients" echoes_from "$bin/example_coroutine_echo_server" 0
-check "rdma_server echoes to both clients" echoes_from "$bin/rdma_server" -p 0
+check "the callback server echoes to each client" echoes_from "$bin/example_callback_echo_server" 0
+check "the coroutine server echoes to each client" echoes_from "$bin/example_coroutine_echo_server" 0
+check "the server in plain librdmacm echoes to each client" echoes_from "$bin/example_rdma_cm_echo_server" 0
+check "rdma_server echoes to each client" echoes_from "$bin/rdma_server" -p 0
 check "the HTTP server answers several requests on one connection" serves_files
 check "the HTTP server serves nothing outside its folder" serves_nothing_outside
 check "the store gets what was put, or says that it lacks atomics" gets_what_was_put
