@@ -1,16 +1,14 @@
 #include "common/addresses.hpp"
 
 #include <algorithm>
-#include <asio_rdma/device.hpp>
 #include <stdexcept>
 #include <utility>
 
 #include "common/escape.hpp"
 
 namespace programs {
-namespace {
 
-asio_rdma::Device device_called(const std::string& name) {
+asio_rdma::Device find_device(const std::string& name) {
   std::string known;
   for (const asio_rdma::Device& device : asio_rdma::devices()) {
     if (device.name() == name) return device;
@@ -21,17 +19,14 @@ asio_rdma::Device device_called(const std::string& name) {
   throw std::runtime_error("there is no device '" + escape(name) + "'; this machine has " + known);
 }
 
-}  // namespace
-
 boost::asio::ip::address address_of_device(const std::string& name, Family preferred) {
   using boost::asio::ip::address;
-  const std::vector<address> addresses = device_called(name).addresses();
+  const std::vector<address> addresses = find_device(name).addresses();
   if (addresses.empty()) {
     throw std::runtime_error(name + " has no IP address; give its network interface one");
   }
   const auto drawbacks = [preferred](const address& candidate) {
-    const bool is_link_local = candidate.is_v6() && candidate.to_v6().is_link_local();
-    return std::pair(candidate.is_v6() != (preferred == Family::ipv6), is_link_local);
+    return std::pair(candidate.is_v6() != (preferred == Family::ipv6), is_link_local(candidate));
   };
   return *std::min_element(addresses.begin(), addresses.end(),
                            [&drawbacks](const address& left, const address& right) {
@@ -39,12 +34,16 @@ boost::asio::ip::address address_of_device(const std::string& name, Family prefe
                            });
 }
 
-asio_rdma::Endpoint listening_endpoint(boost::asio::io_context& context, const std::string& host,
-                                       std::uint16_t port) {
-  using Resolver = boost::asio::ip::tcp::resolver;
+asio_rdma::Endpoint listening_endpoint(const boost::asio::any_io_executor& executor,
+                                       const std::string& host, std::uint16_t port) {
+  using boost::asio::ip::tcp;
   asio_rdma::error_code error;
+  if (host.empty()) {
+    tcp::socket(executor).open(tcp::v6(), error);
+    return {error ? tcp::v4() : tcp::v6(), port};
+  }
   const auto found =
-      Resolver(context).resolve(host, std::to_string(port), Resolver::passive, error);
+      tcp::resolver(executor).resolve(host, std::to_string(port), tcp::resolver::passive, error);
   if (error) throw std::runtime_error("cannot find " + host + ": " + error.message());
   return *found.begin();
 }

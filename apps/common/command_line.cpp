@@ -4,15 +4,13 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/positional_options.hpp>
-#include <cerrno>
 #include <csignal>
-#include <iostream>
 #include <sstream>
-#include <system_error>
 
 #include "common/escape.hpp"
 #include "common/manual_page.hpp"
 #include "common/numbers.hpp"
+#include "common/output.hpp"
 
 namespace programs {
 namespace {
@@ -22,9 +20,6 @@ namespace options = boost::program_options;
 constexpr unsigned help_width = 100;
 constexpr std::string_view exit_status =
     "The exit status is 0 on success, 1 on a failure and 2 on a wrong call.";
-
-/// Standard error holds a Mermaid diagram, so whatever else goes there must be a comment.
-bool within_diagram = false;
 
 std::string spell(const std::string& name, char letter) {
   return letter == 0 ? name : name + ',' + letter;
@@ -60,7 +55,9 @@ options::options_description describe_flags(const Program& program) {
 std::vector<options::option> split(const Program& program, int argc, const char* const* argv) {
   options::options_description known = describe_flags(program);
   for (const Alias& alias : program.aliases) {
-    known.add_options()(spell(alias.name, alias.letter).c_str(), options::value<std::string>());
+    const bool is_switch = known.find(alias.meaning, false).semantic()->max_tokens() == 0;
+    known.add_options()(spell(alias.name, alias.letter).c_str(),
+                        new options::untyped_value(is_switch));
   }
   // A style becomes the value of a hidden flag, whose name is the switch's and a colon.
   for (const Flag& flag : program.flags) {
@@ -79,26 +76,18 @@ std::vector<options::option> split(const Program& program, int argc, const char*
   // No abbreviations: a flag added later would change their meaning.
   constexpr int style =
       options::command_line_style::unix_style & ~options::command_line_style::allow_guessing;
-  try {
-    return options::command_line_parser(argc, argv)
-        .options(known)
-        .extra_parser(split_style)
-        .style(style)
-        .run()
-        .options;
-  } catch (const options::unknown_option& error) {
-    const std::string word = error.get_option_name();
-    const auto hint = program.hints.find(word.substr(0, word.find('=')));
-    throw WrongCall(escape(error.what()) +
-                    (hint == program.hints.end() ? "" : ": " + hint->second));
-  } catch (const options::error& error) {
-    throw WrongCall(escape(error.what()));
-  }
+  return options::command_line_parser(argc, argv)
+      .options(known)
+      .extra_parser(split_style)
+      .style(style)
+      .run()
+      .options;
 }
 
 std::string flag_name(const Program& program, const options::option& option) {
   if (option.position_key >= 0) {
-    if (option.position_key == 0 && !program.positional.empty()) return program.positional;
+    const auto position = static_cast<std::size_t>(option.position_key);
+    if (position < program.positionals.size()) return program.positionals[position];
     throw WrongCall("unexpected argument '" + escape(option.value.at(0)) + "'");
   }
   for (const Alias& alias : program.aliases) {
@@ -124,14 +113,31 @@ std::string help_text(const Program& program) {
 
 }  // namespace
 
-Arguments::Arguments(const Program& program, int argc, const char* const* argv) {
+Arguments::Arguments(const Program& program, int argc, const char* const* argv)
+    : hints_(program.hints) {
   for (const Flag& flag : program.flags) fallbacks_[flag.name] = flag.fallback;
-  for (const options::option& option : split(program, argc, argv)) {
-    const std::string name = flag_name(program, option);
-    if (!given_.emplace(name, option.value.empty() ? "" : option.value.front()).second) {
-      throw WrongCall("--" + name + " is given twice");
+  try {
+    for (const options::option& option : split(program, argc, argv)) {
+      const std::string name = flag_name(program, option);
+      const std::string value = option.value.empty() ? "" : option.value.front();
+      if (given_.emplace(name, value).second) continue;
+      const std::string values = ", as '" + escape(text(name)) + "' and '" + escape(value) + "'";
+      throw WrongCall("--" + name + " is given twice" + (value.empty() ? "" : values) +
+                      hint_on("--" + name));
     }
+  } catch (const options::error_with_option_name& error) {
+    const std::string word = error.get_option_name();
+    throw WrongCall(escape(error.what()) + hint_on(word.substr(0, word.find('='))));
+  } catch (const options::error& error) {
+    throw WrongCall(escape(error.what()));
   }
+}
+
+std::string Arguments::hint_on(const std::string& flag) const {
+  for (const auto& [flags, hint] : hints_) {
+    if ((' ' + flags + ' ').find(' ' + flag + ' ') != std::string::npos) return ": " + hint;
+  }
+  return "";
 }
 
 void Arguments::forbid_together(const std::string& first, const std::string& second) const {
@@ -152,10 +158,9 @@ int run_program(const Program& program, int argc, const char* const* argv,
     } else if (arguments.has("version")) {
       print_result(identity(program));
     } else {
-      within_diagram =
-          arguments.has("trace") && to_lower_case(arguments.text("trace")) == "mermaid";
-      if (within_diagram)
-        std::cerr << "sequenceDiagram\n  participant program\n  participant kernel\n";
+      if (arguments.has("trace") && to_lower_case(arguments.text("trace")) == "mermaid") {
+        begin_diagram();
+      }
       print_note(identity(program));
       body(arguments);
     }
@@ -166,26 +171,6 @@ int run_program(const Program& program, int argc, const char* const* argv,
   } catch (const std::exception& error) {
     say(error.what());
     return 1;
-  }
-}
-
-void print_note(const std::string& text) {
-  std::string lines;
-  std::istringstream rest(text);
-  for (std::string line; std::getline(rest, line);) {
-    lines += (within_diagram ? "%% " : "") + line + '\n';
-  }
-  // In one piece, so that processes which share a terminal do not mix their lines.
-  std::cerr << lines;
-}
-
-void say(std::string_view line) {
-  print_note(std::string(program_invocation_short_name).append(": ").append(line));
-}
-
-void print_result(std::string_view line) {
-  if (!(std::cout << line << '\n' << std::flush)) {
-    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }
 }
 

@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace programs {
@@ -36,9 +36,11 @@ struct Program {
   std::string synopsis;
   std::string summary;
   std::vector<Flag> flags;
-  std::string positional;  ///< The flag that a bare word sets, if any.
+  std::vector<std::string> positionals;  ///< The flags that bare words set, in order.
   std::vector<Alias> aliases;
-  std::map<std::string, std::string> hints;  ///< Advice on flags that only other tools have.
+  /// Advice for those who know other tools, by flag: on one that is unknown here, as it is typed,
+  /// and on one of ours that is misused, by its long name. A key may list several, with spaces.
+  std::map<std::string, std::string> hints;
   std::string examples;
 };
 
@@ -50,9 +52,17 @@ class Arguments {
 
   [[nodiscard]] bool has(const std::string& name) const { return given_.contains(name); }
 
+  [[nodiscard]] std::optional<std::string> given(const std::string& name) const {
+    return has(name) ? std::optional(given_.at(name)) : std::nullopt;
+  }
+
+  [[nodiscard]] const std::string& fallback(const std::string& name) const {
+    return fallbacks_.at(name);
+  }
+
   /// The flag's value, or else its fallback.
   [[nodiscard]] const std::string& text(const std::string& name) const {
-    return has(name) ? given_.at(name) : fallbacks_.at(name);
+    return has(name) ? given_.at(name) : fallback(name);
   }
 
   /// `parser(text(name), extra...)`, whose `std::invalid_argument` becomes a `WrongCall`.
@@ -61,7 +71,7 @@ class Arguments {
     try {
       return std::invoke(parser, text(name), extra...);
     } catch (const std::invalid_argument& error) {
-      throw WrongCall("--" + name + ": " + error.what());
+      throw WrongCall("--" + name + ": " + error.what() + hint_on("--" + name));
     }
   }
 
@@ -69,6 +79,9 @@ class Arguments {
   void forbid_together(const std::string& first, const std::string& second) const;
 
  private:
+  [[nodiscard]] std::string hint_on(const std::string& flag) const;
+
+  std::map<std::string, std::string> hints_;
   std::map<std::string, std::string> given_;
   std::map<std::string, std::string> fallbacks_;
 };
@@ -77,14 +90,5 @@ class Arguments {
 /// what that throws into a message and an exit status.
 int run_program(const Program& program, int argc, const char* const* argv,
                 const std::function<void(const Arguments&)>& body);
-
-/// Writes lines to standard error.
-void print_note(const std::string& text);
-
-/// Writes one line to standard error, after the running program's name.
-void say(std::string_view line);
-
-/// Writes one line to standard output at once, or throws.
-void print_result(std::string_view line);
 
 }  // namespace programs

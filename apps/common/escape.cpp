@@ -1,8 +1,5 @@
 #include "common/escape.hpp"
 
-#include <iomanip>
-#include <sstream>
-
 namespace programs {
 
 std::string escape(std::string_view text) {
@@ -17,12 +14,6 @@ std::string escape(std::string_view text) {
     }
   }
   return escaped;
-}
-
-std::string json_string(std::string_view text) {
-  std::ostringstream quoted;
-  quoted << std::quoted(escape(text));
-  return quoted.str();
 }
 
 }  // namespace programs

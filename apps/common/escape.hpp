@@ -8,7 +8,4 @@ namespace programs {
 /// Makes untrusted text safe for a terminal: all but printable ASCII becomes `\xNN`, as does `\`.
 std::string escape(std::string_view text);
 
-/// The escaped text as a JSON string.
-std::string json_string(std::string_view text);
-
 }  // namespace programs

@@ -2,14 +2,11 @@
 
 #include <asio_rdma/polling.hpp>
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 
 #include "common/command_line.hpp"
-#include "common/escape.hpp"
-#include "common/numbers.hpp"
 
-// The flags that the programs which use rdma_cm have in common.
+// The flags that the programs which use the network have in common.
 
 namespace programs {
 
@@ -24,27 +21,18 @@ inline Flag poll_flag() {
           "wait for completions by events, adaptive (spin briefly) or busy (spin)"};
 }
 
-inline asio_rdma::Polling parse_polling(const std::string& text) {
-  const std::string mode = to_lower_case(text);
-  if (mode == "events") return asio_rdma::Polling::events();
-  if (mode == "adaptive") return asio_rdma::Polling::adaptive();
-  if (mode == "busy") return asio_rdma::Polling::busy();
-  throw std::invalid_argument("'" + escape(text) + "' is not one of events, adaptive, busy");
-}
+asio_rdma::Polling parse_polling(const std::string& text);
 
-inline std::uint16_t parse_port(const std::string& text, std::uint16_t least) {
-  return static_cast<std::uint16_t>(parse_integer(text, least, UINT16_MAX));
-}
+struct HostAndPort {
+  std::string host;  ///< Empty if the call names none, and the flag has no fallback.
+  std::uint16_t port = 0;
+};
 
-/// Catches perftest's `-s 4096`, which a resolver would take for the address 0.0.16.0.
-inline std::string parse_host(const std::string& text) {
-  try {
-    parse_size(text);
-  } catch (const std::invalid_argument&) {
-    if (!text.empty() && escape(text) == text) return text;
-    throw std::invalid_argument("'" + escape(text) + "' is not a name or an address");
-  }
-  throw std::invalid_argument("'" + text + "' is not an address; the size is -S, on rdma_client");
-}
+/// An end that listens may give port 0, and one like nc a port in place of the host.
+enum class Role { connects, listens, listens_like_nc };
+
+/// Reads `--port` and `host_flag`, which takes `HOST`, `HOST:PORT`, `[IPV6]:PORT` or `:PORT`.
+/// Throws `WrongCall`.
+HostAndPort read_host_and_port(const Arguments& arguments, const std::string& host_flag, Role role);
 
 }  // namespace programs

@@ -1,5 +1,7 @@
 #include "common/pattern.hpp"
 
+#include <array>
+#include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 
@@ -11,7 +13,8 @@ using boost::endian::native_to_little;
 constexpr std::size_t word_size = sizeof(std::uint64_t);
 
 std::byte byte_of(std::uint64_t word, std::size_t offset) {
-  return static_cast<std::byte>(word >> (8 * (offset % word_size)));
+  return std::bit_cast<std::array<std::byte, word_size>>(
+      native_to_little(word))[offset % word_size];
 }
 
 }  // namespace

@@ -36,6 +36,10 @@ struct Request {
   std::uint64_t seed = 0;  ///< Where this connection's `Pattern` starts.
   bool datagrams = false;  ///< The sends go as datagrams, beside the connection.
 
+  [[nodiscard]] bool connection_echoes() const {
+    return operation == Operation::send && !datagrams;
+  }
+
   /// Operations in flight need bytes of their own only if those are checked.
   [[nodiscard]] std::uint64_t slots() const { return verify ? depth : 1; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/endian/conversion.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -28,9 +29,8 @@ class WireWriter {
 
   template <class Integer>
   void put(Integer value) {
-    for (std::size_t index = sizeof(Integer); index-- > 0;) {
-      data_ += static_cast<char>(value >> (8 * index));
-    }
+    boost::endian::native_to_big_inplace(value);
+    put_bytes({reinterpret_cast<const char*>(&value), sizeof value});
   }
 
   void put_bytes(std::string_view bytes) { data_ += bytes; }
@@ -59,11 +59,9 @@ class WireReader {
 
   template <class Integer>
   Integer take() {
-    std::uint64_t value = 0;
-    for (const char byte : take_bytes(sizeof(Integer))) {
-      value = value << 8 | static_cast<unsigned char>(byte);
-    }
-    return static_cast<Integer>(value);
+    Integer value = 0;
+    take_bytes(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+    return boost::endian::big_to_native(value);
   }
 
   std::string_view take_bytes(std::size_t size) {

@@ -4,16 +4,12 @@
 
 #include <array>
 #include <iomanip>
-#include <iostream>
 #include <sstream>
-#include <utility>
 
-#include "common/command_line.hpp"
+#include "common/output.hpp"
 
 namespace programs {
 namespace {
-
-constexpr const char* erase_line = "\r\033[K";
 
 /// "100 B", "1.5 MiB".
 std::string rounded_size(double bytes) {
@@ -34,7 +30,6 @@ TrafficDisplay::TrafficDisplay(bool live)
       live_(live && on_terminal_) {}
 
 TrafficDisplay::~TrafficDisplay() {
-  wipe();
   if (on_terminal_) print_note(describe_since(at_start_));
 }
 
@@ -51,18 +46,13 @@ void TrafficDisplay::count_received(std::size_t bytes) {
 void TrafficDisplay::tick() {
   // Until a byte has moved, someone may be typing the first line.
   if (!live_ || now_.sent + now_.received == 0) return;
-  std::cerr << erase_line + describe_since(at_tick_);
+  show_status(describe_since(at_tick_));
   at_tick_ = now_;
-  shown_ = true;
-}
-
-void TrafficDisplay::wipe() {
-  if (std::exchange(shown_, false)) std::cerr << erase_line;
 }
 
 // Redrawing would erase data that is typed or shown there.
 void TrafficDisplay::yield_terminal() {
-  wipe();
+  erase_status();
   live_ = false;
 }
 

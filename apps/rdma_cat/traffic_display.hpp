@@ -26,9 +26,6 @@ class TrafficDisplay {
   /// Redraws the line, with the rates since the last call.
   void tick();
 
-  /// Makes room for a message.
-  void wipe();
-
  private:
   struct Counts {
     std::uint64_t sent = 0;
@@ -43,7 +40,6 @@ class TrafficDisplay {
   bool input_is_terminal_;
   bool output_is_terminal_;
   bool live_;
-  bool shown_ = false;
   Counts at_start_;
   Counts at_tick_;
   Counts now_;

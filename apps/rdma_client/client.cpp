@@ -4,10 +4,13 @@
 #include <deque>
 
 #include "common/numbers.hpp"
+#include "common/output.hpp"
 #include "rdma_client/datagram_workload.hpp"
 #include "rdma_client/dialer.hpp"
 #include "rdma_client/event_loop.hpp"
+#include "rdma_client/large_message.hpp"
 #include "rdma_client/plain_exchange.hpp"
+#include "rdma_client/port_counters.hpp"
 #include "rdma_client/progress.hpp"
 #include "rdma_client/report.hpp"
 #include "rdma_client/workload.hpp"
@@ -52,16 +55,19 @@ class Client {
     if (options_.datagrams) refuse_datagrams_on_iwarp();
     try {
       for (std::size_t index = 0; !is_last_size_; ++index) {
-        result_ = {options_.request_for(options_.sizes[index]), options_.connections, {}, {}};
+        result_ = {options_.request_for(options_.sizes[index]), options_.connections,
+                   options_.bidirectional};
         is_last_size_ = index + 1 == options_.sizes.size();
         // One alone at first, since a server that is not ours may take no second.
         open_links(1);
         if (index == 0) introduce(links_.front().connection);
         result_.device = links_.front().connection.device().name();
+        port_counters_.emplace(links_.front().connection);
         if (!links_.front().is_ours) return exchange_with_stranger();
         measure();
         report();
       }
+      if (options_.tries_large_message) try_large_message(loop_, dialer_, options_, port_);
     } catch (const Interrupted&) {
       if (result_.meter.operations() != 0) report();
       if (!reported_) throw;
@@ -70,8 +76,9 @@ class Client {
   }
 
  private:
-  static void introduce(const asio_rdma::Connection& connection) {
+  void introduce(const asio_rdma::Connection& connection) {
     const asio_rdma::Device device = connection.device();
+    port_ = device.ports().at(port_number(connection) - 1);
     say("connected to " + format_endpoint(connection.remote_endpoint()) + " through " +
         device.name() + " (" + std::string(to_string(device.transport())) +
         (device.is_emulated() ? ", emulated)" : ")"));
@@ -88,8 +95,12 @@ class Client {
     --dials_left_;
     const bool is_last_link = dials_left_ == 0 && (!links_.empty() || options_.connections == 1);
     Request request = result_.request;
-    request.more_follow =
-        !is_last_size_ || !is_last_link || options_.operation == Operation::connect;
+    request.more_follow = !is_last_size_ || !is_last_link || options_.tries_large_message ||
+                          options_.operation == Operation::connect;
+    // Every second connection of a bidirectional test moves its data the other way.
+    if (options_.bidirectional && request.operation != Operation::send && dials_++ % 2 == 1) {
+      request.operation = request.operation == Operation::read ? Operation::write : Operation::read;
+    }
     dialer_.dial(request, [this](Link link) {
       links_.push_back(std::move(link));
       if (dials_left_ != 0) open_next_link();
@@ -113,10 +124,19 @@ class Client {
   }
 
   void run_timed(std::size_t tasks) {
-    Progress progress(options_, result_);
-    loop_.run(tasks, [&progress] { progress.tick(); });
-    // The wait for datagrams that never come is no part of the test.
-    if (!result_.request.datagrams) result_.meter.stop();
+    Progress progress(loop_.context(), options_, result_);
+    const auto stop = [&] {
+      // The wait for datagrams that never come is no part of the test.
+      result_.meter.stop(result_.request.datagrams);
+      progress.finish();
+    };
+    try {
+      loop_.run(tasks);
+    } catch (const Interrupted&) {
+      stop();
+      throw;
+    }
+    stop();
   }
 
   void measure() {
@@ -197,6 +217,7 @@ class Client {
         "rdma_server");
     result_.request = {.verify = true, .size = plain_exchange_size};
     result_.connections = 1;
+    result_.bidirectional = false;
     result_.meter.start({});
     start_plain_exchange(links_.front().connection, result_.meter, [this] { loop_.end_task(); });
     run_timed(1);
@@ -208,18 +229,29 @@ class Client {
   }
 
   void report() {
-    if (!options_.json && !reported_) print_result(table_heading(result_));
-    print_result(options_.json ? to_json(result_) : table_row(result_));
+    result_.counters = port_counters_->gains();
+    if (options_.json) {
+      print_result(to_json(result_));
+    } else {
+      // Lines of intervals would part a row from its heading.
+      if (!reported_ || options_.interval) print_result(table_heading(result_));
+      print_result(table_row(result_));
+      for (const std::string& note : table_notes(result_, options_.verbose)) say(note);
+    }
     reported_ = true;
+    result_.meter = {};  // An interruption must not report this test again.
   }
 
   const ClientOptions& options_;
   EventLoop loop_;
   Dialer dialer_;
   Result result_;
+  asio_rdma::Port port_;
+  std::optional<PortCounters> port_counters_;
   std::deque<Link> links_;
   std::deque<Workload> workloads_;
   std::deque<DatagramWorkload> datagram_workloads_;
+  std::uint64_t dials_ = 0;
   std::uint64_t dials_left_ = 0;
   bool is_last_size_ = false;
   bool reported_ = false;

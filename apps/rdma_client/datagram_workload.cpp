@@ -14,7 +14,8 @@ DatagramWorkload::DatagramWorkload(Link& link, Meter& meter, const ClientOptions
       sends_left_(options.count.value_or(UINT64_MAX)),
       socket_(link.connection.get_executor(), {link.connection.local_endpoint().address(), 0},
               {.send_depth = request_.depth,
-               .receive_depth = options.receive_depth.value_or(request_.datagram_receives())}),
+               .receive_depth = options.receive_depth.value_or(request_.datagram_receives()),
+               .resolve_timeout = options.connection_options(request_).connect_timeout}),
       ticker_(link.connection.get_executor()) {
   require_datagram_fits(request_.size, max_size());
   memory_ =

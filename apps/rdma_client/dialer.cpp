@@ -19,30 +19,13 @@ asio::ip::address source_for(const ClientOptions& options) {
   return options.source.empty() ? asio::ip::address() : asio::ip::make_address(options.source);
 }
 
-bool connection_echoes(const Request& request) {
-  return request.operation == Operation::send && !request.datagrams;
-}
-
-asio_rdma::ConnectionOptions options_for(const Request& request, const ClientOptions& options) {
-  // Even a test that needs no receive has a small one, for a server that turns out not to be ours.
-  constexpr std::uint64_t least_buffer_size = 64;
-  const bool echoed = connection_echoes(request);
-  return {.private_data = encode(request),
-          .send_depth = request.datagrams ? 1 : request.depth,
-          .receive_depth =
-              request.datagrams ? 1 : options.receive_depth.value_or(echoed ? request.depth : 1),
-          .receive_buffer_size = std::max(echoed ? request.size : 0, least_buffer_size),
-          .read_depth = Request::read_depth,
-          .tuning = {.max_inline_size = options.inline_size, .max_segments = options.segments}};
-}
-
 Link make_link(asio_rdma::Connection connection, Request request) {
   const std::string_view answer = connection.peer_private_data().view();
   if (!has_magic(answer)) return {std::move(connection), request, {}, false};
 
   const Grant grant = decode_grant(answer);
   request.depth = std::min(request.depth, grant.depth);
-  if (connection_echoes(request)) {
+  if (request.connection_echoes()) {
     // Every echo must find a receive.
     request.depth = static_cast<std::uint32_t>(
         std::min<std::size_t>(request.depth, connection.limits().receive_depth));
@@ -55,14 +38,16 @@ Link make_link(asio_rdma::Connection connection, Request request) {
 Dialer::Dialer(asio::io_context& context, const ClientOptions& options)
     : context_(context), options_(options), source_(source_for(options)) {}
 
-void Dialer::dial(Request request, Handler on_link) {
+void Dialer::dial(Request request, Handler on_link, FailureHandler on_failure) {
   request.seed = seeds_();
   // A connector has one set of options, and each request differs.
   const auto connector =
-      std::make_shared<asio_rdma::Connector>(context_, options_for(request, options_));
+      std::make_shared<asio_rdma::Connector>(context_, options_.connection_options(request));
   connector->set_source_address(source_);
-  auto on_connect = [this, connector, request, on_link = std::move(on_link)](
-                        error_code error, asio_rdma::Connection connection) {
+  auto on_connect = [this, connector, request, on_link = std::move(on_link),
+                     on_failure = std::move(on_failure)](error_code error,
+                                                         asio_rdma::Connection connection) {
+    if (error && on_failure) return on_failure(describe_failure(error, connection));
     if (error) throw std::runtime_error(describe_failure(error, connection));
     server_ = connection.remote_endpoint();
     on_link(make_link(std::move(connection), request));

@@ -24,12 +24,14 @@ struct Link {
 class Dialer {
  public:
   using Handler = std::function<void(Link)>;
+  using FailureHandler = std::function<void(const std::string& reason)>;
 
   /// Throws if the options name a device that cannot be used.
   Dialer(boost::asio::io_context& context, const ClientOptions& options);
 
-  /// Gives `request` a seed of its own and connects. A failure is thrown from the context.
-  void dial(Request request, Handler on_link);
+  /// Gives `request` a seed of its own and connects. Without `on_failure`, a failure is thrown
+  /// from the context.
+  void dial(Request request, Handler on_link, FailureHandler on_failure = {});
 
  private:
   [[nodiscard]] std::string describe_failure(asio_rdma::error_code error,

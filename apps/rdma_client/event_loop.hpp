@@ -2,8 +2,6 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <functional>
 #include <stdexcept>
 
 #include "common/diagnostics.hpp"
@@ -28,13 +26,10 @@ class EventLoop {
   asio::io_context& context() { return context_; }
 
   /// Runs handlers until they have called `end_task` `tasks` times.
-  void run(std::size_t tasks, std::function<void()> each_second = {}) {
+  void run(std::size_t tasks) {
     tasks_ = tasks;
-    each_second_ = std::move(each_second);
-    if (each_second_) await_second();
     context_.restart();
     context_.run();
-    ticker_.cancel();
   }
 
   void end_task() {
@@ -42,19 +37,8 @@ class EventLoop {
   }
 
  private:
-  void await_second() {
-    ticker_.expires_after(std::chrono::seconds(1));
-    ticker_.async_wait([this](error_code error) {
-      if (error || !each_second_) return;
-      each_second_();
-      await_second();
-    });
-  }
-
   asio::io_context context_{1};
   asio::signal_set signals_{context_, SIGINT, SIGTERM};
-  asio::steady_timer ticker_{context_};
-  std::function<void()> each_second_;
   std::size_t tasks_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <ctime>
 #include "rdma_client/histogram.hpp"
 
 namespace programs {
@@ -16,6 +17,7 @@ class Meter {
   /// Starts the clock. With a `duration`, operations are to begin only for that long.
   void start(std::optional<std::chrono::nanoseconds> duration) {
     started_ = latest_ = Clock::now();
+    processor_time_at_start_ = std::clock();
     if (duration) deadline_ = started_ + *duration;
   }
 
@@ -28,21 +30,31 @@ class Meter {
   }
 
   /// Counts an operation that is over, with all its checks.
-  void count_operation() { ++operations_; }
+  void count_operation(bool is_read = false) {
+    ++operations_;
+    if (is_read) ++reads_;
+  }
 
   void count_losses(std::uint64_t datagrams) { lost_ += datagrams; }
 
   /// For a datagram that was only late.
   void take_back_loss() { --lost_; }
 
-  /// Without this, the test ends with its last round trip.
-  void stop() { latest_ = Clock::now(); }
+  /// Ends the test now, or with its last round trip.
+  void stop(bool at_last_round_trip) {
+    const auto ticks = static_cast<double>(std::clock() - processor_time_at_start_);
+    if (!at_last_round_trip) latest_ = Clock::now();
+    cpu_percent_ = 100 * ticks / CLOCKS_PER_SEC / std::chrono::duration<double>(age()).count();
+  }
 
   [[nodiscard]] bool has_time_left() const { return has_time_left(latest_); }
   [[nodiscard]] bool has_time_left(Clock::time_point now) const { return now < deadline_; }
   [[nodiscard]] Clock::duration elapsed() const { return latest_ - started_; }
   [[nodiscard]] Clock::duration age() const { return Clock::now() - started_; }
   [[nodiscard]] std::uint64_t operations() const { return operations_; }
+  [[nodiscard]] std::uint64_t reads() const { return reads_; }
+  /// Of the whole process, in user space and in the kernel, until `stop`. One processor is 100.
+  [[nodiscard]] double cpu_percent() const { return cpu_percent_; }
   [[nodiscard]] std::uint64_t lost() const { return lost_; }
   [[nodiscard]] const Histogram& round_trips() const { return round_trips_; }
 
@@ -51,7 +63,10 @@ class Meter {
   Clock::time_point latest_;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::uint64_t operations_ = 0;
+  std::uint64_t reads_ = 0;
   std::uint64_t lost_ = 0;
+  std::clock_t processor_time_at_start_ = 0;
+  double cpu_percent_ = 0;
   Histogram round_trips_;
 };
 

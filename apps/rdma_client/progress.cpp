@@ -2,19 +2,14 @@
 
 #include <unistd.h>
 
-#include <iostream>
 #include <sstream>
 
 #include "common/numbers.hpp"
+#include "common/output.hpp"
 
 namespace programs {
-namespace {
 
-constexpr std::string_view wipe_line = "\r\033[K";
-constexpr unsigned max_silent_seconds = 30;
-constexpr unsigned max_seconds_to_first_datagram = 5;
-
-}  // namespace
+using namespace std::chrono_literals;
 
 void require_an_echo(const Meter& meter) {
   if (meter.operations() != 0) return;
@@ -22,40 +17,57 @@ void require_an_echo(const Meter& meter) {
                            "; if a smaller -S works, the path's MTU is below the ports'");
 }
 
-Progress::Progress(const ClientOptions& options, const Result& result)
-    : options_(options), result_(result) {}
-
-Progress::~Progress() {
-  if (shown_) std::cerr << wipe_line;
+Progress::Progress(boost::asio::io_context& context, const ClientOptions& options, Result& result)
+    : options_(options), result_(result), each_second_(context, 1s, [this] {
+        check_for_silence();
+        if (options_.trace == TraceStyle::off && isatty(STDERR_FILENO) == 1) show();
+      }) {
+  if (options.interval) {
+    each_interval_.emplace(context, *options.interval,
+                           [this] { end_interval(result_.meter.age()); });
+  }
 }
 
-void Progress::tick() {
+void Progress::finish() {
+  if (!options_.interval || result_.meter.operations() == recorded_.operations) return;
+  // A test of whole intervals runs over by the operations in flight, which are no fair sample.
+  const bool is_sliver = result_.meter.elapsed() - recorded_.end < *options_.interval / 10;
+  if (!is_sliver || result_.intervals.empty()) return end_interval(result_.meter.elapsed());
+  result_.intervals.back().end = result_.meter.elapsed();
+  result_.intervals.back().operations += result_.meter.operations() - recorded_.operations;
+}
+
+void Progress::check_for_silence() {
   const std::uint64_t operations = result_.meter.operations();
-  silent_seconds_ = operations == operations_before_ ? silent_seconds_ + 1 : 0;
+  silence_ = operations == operations_before_ ? silence_ + 1s : 0s;
   operations_before_ = operations;
-  if (result_.request.datagrams && silent_seconds_ >= max_seconds_to_first_datagram) {
-    require_an_echo(result_.meter);
-  }
+  if (result_.request.datagrams && silence_ >= 5s) require_an_echo(result_.meter);
   // The library's deadlines cover the server's adapter, but an echo depends on its program.
-  if (result_.request.operation == Operation::send && silent_seconds_ >= max_silent_seconds) {
-    throw std::runtime_error("the server has answered nothing for " +
-                             std::to_string(max_silent_seconds) + " s");
+  if (result_.request.operation == Operation::send && silence_ >= options_.timeout.value_or(30s)) {
+    throw std::runtime_error("the server has answered nothing for " + format_seconds(silence_) +
+                             " (--timeout)");
   }
-  if (options_.trace == TraceStyle::off && isatty(STDERR_FILENO) == 1) show();
 }
 
-void Progress::show() {
+void Progress::show() const {
   using std::chrono::seconds;
   std::ostringstream line;
-  line << wipe_line << to_string(result_.request.operation) << ' '
-       << format_size(result_.request.size) << ": " << result_.meter.operations();
+  line << to_string(result_.request.operation) << ' ' << format_size(result_.request.size) << ": "
+       << result_.meter.operations();
   if (options_.count) line << " of " << *options_.count * result_.connections;
   line << " operations in " << std::chrono::round<seconds>(result_.meter.age()).count();
   if (options_.duration) line << " of " << std::chrono::ceil<seconds>(*options_.duration).count();
   line << " s";
   if (result_.request.datagrams) line << ", " << result_.meter.lost() << " lost";
-  std::cerr << line.str();
-  shown_ = true;
+  show_status(line.str());
+}
+
+void Progress::end_interval(Clock::duration end) {
+  const Interval interval{recorded_.end, end, result_.meter.operations() - recorded_.operations};
+  recorded_ = {{}, end, result_.meter.operations()};
+  result_.intervals.push_back(interval);
+  const auto print = options_.json ? say : print_result;
+  print(interval_row(result_, interval));
 }
 
 }  // namespace programs

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "common/ticker.hpp"
 #include "rdma_client/options.hpp"
 #include "rdma_client/report.hpp"
 
@@ -10,27 +12,27 @@ namespace programs {
 /// Throws if all datagrams so far were lost, which leaves nothing to report.
 void require_an_echo(const Meter& meter);
 
-/// Watches a running test: shows how far it is on a terminal, and notices when it is stuck.
+/// Watches a running test: shows how far it is, records its intervals, and throws from the context
+/// if the server has stopped echoing.
 class Progress {
  public:
-  Progress(const ClientOptions& options, const Result& result);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
+  Progress(boost::asio::io_context& context, const ClientOptions& options, Result& result);
 
-  /// Wipes the line from the terminal.
-  ~Progress();
-
-  /// To be called once a second. Throws if the server has stopped echoing.
-  void tick();
+  /// Records the rest of the test as its last interval.
+  void finish();
 
  private:
-  void show();
+  void check_for_silence();
+  void show() const;
+  void end_interval(Clock::duration end);
 
   const ClientOptions& options_;
-  const Result& result_;
+  Result& result_;
   std::uint64_t operations_before_ = 0;
-  unsigned silent_seconds_ = 0;
-  bool shown_ = false;
+  std::chrono::seconds silence_{};
+  Interval recorded_;  ///< All the intervals so far, as one.
+  Ticker each_second_;
+  std::optional<Ticker> each_interval_;
 };
 
 }  // namespace programs

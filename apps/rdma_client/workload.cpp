@@ -56,7 +56,7 @@ void Workload::check_and_finish(Lane& lane, const Pattern& expected) {
 }
 
 void Workload::finish(Lane& lane) {
-  meter_.count_operation();
+  meter_.count_operation(request_.operation == Operation::read);
   if (next_iteration_ < count_ && meter_.has_time_left()) {
     begin(lane);
   } else if (--busy_lanes_ == 0) {

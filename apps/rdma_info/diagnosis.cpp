@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/addresses.hpp"
 #include "rdma_info/words.hpp"
 
 namespace programs {
@@ -80,10 +81,6 @@ Finding low_locked_memory(const std::string& device, std::uint64_t limit) {
 }
 
 bool is_active(const asio_rdma::Port& port) { return port.state == asio_rdma::PortState::active; }
-
-bool is_link_local(const boost::asio::ip::address& address) {
-  return address.is_v6() && address.to_v6().is_link_local();
-}
 
 Findings examine_device(const OpenDevice& facts, const Survey& survey) {
   const std::string& name = facts.device.name();

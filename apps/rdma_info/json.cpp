@@ -1,88 +1,71 @@
 #include "rdma_info/json.hpp"
 
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
 #include "common/escape.hpp"
 #include "rdma_info/words.hpp"
 
 namespace programs {
 namespace {
 
-/// Null if it is empty.
-std::string json_text(std::string_view text) { return text.empty() ? "null" : json_string(text); }
+namespace json = boost::json;
 
-std::string json_boolean(bool value) { return value ? "true" : "false"; }
-
-template <class Items, class Convert>
-std::string join_with_commas(const Items& items, Convert convert) {
-  std::string joined;
-  for (const auto& item : items) joined += (joined.empty() ? "" : ",") + convert(item);
-  return joined;
+json::value text_or_null(std::string_view text) {
+  return text.empty() ? json::value() : json::value(escape(text));
 }
 
 template <class Items, class Convert>
-std::string json_array(const Items& items, Convert convert) {
-  return '[' + join_with_commas(items, convert) + ']';
+json::array array_of(const Items& items, Convert convert) {
+  json::array array;
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
 }
 
-/// The values are JSON already.
-std::string json_object(const std::vector<std::pair<std::string, std::string>>& members) {
-  const auto convert = [](const auto& member) {
-    return json_text(member.first) + ':' + member.second;
+json::object gid_object(const asio_rdma::GidEntry& entry) {
+  return {{"index", entry.index},
+          {"gid", format_gid(entry.gid)},
+          {"type", to_string(entry.type)},
+          {"interface", text_or_null(entry.interface)},
+          {"address", text_or_null(address_of(entry))}};
+}
+
+json::object device_object(const OpenDevice& facts) {
+  const auto address_text = [](const auto& address) { return text_or_null(address.to_string()); };
+  const auto port_object = [&facts](const asio_rdma::Port& port) -> json::object {
+    return {{"number", port.number},
+            {"state", to_string(port.state)},
+            {"transport", to_string(port.transport)},
+            {"mtu", port.mtu},
+            {"lid", port.lid},
+            {"gids", array_of(port.gids, gid_object)},
+            {"counters", list_counters(facts, port)}};
   };
-  return '{' + join_with_commas(members, convert) + '}';
-}
-
-std::string gid_object(const asio_rdma::GidEntry& entry) {
-  return json_object({
-      {"index", std::to_string(entry.index)},
-      {"gid", json_text(format_gid(entry.gid))},
-      {"type", json_text(to_string(entry.type))},
-      {"interface", json_text(entry.interface)},
-      {"address", json_text(address_of(entry))},
-  });
-}
-
-std::string port_object(const asio_rdma::Port& port) {
-  return json_object({
-      {"number", std::to_string(port.number)},
-      {"state", json_text(to_string(port.state))},
-      {"transport", json_text(to_string(port.transport))},
-      {"mtu", std::to_string(port.mtu)},
-      {"lid", std::to_string(port.lid)},
-      {"gids", json_array(port.gids, gid_object)},
-  });
-}
-
-std::string device_object(const OpenDevice& facts) {
-  const auto address_text = [](const auto& address) { return json_text(address.to_string()); };
-  return json_object({
-      {"name", json_text(facts.device.name())},
-      {"guid", json_text(format_guid(facts.device.guid()))},
-      {"transport", json_text(to_string(facts.device.transport()))},
-      {"emulated", json_boolean(facts.device.is_emulated())},
-      {"addresses", json_array(facts.addresses, address_text)},
-      {"ports", json_array(facts.ports, port_object)},
-      {"limits", json_object(list_limits(facts.device.limits()))},
-  });
+  return {{"name", escape(facts.device.name())},
+          {"guid", format_guid(facts.device.guid())},
+          {"transport", to_string(facts.device.transport())},
+          {"emulated", facts.device.is_emulated()},
+          {"addresses", array_of(facts.addresses, address_text)},
+          {"ports", array_of(facts.ports, port_object)},
+          {"limits", list_limits(facts.device.limits())}};
 }
 
 }  // namespace
 
 std::string to_json(const Survey& survey, const Diagnosis& diagnosis) {
-  const auto finding_object = [&](const Finding& finding) {
-    return json_object({
-        {"severity", json_text(diagnosis.severity(finding))},
-        {"code", json_text(finding.code)},
-        {"problem", json_text(finding.problem)},
-        {"cure", json_text(finding.cure)},
-    });
+  const auto finding_object = [&](const Finding& finding) -> json::object {
+    return {{"severity", diagnosis.severity(finding)},
+            {"code", finding.code},
+            {"problem", escape(finding.problem)},
+            {"cure", escape(finding.cure)}};
   };
   const auto& limit = survey.locked_memory_limit;
-  return json_object({
-      {"usable", json_boolean(diagnosis.usable())},
-      {"usable_devices", json_array(diagnosis.usable_devices, json_text)},
-      {"locked_memory_limit", limit ? std::to_string(*limit) : "null"},
-      {"devices", json_array(survey.devices, device_object)},
-      {"findings", json_array(diagnosis.findings, finding_object)},
+  return json::serialize(json::object{
+      {"usable", diagnosis.usable()},
+      {"usable_devices", array_of(diagnosis.usable_devices, text_or_null)},
+      {"locked_memory_limit", limit ? json::value(*limit) : json::value()},
+      {"devices", array_of(survey.devices, device_object)},
+      {"findings", array_of(diagnosis.findings, finding_object)},
   });
 }
 

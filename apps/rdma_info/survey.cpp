@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "common/addresses.hpp"
+
 namespace programs {
 namespace {
 
@@ -82,6 +84,7 @@ OpenDevice survey_device(const asio_rdma::Device& device, const Survey& machine)
   facts.device = device;
   try {
     facts.ports = device.ports();
+    facts.counters = device.counters();
     for (asio_rdma::Port& port : facts.ports) {
       if (port.transport == asio_rdma::Transport::iwarp) {
         std::ranges::for_each(port.gids, find_iwarp_interface);
@@ -98,17 +101,20 @@ OpenDevice survey_device(const asio_rdma::Device& device, const Survey& machine)
 
 }  // namespace
 
-Survey survey_machine() {
+Survey survey_machine(const std::optional<std::string>& only) {
   Survey survey;
   for (const filesystem::path& entry : list_folder("/sys/class/infiniband")) {
-    survey.kernel_devices.push_back({entry.filename(), find_verbs_file(entry.filename())});
+    const std::string name = entry.filename();
+    if (!only || name == *only) survey.kernel_devices.push_back({name, find_verbs_file(name)});
   }
+  // A device that the kernel has gets its diagnosis, even if the library cannot open it.
+  if (only && survey.kernel_devices.empty()) find_device(*only);
   survey.connection_manager = find_connection_manager();
   survey.locked_memory_limit = read_locked_memory_limit();
   // The kernel's list shows what is missing from this one, and why.
   asio_rdma::error_code ignored;
   for (const asio_rdma::Device& device : asio_rdma::devices(ignored)) {
-    survey.devices.push_back(survey_device(device, survey));
+    if (!only || device.name() == *only) survey.devices.push_back(survey_device(device, survey));
   }
   return survey;
 }

@@ -32,6 +32,7 @@ struct KernelDevice {
 struct OpenDevice {
   asio_rdma::Device device;
   std::vector<asio_rdma::Port> ports;
+  std::map<unsigned, asio_rdma::Counters> counters;  ///< By port number.
   std::vector<boost::asio::ip::address> addresses;
   bool short_of_locked_memory = false;  ///< The limit is not ample, and the driver enforces it.
   std::string failure;                  ///< Why the facts above are incomplete, if they are.
@@ -48,6 +49,7 @@ struct Survey {
   }
 };
 
-Survey survey_machine();
+/// Of all devices, or of the one called `only`. Throws if there is none of that name.
+Survey survey_machine(const std::optional<std::string>& only);
 
 }  // namespace programs

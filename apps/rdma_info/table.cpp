@@ -1,5 +1,6 @@
 #include "rdma_info/table.hpp"
 
+#include <algorithm>
 #include <iomanip>
 #include <sstream>
 
@@ -22,6 +23,18 @@ void write_gid_row(std::ostream& table, const std::string& index, const std::str
                    const std::string& address) {
   table << "    " << std::setw(6) << index << std::setw(41) << gid << std::setw(12) << type
         << std::setw(16) << or_dash(interface) << or_dash(address) << '\n';
+}
+
+/// Names and values, in two columns under a heading.
+void write_list(std::ostream& table, const std::string& indent, const std::string& heading,
+                const boost::json::object& list) {
+  std::size_t width = 0;
+  for (const auto& entry : list) width = std::max(width, entry.key().size());
+  if (!list.empty()) table << indent << heading << ":\n";
+  for (const auto& entry : list) {
+    table << indent << "  " << std::setw(static_cast<int>(width)) << escape(entry.key()) << "  "
+          << entry.value() << '\n';
+  }
 }
 
 void write_port(std::ostream& table, const asio_rdma::Port& port) {
@@ -48,11 +61,11 @@ void write_device(std::ostream& table, const OpenDevice& facts) {
   addresses.reserve(facts.addresses.size());
   for (const auto& address : facts.addresses) addresses.push_back(address.to_string());
   table << "  addresses: " << or_dash(spaced(addresses)) << '\n';
-  for (const asio_rdma::Port& port : facts.ports) write_port(table, port);
-  table << "  limits:\n";
-  for (const auto& [name, value] : list_limits(device.limits())) {
-    table << "    " << std::setw(19) << name << value << '\n';
+  for (const asio_rdma::Port& port : facts.ports) {
+    write_port(table, port);
+    write_list(table, "    ", "counters", list_counters(facts, port));
   }
+  write_list(table, "  ", "limits", list_limits(device.limits()));
   table << '\n';
 }
 

@@ -32,21 +32,26 @@ std::string interface_of(const asio_rdma::Port& port) {
   return port.gids.empty() ? "" : port.gids.front().interface;
 }
 
-std::vector<std::pair<std::string, std::string>> list_limits(
-    const asio_rdma::DeviceLimits& limits) {
+boost::json::object list_limits(const asio_rdma::DeviceLimits& limits) {
   return {
-      {"max_queue_pairs", std::to_string(limits.max_queue_pairs)},
-      {"max_queue_depth", std::to_string(limits.max_queue_depth)},
-      {"max_completions", std::to_string(limits.max_completions)},
-      {"max_regions", std::to_string(limits.max_regions)},
-      {"max_segments", std::to_string(limits.max_segments)},
-      {"max_read_segments", std::to_string(limits.max_read_segments)},
-      {"max_read_depth", std::to_string(limits.max_read_depth)},
-      {"max_shared_receive_depth", std::to_string(limits.max_shared_receive_depth)},
-      {"max_message_size", std::to_string(limits.max_message_size)},
-      {"atomics", limits.atomics ? "true" : "false"},
-      {"immediate_data", limits.immediate_data ? "true" : "false"},
+      {"max_queue_pairs", limits.max_queue_pairs},
+      {"max_queue_depth", limits.max_queue_depth},
+      {"max_completions", limits.max_completions},
+      {"max_regions", limits.max_regions},
+      {"max_segments", limits.max_segments},
+      {"max_read_segments", limits.max_read_segments},
+      {"max_read_depth", limits.max_read_depth},
+      {"max_shared_receive_depth", limits.max_shared_receive_depth},
+      {"max_message_size", limits.max_message_size},
+      {"atomics", limits.atomics},
+      {"immediate_data", limits.immediate_data},
   };
+}
+
+boost::json::object list_counters(const OpenDevice& facts, const asio_rdma::Port& port) {
+  const auto found = facts.counters.find(port.number);
+  if (found == facts.counters.end()) return {};
+  return boost::json::object(found->second.begin(), found->second.end());
 }
 
 }  // namespace programs

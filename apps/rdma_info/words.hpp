@@ -1,10 +1,11 @@
 #pragma once
 
 #include <asio_rdma/device.hpp>
+#include <boost/json/value.hpp>
 #include <cstdint>
 #include <string>
-#include <utility>
-#include <vector>
+
+#include "rdma_info/survey.hpp"
 
 // A device's facts as text, the same for the table and for JSON.
 
@@ -22,7 +23,9 @@ std::string address_of(const asio_rdma::GidEntry& entry);
 /// The port's network interface. Empty if it has none.
 std::string interface_of(const asio_rdma::Port& port);
 
-/// Each limit's name, as in `DeviceLimits`, with a number, "true" or "false".
-std::vector<std::pair<std::string, std::string>> list_limits(const asio_rdma::DeviceLimits& limits);
+/// By their names in `DeviceLimits`.
+boost::json::object list_limits(const asio_rdma::DeviceLimits& limits);
+
+boost::json::object list_counters(const OpenDevice& facts, const asio_rdma::Port& port);
 
 }  // namespace programs

@@ -9,7 +9,9 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
 
+#include "common/addresses.hpp"
 #include "common/escape.hpp"
+#include "common/output.hpp"
 #include "rdma_pingpong/record.hpp"
 
 namespace programs {
@@ -35,19 +37,14 @@ asio::awaitable<tcp::socket> dial(std::string host, std::string port) {
   co_return socket;
 }
 
-/// On IPv6 and IPv4 at once, or on IPv4 where the kernel has no IPv6.
 tcp::acceptor listen_on(const asio::any_io_executor& executor, std::uint16_t port) {
   tcp::acceptor acceptor(executor);
-  error_code error;
-  acceptor.open(tcp::v6(), error);
-  const tcp protocol = error ? tcp::v4() : tcp::v6();
-  if (error) {
-    acceptor.open(protocol);
-  } else {
-    acceptor.set_option(asio::ip::v6_only(false));
-  }
+  const tcp::endpoint everywhere = listening_endpoint(executor, "", port);
+  acceptor.open(everywhere.protocol());
+  if (everywhere.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false));
   acceptor.set_option(tcp::acceptor::reuse_address(true));
-  acceptor.bind({protocol, port}, error);
+  error_code error;
+  acceptor.bind(everywhere, error);
   if (!error) acceptor.listen(1, error);
   if (error) {
     throw std::runtime_error("cannot listen on port " + std::to_string(port) + ": " +

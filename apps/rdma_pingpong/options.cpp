@@ -25,19 +25,9 @@ unsigned parse_unsigned(const std::string& text, unsigned least, unsigned most) 
   return static_cast<unsigned>(parse_integer(text, least, most));
 }
 
-/// ibv_rc_pingpong's flags for features of certain adapters.
-std::map<std::string, std::string> refusals() {
-  std::map<std::string, std::string> reasons;
-  const auto refuse = [&](const char* letter, const char* name, const std::string& feature) {
-    reasons[letter] = reasons[name] =
-        "it asks for " + feature + ", a hardware feature that asio_rdma does not use";
-  };
-  refuse("-t", "--ts", "completion timestamps");
-  refuse("-o", "--odp", "on-demand paging");
-  refuse("-O", "--iodp", "implicit on-demand paging");
-  refuse("-P", "--prefetch", "prefetching under on-demand paging");
-  refuse("-j", "--dm", "device memory");
-  return reasons;
+/// For ibv_rc_pingpong's flags that ask for features of certain adapters.
+std::string unused(const std::string& feature) {
+  return "it asks for " + feature + ", a hardware feature that asio_rdma does not use";
 }
 
 }  // namespace
@@ -45,7 +35,7 @@ std::map<std::string, std::string> refusals() {
 Program describe_pingpong() {
   return {
       .name = "rdma_pingpong",
-      .synopsis = "[HOST] [OPTIONS]",
+      .synopsis = "[HOST[:PORT]] [OPTIONS]",
       .summary =
           "Bounces messages between two queue pairs that are set up over TCP, without rdma_cm.\n"
           "Without HOST it is the server. Either end may be ibv_rc_pingpong.\n"
@@ -68,9 +58,13 @@ Program describe_pingpong() {
               {"timeout", 0, "SECONDS", "10", "give up on a peer that is silent for this long"},
               trace_flag(),
           },
-      .positional = "server",
+      .positionals = {"server"},
       .aliases = {{"iter", 0, "iters"}},
-      .hints = refusals(),
+      .hints = {{"-t --ts", unused("completion timestamps")},
+                {"-o --odp", unused("on-demand paging")},
+                {"-O --iodp", unused("implicit on-demand paging")},
+                {"-P --prefetch", unused("prefetching under on-demand paging")},
+                {"-j --dm", unused("device memory")}},
       .examples =
           "  rdma_pingpong                               wait for one client\n"
           "  rdma_pingpong node7                         1000 round trips of 4096 bytes\n"
@@ -81,11 +75,11 @@ Program describe_pingpong() {
 
 PingpongOptions read_pingpong_options(const Arguments& arguments) {
   PingpongOptions options;
-  if (arguments.has("server")) options.server = arguments.parse("server", parse_host);
-  // Port 0 lets a server pick a free one.
-  const std::uint16_t least_port = options.server ? 1 : 0;
-  options.port = arguments.parse("port", parse_port, least_port);
-  if (arguments.has("ib-dev")) options.device = arguments.text("ib-dev");
+  const Role role = arguments.has("server") ? Role::connects : Role::listens;
+  const auto [host, port] = read_host_and_port(arguments, "server", role);
+  if (role == Role::connects) options.server = host.empty() ? "127.0.0.1" : host;
+  options.port = port;
+  options.device = arguments.given("ib-dev");
   options.direct.port = arguments.parse("ib-port", parse_unsigned, 1U, 255U);
   if (arguments.has("gid-idx")) {
     options.direct.gid_index = arguments.parse("gid-idx", parse_unsigned, 0U, 255U);
@@ -93,8 +87,8 @@ PingpongOptions read_pingpong_options(const Arguments& arguments) {
   options.direct.mtu = arguments.parse("mtu", parse_mtu);
   options.direct.service_level = arguments.parse("sl", parse_unsigned, 0U, 15U);
   options.size = arguments.parse("size", parse_message_size);
-  options.receive_depth = arguments.parse("rx-depth", parse_integer, 1U, UINT32_MAX);
-  options.iterations = arguments.parse("iters", parse_integer, 1U, UINT32_MAX);
+  options.receive_depth = arguments.parse("rx-depth", parse_count, 1U, UINT32_MAX);
+  options.iterations = arguments.parse("iters", parse_count, 1U, UINT32_MAX);
   options.timeout = arguments.parse("timeout", parse_seconds);
   options.check = arguments.has("chk");
   options.events = arguments.has("events");

@@ -6,8 +6,9 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/this_coro.hpp>
 
-#include "common/escape.hpp"
+#include "common/addresses.hpp"
 #include "common/numbers.hpp"
+#include "common/output.hpp"
 #include "rdma_pingpong/exchange.hpp"
 #include "rdma_pingpong/rally.hpp"
 #include "rdma_pingpong/report.hpp"
@@ -16,13 +17,9 @@ namespace programs {
 namespace {
 
 asio_rdma::Device choose_device(const std::optional<std::string>& name) {
-  std::vector<asio_rdma::Device> candidates = asio_rdma::devices();
+  const auto candidates = name ? std::vector{find_device(*name)} : asio_rdma::devices();
   if (candidates.empty()) {
     throw std::runtime_error("no RDMA device is usable here; rdma_info says why");
-  }
-  std::erase_if(candidates, [&](const auto& device) { return name && device.name() != *name; });
-  if (candidates.empty()) {
-    throw std::runtime_error("there is no device '" + escape(*name) + "'; rdma_info lists them");
   }
   for (const asio_rdma::Device& device : candidates) {
     if (device.transport() != asio_rdma::Transport::iwarp) return device;

@@ -1,10 +1,25 @@
 #include "rdma_server/log.hpp"
 
-#include "common/command_line.hpp"
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "common/output.hpp"
 
 namespace programs {
 
-void Log::write(std::string_view line) {
+void Log::note(std::string_view event, const std::string& message,
+               const boost::json::object& fields) {
+  if (style_ == LogStyle::verbose) say(message);
+  if (style_ != LogStyle::json) return;
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  boost::json::object object{{"event", event}, {"time", now.count()}, {"message", message}};
+  for (const auto& field : fields) object[field.key()] = field.value();
+  print_result(boost::json::serialize(object));
+}
+
+void Log::warn(std::string_view event, const std::string& message,
+               const boost::json::object& fields) {
+  if (style_ != LogStyle::failures) return note(event, message, fields);
   constexpr std::uint64_t lines_a_second = 20;
   if (const auto now = std::chrono::steady_clock::now(); now >= second_ends_) {
     report_omissions();
@@ -15,7 +30,7 @@ void Log::write(std::string_view line) {
     ++omitted_;
   } else {
     ++written_;
-    say(line);
+    say(message);
   }
 }
 

@@ -5,13 +5,15 @@
 #include <asio_rdma/acceptor.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/json/value.hpp>
 #include <list>
 
 #include "common/addresses.hpp"
 #include "common/answer.hpp"
-#include "common/command_line.hpp"
 #include "common/diagnostics.hpp"
+#include "common/escape.hpp"
 #include "common/numbers.hpp"
+#include "common/output.hpp"
 #include "common/wire.hpp"
 #include "rdma_server/contexts.hpp"
 #include "rdma_server/log.hpp"
@@ -25,7 +27,7 @@ constexpr std::chrono::seconds patience_for_more{3};
 
 asio_rdma::Endpoint find_endpoint(asio::io_context& context, const ServerOptions& options) {
   if (options.device) return {address_of_device(*options.device, Family::ipv4), options.port};
-  return listening_endpoint(context, options.address, options.port);
+  return listening_endpoint(context.get_executor(), options.address, options.port);
 }
 
 /// The library's own account is too long for a rejection.
@@ -47,25 +49,35 @@ class Server {
         options_(options),
         signals_(context_, SIGINT, SIGTERM),
         last_call_(context_),
+        log_(options.log),
         budget_(options.caps),
         acceptor_(context_, find_endpoint(context_, options)) {}
 
   void run() {
     signals_.async_wait([this](error_code, int) { context_.stop(); });
     await_client();
-    print_result("listening on " + format_endpoint(acceptor_.local_endpoint()));
+    announce();
     contexts_.run();
     log_.report_omissions();
     if (options_.once && failed_) throw std::runtime_error("the client was not served to its end");
   }
 
  private:
+  void announce() {
+    const asio_rdma::Endpoint local = acceptor_.local_endpoint();
+    const std::string message = "listening on " + format_endpoint(local);
+    if (options_.log != LogStyle::json) return print_result(message);
+    log_.note("listening", message,
+              {{"address", local.address().to_string()}, {"port", local.port()}});
+  }
+
   void await_client() {
     acceptor_.async_next_request([this](error_code error, asio_rdma::ConnectRequest client) {
       if (!error) {
         answer(client);
       } else if (acceptor_.is_open()) {
-        log_.write("refused a client: " + error.message());
+        log_.warn("refused", "refused a client: " + error.message(),
+                  {{"client", nullptr}, {"reason", error.message()}});
       } else {
         throw std::runtime_error("cannot go on listening: " + error.message());
       }
@@ -86,20 +98,50 @@ class Server {
     }
     last_call_.cancel();
     more_follow_ = more_follow_ && request.more_follow;
-    sessions_.front().accept(client, [this, session = sessions_.begin(),
-                                      peer = client.remote_endpoint()](const std::string& failure) {
-      sessions_.erase(session);
-      if (!failure.empty()) {
-        log_.write(format_endpoint(peer) + ": " + failure);
-        failed_ = true;
-      }
-      if (options_.once && sessions_.empty()) stop_unless_more_follow();
-    });
+    log_arrival(client, sessions_.front().request());
+    sessions_.front().accept(
+        client, [this, session = sessions_.begin(), peer = client.remote_endpoint(),
+                 begun = std::chrono::steady_clock::now()](const std::string& failure) {
+          sessions_.erase(session);
+          log_end(format_endpoint(peer), std::chrono::steady_clock::now() - begun, failure);
+          failed_ = failed_ || !failure.empty();
+          if (options_.once && sessions_.empty()) stop_unless_more_follow();
+        });
+  }
+
+  void log_arrival(const asio_rdma::ConnectRequest& client, const Request& request) {
+    if (options_.log == LogStyle::failures) return;
+    const std::string peer = format_endpoint(client.remote_endpoint());
+    const std::string device = escape(client.device().name());
+    const std::string operation =
+        has_magic(client.private_data().view()) ? to_string(request.operation) : "echo";
+    log_.note("accepted",
+              "accepted " + peer + " on " + device + ": " + operation +
+                  (request.datagrams ? " of datagrams, " : ", ") + format_size(request.size) +
+                  ", depth " + std::to_string(request.depth),
+              {{"client", peer},
+               {"device", device},
+               {"operation", operation},
+               {"transport", request.datagrams ? "ud" : "rc"},
+               {"size", request.size},
+               {"depth", request.depth}});
+  }
+
+  void log_end(const std::string& peer, std::chrono::duration<double> time,
+               const std::string& failure) {
+    if (failure.empty()) {
+      log_.note("left", peer + " left after " + format_seconds(time),
+                {{"client", peer}, {"seconds", time.count()}});
+    } else {
+      log_.warn("failed", peer + ": " + failure,
+                {{"client", peer}, {"seconds", time.count()}, {"reason", failure}});
+    }
   }
 
   void refuse(asio_rdma::ConnectRequest& client, const std::string& told,
               const std::string& logged) {
-    log_.write("refused " + format_endpoint(client.remote_endpoint()) + ": " + logged);
+    const std::string peer = format_endpoint(client.remote_endpoint());
+    log_.warn("refused", "refused " + peer + ": " + logged, {{"client", peer}, {"reason", logged}});
     error_code ignored;  // Dropping the request turns the client away in any case.
     client.reject(encode_refusal(told), ignored);
   }

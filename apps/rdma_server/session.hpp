@@ -26,6 +26,9 @@ class Session {
   Session(asio_rdma::ConnectRequest& client, const Request& request, Budget& budget,
           boost::asio::any_io_executor serving);
 
+  /// As far as the device can serve it.
+  [[nodiscard]] const Request& request() const { return request_; }
+
   void accept(asio_rdma::ConnectRequest& client, EndHandler on_end);
 
  private:

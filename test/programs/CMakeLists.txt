@@ -1,5 +1,6 @@
 add_test_program(programs_unit_tests unit)
-target_link_libraries(programs_unit_tests PRIVATE rdma_client_logic rdma_pingpong_logic)
+target_link_libraries(programs_unit_tests PRIVATE
+  rdma_cat_logic rdma_client_logic rdma_pingpong_logic rdma_server_logic)
 add_suite(programs_unit programs_unit_tests ON host LABELS unit)
 
 # Peers that misbehave on purpose, for the scripts in this folder.

@@ -91,12 +91,28 @@ empty_input() {
 }
 
 this_machine_by_default() {
-  listen_with /dev/null copy "$rdma_cat" -l -p 0
+  listen_with /dev/null copy "$rdma_cat" -l 0
   run 0 "$rdma_cat" -p "$port" --trace <"$small"
   expect_end server 0
   expect_same "$small" copy
-  expect_text server.err 'listening on 0\.0\.0\.0:'
+  expect_text server.err 'listening on \[::]:'
   expect_text err ESTABLISHED
+}
+
+keeps_listening() {
+  cat_listens /dev/null copy -k
+  run 0 "$rdma_cat" -z "$RDMA_ADDRESS" "$port" <"$medium"
+  expect_text err "connected to $RDMA_ADDRESS:$port"
+  run 0 "$rdma_cat" "$RDMA_ADDRESS:$port" <"$small"
+  # Its input never ends, so only -w ends this client.
+  run 1 "$rdma_cat" -w 3 "$RDMA_ADDRESS" "$port" <&"$silence"
+  expect_text err 'no byte has moved for 3 s'
+  run 0 "$rdma_cat" "$RDMA_ADDRESS" "$port" <"$small"
+  cat "$small" "$small" >both
+  wait_until has_arrived both copy
+  expect_text server.err 'cut off'
+  expect_end server 1 TERM
+  run 1 "$rdma_cat" -z "$RDMA_ADDRESS" "$port"
 }
 
 # in_terminal INPUT ARGUMENTS: starts a client whose screen is the file `screen.out`.
@@ -215,10 +231,6 @@ closed_pipe() {
 }
 
 wrong_calls() {
-  run 2 "$rdma_cat" -p 0
-  expect_text err '--port: '
-  run 2 "$rdma_cat" "$RDMA_ADDRESS" 7471
-  expect_text err "unexpected argument '7471'"
   run 1 "$rdma_cat" -l -p 0 <&-
   expect_text err 'standard input or output is closed'
   run 0 "$rdma_cat" --help
@@ -244,6 +256,7 @@ check "data from pipe to pipe keeps its checksum" keeps_checksum
 check "files cross in both directions at once" both_directions
 check "an empty input gives an empty output" empty_input
 check "without a host it listens everywhere, and connects to this machine" this_machine_by_default
+check "-k serves peer after peer, past one that -z or -w ends" keeps_listening
 check "a terminal serves as input and output, and gets the totals" types_at_terminal
 check "a terminal shows bytes and rate during a transfer" shows_progress
 check "a sleeping reader holds back its own direction, and loses nothing" sleeping_reader

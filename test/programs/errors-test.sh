@@ -30,17 +30,9 @@ wrong_calls() {
   [[ ! -s out ]] || fail "a wrong call printed a result"
 }
 
-flags_for_hand_made_queue_pairs() {
-  local flag
-  for flag in --mtu --gid_index --sl=1; do
-    run 2 "$bin/rdma_client" $flag 1
-    expect_text err 'use rdma_pingpong'
-  done
-}
-
 unknown_device() {
   local program
-  for program in rdma_client rdma_server; do
+  for program in rdma_client rdma_server rdma_info; do
     at_once run 1 "$bin/$program" -d mlx5_9
     expect_text err "no device 'mlx5_9'; this machine has $RDMA_DEVICE"
   done
@@ -99,6 +91,32 @@ server_dies() {
   expect_text client.err 'send failed: '
 }
 
+server_stops() {
+  start_server
+  start_client client -D 600 --timeout 3
+  wait_until contains client.err 'connected to'
+  kill -STOP "${pids[server]}"
+  at_once expect_end client 1
+  expect_text client.err 'nothing for 3 s'
+  # Soft-iWARP keeps a process from ending while a connect of its own is unanswered.
+  ! is_iwarp || return 0
+  at_once client 1 --timeout 200ms
+  expect_text err 'cannot connect'
+  at_once run 1 "$bin/rdma_cat" -z -w 200ms "$RDMA_ADDRESS" "$port"
+  expect_text err 'cannot connect'
+}
+
+# A queue that cannot hold a full packet drops those alone, as a switch with a low MTU does. Only
+# Soft-iWARP's packets pass through such a queue between two ends on one device.
+full_packets_are_dropped() {
+  trap 'end_case; tc qdisc delete dev lo root' EXIT
+  tc qdisc add dev lo root bfifo limit 1000
+  start_server
+  client 1 -C 1 --timeout 3 --json
+  expect_json 'map(.size) == [64]'
+  expect_text err 'small messages pass, but a message of [0-9]+ KiB does not.*MTU is [0-9]+'
+}
+
 # Sets the array `limited` to the start of a command line for an ordinary user with that many KiB of
 # locked memory. It may read any file, since the build may lie in root's home.
 limit_locked_memory() {
@@ -132,7 +150,6 @@ server_at_memory_limit() {
 
 check "both programs have --help and --version" help_and_version
 check "a wrong call says what is wrong, and exits 2" wrong_calls
-check "flags for hand-made queue pairs point to rdma_pingpong" flags_for_hand_made_queue_pairs
 check "an unknown device is answered with the known ones" unknown_device
 check "a machine without a device is told so" no_device
 check "a port without a listener is told at once" no_listener
@@ -140,6 +157,8 @@ check "an address without a device is answered with those that have one" address
 check "a busy port is named" busy_port
 check "a server's reason is printed escaped" hostile_refusal
 check "a client notices that its server has died" server_dies
+check "--timeout and -w bound the wait for a server that has stopped" server_stops
+! is_iwarp || check "a link that passes only small messages fails a run with no size" full_packets_are_dropped
 check "a client short of locked memory is told the limit, the need and the cure" client_at_memory_limit
 check "a server short of locked memory refuses a write with the reason, and lives" server_at_memory_limit write
 check "a server short of locked memory refuses a send with the reason, and lives" server_at_memory_limit send

@@ -38,7 +38,9 @@ expect_no_finding() {
 table() {
   local guid
   guid=$(<"/sys/class/infiniband/$RDMA_DEVICE/node_guid")
-  run 0 "$info"
+  run 0 "$info" "$RDMA_DEVICE"
+  expect_text out 'max_shared_receive_depth +[0-9]'
+  is_iwarp || expect_text out 'counters:.* sent_pkts +[0-9]'
   expect_text out "^$RDMA_DEVICE: (RoCE|iWARP) in software, GUID $guid"
   expect_text out "addresses: $RDMA_ADDRESS .*port 1: active, .*MTU 4096.*max_queue_pairs +[1-9]"
   is_iwarp || expect_text out "1 +0000:[0:]*:ffff:c000:0201 +RoCE v2 +d0 +$RDMA_ADDRESS"
@@ -55,6 +57,7 @@ json() {
       and .addresses[:2] == [\"$RDMA_ADDRESS\", \"$RDMA_ADDRESS6\"]
       and .limits.max_queue_pairs == $queue_pairs
       and (.ports[0] | .state == \"active\" and .gids[0].gid == \"$gid\"))"
+  is_iwarp || expect_json '.[0].devices[0].ports[0].counters.sent_pkts >= 0'
 }
 
 help_and_version() {
@@ -119,6 +122,8 @@ port_down() {
   ip link set spare0 down
   wait_until spare_port_is DOWN
   expect_finding warning "${finding[@]}"
+  run 1 "$info" "${transport}1" --json
+  expect_json "all((.devices | map(.name)) == [\"${transport}1\"] and .findings[0].severity == \"error\")"
   rdma link delete "$RDMA_DEVICE"
   expect_finding error "${finding[@]}"
 }

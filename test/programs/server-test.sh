@@ -115,6 +115,20 @@ flood() {
   stop_server
 }
 
+json_log() {
+  start_server --json --once --max-client-memory 1M
+  client 1 -o write -S 2M
+  # The address as the server prints it.
+  run 0 "$bin/rdma_client" "[::]:$port" -o read -C 1 --json
+  expect_json 'map(.size) == [64]'
+  expect_end server 0
+  expect_json "map(.event)[:3] == [\"listening\", \"refused\", \"accepted\"] and .[0].port == $port
+    and (.[1].reason | contains(\"--max-client-memory\"))
+    and (map(select(.event == \"accepted\")) | map(.operation) == [\"read\", \"send\"]
+      and .[0].size == 64 and .[1].size > 4096 and .[0].device == \"$RDMA_DEVICE\")
+    and (map(select(.event == \"left\").client) | sort) == (map(select(.size).client) | sort)" server.out
+}
+
 threads() {
   local queues=3
   ! is_iwarp || queues=4 # Soft-iWARP gets an unused one.
@@ -135,6 +149,7 @@ check "with --threads each thread serves clients, and adaptive polling comes to 
 check "the server holds 50 clients while others connect, leave and are killed" fifty_clients
 check "an idle server uses no processor time, with or without a client" idle
 check "a request above a cap is refused with the reason, and a client's share returns" caps
+check "--json logs each client, and so shows the one message above the MTU" json_log
 check "a client cannot reach another's memory, even with the right key" trespass
 check "junk and absurd sizes are refused at once" junk
 check "a flood of requests costs no more than the cap" flood

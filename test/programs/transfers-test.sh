@@ -9,7 +9,7 @@ defaults() {
   expect_text out 'Gb/s.*send +64 B +1000 +1 +1 .* yes$'
   expect_text err '^rdma_client \(asio_rdma\)'
   expect_end server 0
-  expect_text server.out '^listening on 0\.0\.0\.0:7471$'
+  expect_text server.out '^listening on \[::]:7471$'
   expect_text server.err '^rdma_server \(asio_rdma\) [0-9.]+$'
 }
 
@@ -20,8 +20,10 @@ json_figures() {
     and .depth == 4 and .connections == 3 and .device == \"$RDMA_DEVICE\" and .verified == false
     and (.operations_per_second * .seconds | round) == 150
     and (.bytes_per_second / .operations_per_second | round) == 1024
+    and .cpu_percent > 0 and .cpu_percent < 200 and .bidirectional == false and .intervals == null
     and .round_trip_us.max <= .seconds * 1e6
     and (.round_trip_us | [.min, .p50, .p99, .p999, .max] | . == sort and .[0] > 0))"
+  is_iwarp || expect_json 'all(.counters.sent_pkts >= 150 and (.counters | all(. > 0)))'
   expect_end server 0
 }
 
@@ -78,11 +80,27 @@ connects() {
 }
 
 timed_run() {
-  start_server -s "$RDMA_ADDRESS6"
-  expect_text server.out "listening on \\[$RDMA_ADDRESS6\\]:"
-  run 0 script --quiet --return --command "'$bin/rdma_client' $RDMA_ADDRESS6 -p $port -D 1.5 --json >json" /dev/null
+  start_server
+  run 0 script --quiet --return --command "'$bin/rdma_client' [$RDMA_ADDRESS6]:$port -D 1.5s -i 0.5 --json >json" /dev/null
   expect_text out 'send 64 B: [0-9]+ operations in 1 of 2 s'
   expect_json 'all(.seconds >= 1.5 and .seconds < 10 and .count > 1)' json
+  expect_json 'all(.count == (.intervals | map(.operations) | add) and .intervals[0].start == 0
+    and .intervals[0].end >= 0.5 and .intervals[1].start == .intervals[0].end)' json
+  expect_text out ' 0\.00-[0-9.]+ s +64 B +[0-9.]+ ops/s +[0-9.]+ Gb/s'
+  stop_server
+}
+
+both_ways() {
+  start_server -v
+  client 0 -b -o write -S 4k-8k -C 10 --json
+  expect_json 'map(.size) == [4096, 8192] and all(.bidirectional and .verified and .connections == 2
+    and .count == 10 and (.received_bytes_per_second * .seconds / .size | round) == 10
+    and (.sent_bytes_per_second * .seconds / .size | round) == 10
+    and (.bytes_per_second * .seconds / .size | round) == 20)'
+  expect_text server.err 'write, 4 KiB.*read, 4 KiB.*write, 8 KiB.*read, 8 KiB'
+  client 0 -b -S 4k -C 10
+  expect_text err 'sent ([0-9.]+) Gb/s'
+  expect_text err "received ${BASH_REMATCH[1]} Gb/s"
   stop_server
 }
 
@@ -160,7 +178,8 @@ check "a sweep covers every power of two, and counts as one client for --once" s
 check "no depth overruns a receiver" deep_queues
 check "atomics work, or the transport is said to have none" atomics
 check "connect times set-up alone, and leaves nothing at the server" connects
-check "a timed run over IPv6 shows its progress on a terminal" timed_run
+check "a timed run over IPv6 shows its progress on a terminal, and its intervals" timed_run
+check "a bidirectional test moves and counts the bytes of both ways" both_ways
 check "-d picks a device at either end" named_device
 check "python_rdma_test's flags take effect, and -v shows the buffer" python_flags
 check "--trace=mermaid makes all of standard error a sequence diagram" diagram

@@ -11,8 +11,8 @@
 #include <memory>
 
 #include "common/answer.hpp"
-#include "common/command_line.hpp"
 #include "common/diagnostics.hpp"
+#include "common/output.hpp"
 #include "common/pattern.hpp"
 #include "common/request.hpp"
 

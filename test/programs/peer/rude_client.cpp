@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "common/answer.hpp"
-#include "common/command_line.hpp"
 #include "common/diagnostics.hpp"
 #include "common/escape.hpp"
 #include "common/numbers.hpp"
+#include "common/output.hpp"
 #include "common/request.hpp"
 
 namespace {

@@ -60,3 +60,23 @@ TEST_CASE("seconds may have a fraction, and must be finite and above zero") {
     CHECK_THROWS_AS(parse_seconds(text), std::invalid_argument);
   }
 }
+
+TEST_CASE("a time takes a unit") {
+  using namespace std::chrono_literals;
+  for (const char* text : {"90", "90s", "90 S", "90sec", "90000ms", "1.5m", "1.5min", "0.025h"}) {
+    CHECK(parse_seconds(text) == 90s);
+  }
+  CHECK(parse_seconds("7us") == 7us);
+  for (const char* text : {"s", "0s", "1ss", "9000h"}) {
+    CHECK_THROWS_AS(parse_seconds(text), std::invalid_argument);
+  }
+}
+
+TEST_CASE("a count's k is a thousand, and its Ki 1024") {
+  CHECK(parse_count("1k", 1, UINT64_MAX) == 1000);
+  CHECK(parse_count("2M", 1, UINT64_MAX) == 2'000'000);
+  CHECK(parse_count("1Ki", 1, UINT64_MAX) == 1024);
+  for (const char* text : {"0k", "2k", "1kb", "18446744073709552k"}) {
+    CHECK_THROWS_AS(parse_count(text, 1, 1999), std::invalid_argument);
+  }
+}

@@ -40,8 +40,8 @@ TEST_CASE("python_rdma_test's long flags work as aliases") {
   CHECK(options.count == 2);
   CHECK(options.depth == 3);
   CHECK(options.receive_depth == 4);
-  CHECK(options.inline_size == 0);
-  CHECK(options.segments == 6);
+  CHECK(options.tuning.max_inline_size == 0);
+  CHECK(options.tuning.max_segments == 6);
   CHECK(options.port == 18515);
   CHECK(read_call({"--qp_type", "UD"}).datagrams);
 }
