@@ -61,10 +61,13 @@ const char* describe(Code code) noexcept {
       return "The peer does not speak the rsocket protocol, version 1; a Stream needs a Stream or "
              "an rsocket program at the other end, not a Connection";
     case protocol_violation:
-      return "The peer broke the rsocket protocol; check what program it is, and its version";
+      return "The peer broke the protocol; check what program it is, and its version";
     case adopted_memory:
       return "The bytes would have to be copied, and the processor must not touch adopted memory; "
              "use ordinary memory here, or an RDMA write or read on a Connection of its domain";
+    case not_a_message_socket:
+      return "The peer does not speak MessageSocket's protocol, version 1; a MessageSocket needs "
+             "a MessageSocket at the other end, not a Stream or a Connection";
   }
   return "Unknown asio_rdma error";
 }

@@ -13,7 +13,7 @@ struct Internals {
   static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
   static auto& socket(auto& stream) noexcept { return stream.socket_; }
   static auto spin(const auto& polling) noexcept { return polling.spin_; }
-  static auto& pool(auto& message) noexcept { return message.pool_; }
+  static auto& owner(auto& message) noexcept { return message.owner_; }
   static auto& data(auto& message) noexcept { return message.data_; }
   static auto& path(auto& peer) noexcept { return peer.path_; }
   static auto& message(auto& datagram) noexcept { return datagram.message_; }

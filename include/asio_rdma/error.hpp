@@ -33,8 +33,9 @@ enum Code : int {
   adapter_failure,        ///< The local adapter could not carry out a request.
   forked,                 ///< RDMA was in use before `fork()`, and this is the child.
   not_a_stream,           ///< The peer does not speak `Stream`'s protocol, or not this version.
-  protocol_violation,     ///< The peer of a `Stream` broke the protocol.
+  protocol_violation,     ///< The peer of a `Stream` or `MessageSocket` broke the protocol.
   adopted_memory,         ///< The processor would have to copy adopted memory.
+  not_a_message_socket,   ///< The peer does not speak `MessageSocket`'s protocol, version 1.
 };
 
 /// The category of `Code`, named "asio_rdma".

@@ -12,7 +12,15 @@ namespace asio_rdma {
 
 namespace detail {
 
-class ReceivePool;
+/// What keeps the bytes of a `Message`.
+class MessageOwner {
+ public:
+  /// The message is being destroyed, on any thread.
+  virtual void take_back(std::uint32_t buffer_index) noexcept = 0;
+
+ protected:
+  ~MessageOwner() = default;
+};
 
 /// What the adapter reported of one receive.
 struct Arrival {
@@ -29,19 +37,21 @@ struct Arrival {
 ///
 /// The buffer is on loan: it counts against `receive_depth` until the message is destroyed. A
 /// message may outlive its connection and its context, and may be destroyed on any thread.
+///
+/// A `MessageSocket`'s message may lie on the heap instead, and keeping it holds nothing up.
 class Message {
  public:
   /// Holds no message.
   Message() noexcept = default;
 
   Message(Message&& other) noexcept
-      : pool_(std::move(other.pool_)),
+      : owner_(std::move(other.owner_)),
         data_(std::exchange(other.data_, {})),
         arrival_(std::exchange(other.arrival_, {})) {}
 
   Message& operator=(Message&& other) noexcept {
     Message taken(std::move(other));
-    std::swap(pool_, taken.pool_);
+    std::swap(owner_, taken.owner_);
     std::swap(data_, taken.data_);
     std::swap(arrival_, taken.arrival_);
     return *this;
@@ -49,11 +59,11 @@ class Message {
 
   /// Posts the buffer again, before any later send.
   ~Message() {
-    if (pool_) give_back();
+    if (owner_) owner_->take_back(arrival_.buffer_index);
   }
 
-  /// The bytes that were sent; none for a write. They are registered, so sending them on copies
-  /// nothing.
+  /// The bytes that were sent; none for a write. A `Connection`'s are registered, so sending them
+  /// on copies nothing.
   [[nodiscard]] asio::mutable_buffer data() const noexcept { return data_; }
 
   /// The sender's `PostOptions::immediate`.
@@ -67,14 +77,12 @@ class Message {
   }
 
   /// Whether this holds a message, even one of no bytes.
-  explicit operator bool() const noexcept { return pool_ != nullptr; }
+  explicit operator bool() const noexcept { return owner_ != nullptr; }
 
  private:
   friend detail::Internals;
 
-  void give_back() noexcept;
-
-  std::shared_ptr<detail::ReceivePool> pool_;
+  std::shared_ptr<detail::MessageOwner> owner_;
   asio::mutable_buffer data_;
   detail::Arrival arrival_;
 };

@@ -5,11 +5,7 @@
 
 #include "internals.hpp"
 
-namespace asio_rdma {
-
-[[gnu::flatten]] void Message::give_back() noexcept { pool_->take_back(arrival_.buffer_index); }
-
-namespace detail {
+namespace asio_rdma::detail {
 namespace {
 
 constexpr std::size_t chain_length = 16;
@@ -83,12 +79,12 @@ Arrival ReceivePool::note_arrival(const ibv_wc& completion) noexcept {
 
 void ReceivePool::lend(const Arrival& arrival, Message& message) {
   ++lent_;
-  Internals::pool(message) = shared_from_this();
+  Internals::owner(message) = shared_from_this();
   Internals::data(message) = bytes_of(arrival);
   Internals::arrival(message) = arrival;
 }
 
-void ReceivePool::take_back(std::uint32_t index) noexcept {
+[[gnu::flatten]] void ReceivePool::take_back(std::uint32_t index) noexcept {
   const Lock lock = engine_->lock();
   --lent_;
   post_again(index);
@@ -115,5 +111,4 @@ void ReceivePool::post_again(std::uint32_t index) noexcept {
   }
 }
 
-}  // namespace detail
-}  // namespace asio_rdma
+}  // namespace asio_rdma::detail

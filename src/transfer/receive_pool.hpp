@@ -14,7 +14,9 @@ namespace asio_rdma::detail {
 
 /// The receive buffers of a queue pair or of a shared receive queue. Its messages keep it, and the
 /// engine's lock, alive.
-class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, private Batch {
+class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
+                          public MessageOwner,
+                          private Batch {
  public:
   /// Pins the buffers. Until `serve` the pool belongs to no engine, and needs no lock.
   ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std::size_t buffer_size);
@@ -40,7 +42,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>, priv
   /// `message` must be empty.
   void lend(const Arrival& arrival, Message& message);
   /// Takes the lock.
-  void take_back(std::uint32_t index) noexcept;
+  void take_back(std::uint32_t index) noexcept override;
   void post_again(std::uint32_t index) noexcept;
   /// For a protocol, which decides when its buffers are posted again: this only notes the buffer.
   void release(std::uint32_t index) noexcept { free_buffers_.push_back(index); }

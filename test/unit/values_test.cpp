@@ -59,7 +59,7 @@ TEST_CASE("private data is made from text or bytes, and too much stays too much"
 
 TEST_CASE("every error has a message of its own, with a cause and a remedy") {
   std::set<std::string> seen;
-  for (int value = error::no_device; value <= error::adopted_memory; ++value) {
+  for (int value = error::no_device; value <= error::not_a_message_socket; ++value) {
     const std::string message = error::category().message(value);
     CHECK_CONTAINS(message, "; ");
     CHECK(seen.insert(message).second);

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <asio_rdma/detail/message_receive.hpp>
+
+#include "engine/cancellation.hpp"
+#include "message/link.hpp"
+#include "socket/waiting_transfers.hpp"
+
+namespace asio_rdma::detail::messages {
+
+/// The pending operations of one direction: first those that have begun, then those that wait.
+/// The socket may complete one that waits at any time.
+class Pipeline {
+ public:
+  Pipeline(Link& link, WaitingTransfers& waiting) noexcept : link_(link), waiting_(waiting) {}
+
+  [[nodiscard]] bool empty() const noexcept { return waiting_.empty(); }
+  void refuse_more(error_code error) noexcept { waiting_.refuse_more(error); }
+
+  [[nodiscard]] bool has_waiting() const noexcept { return waiting_.has_waiting(); }
+  [[nodiscard]] Transfer& first_waiting() const noexcept { return waiting_.front(); }
+  void complete_first_waiting() noexcept { link_.complete(waiting_.pop()); }
+  void fail_first_waiting(error_code error) noexcept {
+    first_waiting().error = error;
+    complete_first_waiting();
+  }
+  void fail_waiting(error_code error) noexcept {
+    while (has_waiting()) fail_first_waiting(error);
+  }
+
+  void begin_first_waiting() noexcept { begun_.push(waiting_.take()); }
+  [[nodiscard]] bool has_begun() const noexcept { return !begun_.empty(); }
+  [[nodiscard]] Transfer& first_begun() const noexcept { return begun_.front(); }
+  void complete_begun(Transfer& operation) noexcept {
+    begun_.remove(operation);
+    waiting_.forget_taken();
+    link_.complete(operation);
+  }
+  void fail_begun(Transfer& operation, error_code error) noexcept {
+    operation.error = error;
+    complete_begun(operation);
+  }
+  /// Makes `operation`, which began last, wait again.
+  void rewind(Transfer& operation) noexcept {
+    begun_.remove(operation);
+    waiting_.put_back(operation);
+  }
+
+ private:
+  Link& link_;
+  WaitingTransfers& waiting_;
+  OperationQueue<Transfer> begun_;
+};
+
+}  // namespace asio_rdma::detail::messages

@@ -1,0 +1,129 @@
+#pragma once
+
+#include "message/inbound.hpp"
+#include "message/outbound.hpp"
+
+namespace asio_rdma::detail::messages {
+
+/// What one end decides for itself, beyond its hello.
+struct Policy {
+  std::size_t grant_threshold = 0;
+  std::size_t max_allocation = 0;
+  /// On a transport whose client must send first: the client does, and the server waits for it.
+  bool sends_first_frame = false;
+  bool awaits_first_frame = false;
+};
+
+/// One end of a message socket, from after the hellos to the goodbye. No I/O but through its link.
+///
+/// Whoever changes one of the two queues, or calls anything here that is not const, calls `advance`
+/// afterwards.
+class Protocol {
+ public:
+  /// The link has `own.receive_count()` receives posted, each for a header and `own.frame_size`.
+  Protocol(Link& link, WaitingTransfers& sends, WaitingTransfers& receives, const Hello& own,
+           const Hello& peer, const Policy& policy);
+  Protocol(const Protocol&) = delete;
+  Protocol& operator=(const Protocol&) = delete;
+
+  /// Throws a `Violation`, after which only `end` may be called.
+  void on_frame(std::uint32_t buffer, std::span<std::byte> frame);
+  /// The program has destroyed a message that was lent. Needs no `advance`.
+  void take_back(std::uint32_t buffer) noexcept { inbound_.mailbox().take_back(buffer); }
+
+  void advance() noexcept {
+    inbound_.advance();
+    outbound_.advance();
+    if (told_ != wished_) tell_ending();
+  }
+  [[nodiscard]] bool owes_credit() const noexcept {
+    return (must_greet_ || framer_.owes_credit()) && told_ != both_ends && peer_ != both_ends &&
+           !has_ended_;
+  }
+  /// Sends CREDIT if that is due. Best called after the handlers, whose frames may make it
+  /// needless.
+  void tell_credits() noexcept {
+    if (owes_credit() && framer_.send({Kind::credit})) must_greet_ = false;
+  }
+
+  /// False if no handler has been told of a message that is still to be taken.
+  bool skip() noexcept { return inbound_.skip(); }
+  /// For the operations that have been taken from the queues.
+  void cancel(Cancellation which) noexcept;
+
+  /// Tells the peer, after the sends that are pending.
+  void shut_down_sending() noexcept;
+  /// Tells the peer at once. Receives that have not begun complete with `error`.
+  void shut_down_receiving(error_code error) noexcept;
+  /// Fails the sends of which bytes have yet to go, and tells the peer.
+  void abandon_sends(error_code error) noexcept;
+  /// The queue pair is gone. Whole messages can still be received.
+  void end(error_code error) noexcept;
+
+  [[nodiscard]] bool peer_sends_no_more() const noexcept { return (peer_ & sends_no_more) != 0; }
+  [[nodiscard]] bool peer_receives_no_more() const noexcept {
+    return (peer_ & receives_no_more) != 0;
+  }
+  /// Whether the peer may go away now without being at fault.
+  [[nodiscard]] bool peer_is_done() const noexcept {
+    return peer_sends_no_more() && (peer_receives_no_more() || (told_ & sends_no_more) != 0);
+  }
+  /// With both directions shut down: the peer has been told, or has left.
+  [[nodiscard]] bool has_said_goodbye() const noexcept {
+    return wished_ == both_ends && told_ == both_ends;
+  }
+  /// Whether the peer had every message when it stopped receiving. Nothing before it has.
+  [[nodiscard]] std::optional<bool> peer_has_everything() const noexcept {
+    return peer_receives_no_more() ? std::optional(peer_has_everything_) : std::nullopt;
+  }
+
+  /// Whether a frame waits to be sent that no pending operation stands for.
+  [[nodiscard]] bool has_backlog() const noexcept {
+    return !has_ended_ && (told_ != wished_ || owes_credit() || inbound_.has_backlog() ||
+                           outbound_.has_withdrawals());
+  }
+
+  /// For each direction: nothing unless a message is on its way, and then a count that grows while
+  /// it makes progress.
+  struct Progress {
+    std::optional<std::uint64_t> sending;
+    std::optional<std::uint64_t> receiving;
+  };
+  [[nodiscard]] Progress progress() const noexcept;
+  [[nodiscard]] bool is_midway() const noexcept {
+    return inbound_.is_midway() || outbound_.is_midway();
+  }
+  /// Whether either adapter may use an operation's buffers without another call from here.
+  [[nodiscard]] bool has_lent_buffers() const noexcept {
+    return is_midway() || outbound_.has_posted();
+  }
+
+  [[nodiscard]] std::uint64_t offered_bytes() const noexcept { return outbound_.offered_bytes(); }
+  [[nodiscard]] Statistics statistics() const noexcept;
+
+ private:
+  static constexpr std::uint8_t both_ends = sends_no_more | receives_no_more;
+
+  void on_other_frame(const Header& header, std::span<const std::byte> payload);
+  void on_end(const Header& header);
+  void expect_message() const;
+  void tell_ending() noexcept;
+
+  Statistics statistics_;
+  Framer framer_;
+  Inbound inbound_;
+  Outbound outbound_;
+  bool must_greet_;
+  bool has_ended_ = false;
+
+  // Flags of END.
+  std::uint8_t wished_ = 0;
+  std::uint8_t told_ = 0;
+  std::uint8_t peer_ = 0;
+  /// The peer waits for our END to release the keys that it gave out.
+  bool owes_end_ = false;
+  bool peer_has_everything_ = false;
+  std::uint32_t arrived_at_shutdown_ = 0;
+};
+
+}  // namespace asio_rdma::detail::messages
