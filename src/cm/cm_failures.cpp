@@ -1,5 +1,6 @@
 #include "cm/cm_failures.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "device/addresses.hpp"
@@ -74,6 +75,14 @@ std::optional<Failure> explain_client_event(const verbs::CmEvent& event, const E
 std::optional<Failure> explain_server_event(const verbs::CmEvent& event, const Endpoint& client) {
   if (!is_failure(event)) return std::nullopt;
   return client_left(client, describe(event));
+}
+
+Failure with_reason(const Failure& failure, const PrivateData& rejection) {
+  std::string reason(rejection.view().substr(0, rejection.view().find('\0')));
+  if (failure.code() != error::rejected || reason.empty()) return failure;
+  std::ranges::replace_if(
+      reason, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return {failure.code(), failure.figures() + ", which said \"" + reason + '"'};
 }
 
 Failure client_left(const Endpoint& client, const std::string& how) {

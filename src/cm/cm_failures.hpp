@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/endpoint.hpp>
+#include <asio_rdma/private_data.hpp>
 #include <optional>
 #include <string>
 
@@ -18,6 +19,9 @@ std::optional<verbs::Failure> explain_server_event(const verbs::CmEvent& event,
 
 /// Nothing if `number`, an `errno` value, is not about the way to the server.
 std::optional<verbs::Failure> explain_client_errno(int number, const Endpoint& server);
+
+/// Adds the text with which a server of one of our protocols rejected the client.
+verbs::Failure with_reason(const verbs::Failure& failure, const PrivateData& rejection);
 
 verbs::Failure client_left(const Endpoint& client, const std::string& how);
 verbs::Failure device_removed(const std::string& name);

@@ -122,7 +122,8 @@ void ClientHandshake::on_event(verbs::CmEvent event) {
   if (event.type == RDMA_CM_EVENT_ESTABLISHED) return take_reply(event);
 
   if (event.type == RDMA_CM_EVENT_REJECTED) info_.peer_private_data = event.private_data;
-  if (const auto failure = explain_client_event(event, info_.remote)) fail(*failure);
+  const auto failure = explain_client_event(event, info_.remote);
+  if (failure) fail(plan_.protocol ? with_reason(*failure, info_.peer_private_data) : *failure);
 }
 
 void ClientHandshake::on_failed_call(const Failure& failure) {
