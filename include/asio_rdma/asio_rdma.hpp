@@ -15,6 +15,9 @@
 #include <asio_rdma/error.hpp>
 #include <asio_rdma/memory_region.hpp>
 #include <asio_rdma/message.hpp>
+#include <asio_rdma/message_acceptor.hpp>
+#include <asio_rdma/message_options.hpp>
+#include <asio_rdma/message_socket.hpp>
 #include <asio_rdma/polling.hpp>
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/private_data.hpp>

@@ -27,8 +27,8 @@ void Region::pin() {
 
 void Region::publish() {
   if (handle_ == nullptr) return;
-  published_ = domain_->add(
-      {reinterpret_cast<std::uintptr_t>(data()), memory_.size(), local_key(), access_});
+  published_ = domain_->add({reinterpret_cast<std::uintptr_t>(data()), memory_.size(), local_key(),
+                             access_, remote_key()});
 }
 
 void Region::deregister() noexcept {

@@ -13,6 +13,7 @@ struct RegisteredRange {
   std::size_t size = 0;
   std::uint32_t local_key = 0;
   unsigned access = 0;  ///< `ibv_access_flags`.
+  std::uint32_t remote_key = 0;
 
   [[nodiscard]] bool covers(std::uintptr_t address, std::size_t length,
                             unsigned needed_access) const noexcept {

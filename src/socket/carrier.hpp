@@ -37,6 +37,8 @@ class Carrier {
   virtual void shut_down(asio::socket_base::shutdown_type what) = 0;
   /// Begins the orderly end. It aborts the pending operations that it will not finish.
   virtual void close() = 0;
+  /// Follows `close` unless `async_close` waits: every pending operation must complete now.
+  virtual void abort_pending() {}
   /// Ends at once, and lets go of the device. What has arrived stays readable.
   virtual void abort(const Failure& failure) = 0;
 

@@ -82,6 +82,8 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
   const Lock held = begin(operation);
   if (!is_open()) [[unlikely]]
     return complete(operation, asio::error::bad_descriptor);
+  if (direction.refusal()) [[unlikely]]
+    return complete(operation, direction.refusal());
   direction.push(operation, expiry);
   if (expiry != never && has_expired(expiry)) [[unlikely]]
     return;
@@ -126,6 +128,7 @@ void SocketState::close() {
     complete(*std::exchange(control_operation_, nullptr), asio::error::operation_aborted);
   }
   begin_closing();
+  if (phase_ == Phase::lingering) carrier_->abort_pending();
   catch_up();
 }
 
@@ -231,6 +234,7 @@ void SocketState::expire(Clock::time_point now) {
       return end(late);
     }
     begin_closing();
+    if (phase_ == Phase::lingering) carrier_->abort_pending();
     request_visit();
   }
   if (phase_ == Phase::lingering && linger_end_ <= now) {

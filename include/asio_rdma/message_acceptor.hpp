@@ -1,0 +1,109 @@
+#pragma once
+
+#include <asio_rdma/acceptor.hpp>
+#include <asio_rdma/message_options.hpp>
+#include <asio_rdma/message_socket.hpp>
+
+namespace asio_rdma {
+
+/// Listens for message sockets. Addresses mean what they do to `Acceptor`.
+///
+/// @par Threads
+/// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
+class MessageAcceptor {
+ public:
+  using executor_type = asio::any_io_executor;
+  using endpoint_type = Endpoint;
+
+  /// Binds and listens. Port 0 picks a free one. `options` are for the accepted sockets.
+  template <detail::ExecutorOrContext Executor>
+  MessageAcceptor(Executor&& executor, const Endpoint& endpoint, const MessageOptions& options = {})
+      : acceptor_(detail::executor_of(executor)), options_(options) {
+    acceptor_.listen(endpoint, protocol());
+  }
+
+  /// After a failure the acceptor is closed.
+  template <detail::ExecutorOrContext Executor>
+  MessageAcceptor(Executor&& executor, const Endpoint& endpoint, const MessageOptions& options,
+                  error_code& error)
+      : acceptor_(detail::executor_of(executor)), options_(options) {
+    acceptor_.listen(endpoint, protocol(), error);
+  }
+
+  template <detail::ExecutorOrContext Executor>
+  MessageAcceptor(Executor&& executor, const Endpoint& endpoint, error_code& error)
+      : MessageAcceptor(executor, endpoint, {}, error) {}
+
+  /// Accepts the next client that completes its handshake. One that fails, stalls or speaks
+  /// something else is passed over, and the last is told why in the rejection's private data.
+  ///
+  /// `peer_executor` becomes the socket's executor, and may belong to another context.
+  /// @par Completion
+  /// `void(error_code, MessageSocket)`. A failure of this end, such as
+  /// `error::locked_memory_limit`, rejects one client and leaves the acceptor usable; the closed
+  /// socket has the `diagnostic()`.
+  /// @par Cancellation
+  /// Total, as for `Acceptor::async_accept`.
+  template <detail::ExecutorOrContext Executor,
+            detail::TokenFor<MessageSocket> Token = asio::deferred_t>
+  auto async_accept(Executor&& peer_executor, Token&& token = {}) {
+    return detail::initiate<detail::OperationWith<MessageSocket>, MessageSocket>(
+        acceptor_.io(), std::forward<Token>(token),
+        [this, serving = detail::executor_of(peer_executor)](
+            detail::OperationWith<MessageSocket>& operation) {
+          operation.result = MessageSocket(serving, options_);
+          start_accept(operation, operation.result);
+        });
+  }
+
+  template <detail::TokenFor<MessageSocket> Token = asio::deferred_t>
+  requires(!std::same_as<std::remove_cvref_t<Token>, MessageSocket>)  //
+      auto async_accept(Token&& token = {}) {
+    return async_accept(get_executor(), std::forward<Token>(token));
+  }
+
+  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor,
+  /// if it has one, but the acceptor's options apply.
+  ///
+  /// @par Completion
+  /// `void(error_code)`.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_accept(MessageSocket& peer, Token&& token = {}) {
+    return detail::initiate<detail::Operation>(
+        acceptor_.io(), std::forward<Token>(token),
+        [this, &peer](detail::Operation& operation) { start_accept(operation, peer); });
+  }
+
+  /// Pending operations complete with `operation_aborted`. The acceptor goes on listening.
+  void cancel() noexcept { acceptor_.cancel(); }
+  void cancel(error_code& error) noexcept {
+    cancel();
+    error.clear();
+  }
+
+  /// Cancels, stops listening and rejects the clients that wait. Accepted sockets live on.
+  void close() noexcept { acceptor_.close(); }
+  void close(error_code& error) noexcept {
+    close();
+    error.clear();
+  }
+
+  [[nodiscard]] bool is_open() const noexcept { return acceptor_.is_open(); }
+  [[nodiscard]] Endpoint local_endpoint() const noexcept {
+    error_code ignored;
+    return local_endpoint(ignored);
+  }
+  [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept {
+    return acceptor_.local_endpoint(error);
+  }
+  [[nodiscard]] executor_type get_executor() const noexcept { return acceptor_.io().executor; }
+
+ private:
+  [[nodiscard]] std::shared_ptr<const detail::SocketProtocol> protocol() const;
+  void start_accept(detail::Operation& operation, MessageSocket& peer);
+
+  detail::SocketAcceptor acceptor_;
+  MessageOptions options_;
+};
+
+}  // namespace asio_rdma

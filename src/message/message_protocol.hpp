@@ -1,0 +1,30 @@
+#pragma once
+
+#include <asio_rdma/message_options.hpp>
+
+#include "socket/carrier.hpp"
+
+namespace asio_rdma::detail {
+
+/// What makes a socket a `MessageSocket`. Its carriers are `MessageCarrier`s.
+class MessageProtocol final : public SocketProtocol {
+ public:
+  explicit MessageProtocol(const MessageOptions& options) noexcept : options_(options) {}
+
+  void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const override;
+  [[nodiscard]] std::shared_ptr<Domain> domain_on(
+      const verbs::DeviceContext::Pointer& device) const override;
+  [[nodiscard]] std::unique_ptr<ProtocolMemory> prepare(
+      const std::shared_ptr<Domain>& domain) const override;
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept override;
+
+  [[nodiscard]] ConnectionOptions connection_options() const noexcept override;
+  [[nodiscard]] Clock::duration linger() const noexcept override { return options_.linger; }
+  [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
+                                               Established established) const override;
+
+ private:
+  MessageOptions options_;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,235 @@
+#include "message/rdma_messages.hpp"
+
+#include "device/addresses.hpp"
+#include "internals.hpp"
+#include "memory/adopted_memory.hpp"
+#include "message/region_pin.hpp"
+
+namespace asio_rdma::detail {
+
+/// Owns the messages that lie in receive buffers. They may outlive the socket and its context.
+class RdmaMessages::Lender final : public MessageOwner {
+ public:
+  Lender(std::shared_ptr<Engine> engine, std::shared_ptr<ReceivePool> receives) noexcept
+      : engine_(std::move(engine)), receives_(std::move(receives)) {}
+
+  /// Null once the socket has no more use for its buffers.
+  void return_to(messages::Protocol* protocol) noexcept { protocol_ = protocol; }
+
+  void take_back(std::uint32_t buffer) noexcept override {
+    const Lock held = engine_->lock();
+    if (protocol_ != nullptr) protocol_->take_back(buffer);
+  }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<ReceivePool> receives_;
+  messages::Protocol* protocol_ = nullptr;
+};
+
+RdmaMessages::RdmaMessages(SocketQueues& socket, Established established,
+                           const MessageOptions& options)
+    : RdmaMessages(socket, established, established.role, options) {}
+
+RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role role,
+                           const MessageOptions& options)
+    : socket_(socket),
+      memory_(static_cast<MessageMemory*>(established.memory.release())),
+      connection_(socket.owner, *this, socket.info, std::move(established)),
+      receives_(connection_.receives()),
+      lender_(std::make_shared<Lender>(socket.owner.shared_engine(), receives_)),
+      chain_(connection_, *memory_),
+      protocol_(
+          *this, socket.writes, socket.reads, memory_->own_hello(),
+          message_hello_in(socket.info.peer_private_data),
+          {.grant_threshold = memory_->grant_threshold(),
+           .max_allocation = options.max_allocation,
+           .sends_first_frame = connection_.behaviour().client_sends_first && role == Role::client,
+           .awaits_first_frame =
+               connection_.behaviour().client_sends_first && role == Role::server}),
+      sending_(socket.owner.engine()),
+      send_timeout_(options.send_timeout),
+      stall_deadline_([this] { check_for_stall(); }) {
+  lender_->return_to(&protocol_);
+  connection_.start();
+}
+
+[[gnu::flatten]] void RdmaMessages::on_receive(const ibv_wc& completion) {
+  const Arrival arrival = receives_->note_arrival(completion);
+  socket_.owner.request_visit();
+  if (failure_) return;
+  const asio::mutable_buffer frame = receives_->bytes_of(arrival);
+  try {
+    protocol_.on_frame(arrival.buffer_index, {static_cast<std::byte*>(frame.data()), frame.size()});
+  } catch (const messages::Violation& violation) {
+    failure_.emplace(error::protocol_violation, "the peer " + to_string(socket_.info.remote) +
+                                                    " was cut off, since " + violation.what());
+  }
+}
+
+// Every call and every completion leads here, so each only has to note what happened.
+[[gnu::flatten]] void RdmaMessages::advance() {
+  connection_.catch_up(true);
+  if (failure_ || ended_) [[unlikely]]
+    return handle_end();
+  protocol_.advance();
+  post_frames();
+  if (protocol_.is_midway() && !stall_deadline_.is_set()) [[unlikely]]
+    watch_for_stall();
+  if (closing_ && protocol_.has_said_goodbye() && !std::exchange(disconnecting_, true)) {
+    connection_.disconnect();
+  }
+}
+
+void RdmaMessages::post_frames() {
+  const IoObject& owner = socket_.owner;
+  if (!protocol_.owes_credit()) {
+    has_put_off_credit_ = false;
+  } else if (!owner.in_handlers() &&
+             (owner.finished().empty() || std::exchange(has_put_off_credit_, true))) {
+    protocol_.tell_credits();
+  }
+
+  // run() must not return before the last frame has left, and only a completion tells that. While
+  // an operation waits, or a handler may begin one, there is no hurry.
+  const SendQueue& sends = connection_.sends();
+  const bool may_fall_idle = socket_.reads.empty() && !owner.in_handlers();
+  if (!chain_.empty()) {
+    chain_.post(may_fall_idle);
+  } else if (may_fall_idle && owner.finished().empty() && socket_.writes.empty()) {
+    connection_.signal_unsignalled();
+  }
+  sending_.set(sends.retired() != sends.enlisted() || protocol_.has_backlog());
+}
+
+// The extra buffers stand in for those that wait here, so the credits may tell of them.
+void RdmaMessages::repost(std::uint32_t buffer) noexcept {
+  receives_->release(buffer);
+  receives_->post_released(MessageMemory::receives_per_post);
+}
+
+Message RdmaMessages::lend(std::uint32_t buffer, asio::mutable_buffer bytes) noexcept {
+  Message message;
+  Internals::owner(message) = lender_;
+  Internals::data(message) = bytes;
+  Internals::arrival(message).buffer_index = buffer;
+  return message;
+}
+
+std::optional<std::uint32_t> RdmaMessages::find_key(asio::const_buffer bytes,
+                                                    messages::Use use) noexcept {
+  const RegisteredRange* const range =
+      regions_.find(*connection_.domain(), bytes.data(), bytes.size(), access_for(use));
+  if (range == nullptr) return std::nullopt;
+  return use == messages::Use::target ? range->remote_key : range->local_key;
+}
+
+bool RdmaMessages::has_adopted(std::span<const asio::mutable_buffer> segments) noexcept {
+  return AdoptedMemory::overlaps(segments);
+}
+
+std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer bytes,
+                                                       messages::Use use) noexcept {
+  return make_pin(socket_.owner, connection_.domain(), bytes, use);
+}
+
+[[gnu::noinline]] void RdmaMessages::watch_for_stall() {
+  if (send_timeout_ <= Clock::duration::zero()) return;
+  const Clock::duration interval = send_timeout_ / messages::StallWatch::intervals;
+  socket_.owner.engine().deadlines().set(
+      stall_deadline_, expiry(Clock::now(), std::max(interval, Clock::duration(1))));
+}
+
+void RdmaMessages::check_for_stall() {
+  connection_.poll();
+  if (stall_watch_.look(protocol_.progress()) && !failure_) {
+    failure_.emplace(asio::error::timed_out,
+                     "a large message to or from " + to_string(socket_.info.remote) +
+                         " made no progress for " + to_string(send_timeout_) +
+                         " (send_timeout); the peer's context may not be running");
+  }
+  socket_.owner.request_visit();
+}
+
+void RdmaMessages::shut_down(asio::socket_base::shutdown_type what) {
+  if (what != asio::socket_base::shutdown_send) protocol_.shut_down_receiving(asio::error::eof);
+  if (what != asio::socket_base::shutdown_receive) protocol_.shut_down_sending();
+}
+
+void RdmaMessages::close() {
+  closing_ = true;
+  // Nothing may have been pending to hear of the peer's last messages, or of its goodbye.
+  connection_.poll();
+  protocol_.shut_down_receiving(asio::error::operation_aborted);
+  protocol_.shut_down_sending();
+}
+
+void RdmaMessages::abort_pending() {
+  // Only the end of the queue pair keeps the adapters from those buffers at once.
+  if (protocol_.has_lent_buffers()) {
+    return abort(Failure(asio::error::operation_aborted, "closed in the middle of a message"));
+  }
+  protocol_.abandon_sends(asio::error::operation_aborted);
+}
+
+void RdmaMessages::abort(const Failure& failure) {
+  if (!failure_ && !ended_) failure_ = failure;
+  handle_end();
+}
+
+void RdmaMessages::on_end(const Ending& ending) {
+  if (ended_) return;
+  disconnected_in_order_ =
+      disconnecting_ && !error_for(ending, OperationKind::disconnect, Begun::before_the_end);
+  // Only the peer's END makes an end of file.
+  ended_ = ending.cause == Ending::Cause::failed ? ending.failure : asio::error::connection_reset;
+  if (failure_) ended_ = failure_->code();
+  socket_.owner.request_visit();
+}
+
+// The order matters: the queue pair, then the keys, and only then the handlers.
+[[gnu::noinline]] void RdmaMessages::handle_end() {
+  if (!std::exchange(released_, true)) {
+    connection_.close();
+    protocol_.end(ended_);
+    lender_->return_to(nullptr);
+    receives_->deregister();
+    memory_->deregister();
+    stall_deadline_.clear();
+    sending_.set(false);
+  }
+  protocol_.advance();
+}
+
+error_code RdmaMessages::outcome_of_close() const noexcept {
+  if (const std::optional<bool> has_everything = protocol_.peer_has_everything()) {
+    return *has_everything ? error_code() : asio::error::broken_pipe;
+  }
+  return disconnected_in_order_ ? error_code() : ended_;
+}
+
+std::size_t RdmaMessages::undelivered_bytes() const noexcept {
+  return protocol_.offered_bytes() + socket_.writes.waiting_bytes();
+}
+
+bool RdmaMessages::ended_in_order() const noexcept {
+  return disconnected_in_order_ ||
+         (protocol_.peer_is_done() &&
+          (protocol_.peer_receives_no_more() || ended_ == asio::error::connection_reset));
+}
+
+std::string RdmaMessages::diagnostic() const {
+  if (failure_) return failure_->code() == asio::error::operation_aborted ? "" : failure_->what();
+  return connection_.failure() && !ended_in_order() ? connection_.failure()->what() : "";
+}
+
+Statistics RdmaMessages::statistics() const noexcept {
+  Statistics now = protocol_.statistics();
+  now.probes_sent = connection_.sends().probes_sent();
+  now.waiting_operations = socket_.writes.waiting_count();
+  now.posted_operations = socket_.writes.taken_count();
+  now.held_messages = static_cast<std::size_t>(lender_.use_count() - 1);
+  return now;
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,76 @@
+#include "message/region_pin.hpp"
+
+#include "engine/engine.hpp"
+#include "memory/region.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+/// Up to this size, handing the call to another thread would take about as long as the call.
+constexpr std::size_t largest_pin_on_the_loop = std::size_t{512} << 10;
+
+class RegionPin final : public messages::Pin {
+ public:
+  RegionPin(IoObject& owner, const std::shared_ptr<Domain>& domain, asio::mutable_buffer bytes,
+            messages::Use use)
+      : use_(use) {
+    size = bytes.size();
+    const auto make = [shared = shared_, domain, bytes, use] {
+      const std::lock_guard lock(shared->mutex);
+      if (!shared->is_released) shared->region.emplace(domain, bytes, access_for(use));
+    };
+    if (size <= largest_pin_on_the_loop) {
+      finish(failure_of(make));
+      return;
+    }
+    call_.start(owner.engine(), BlockingPool::this_machine, make,
+                [this, &owner](const std::optional<Failure>& failure) {
+                  finish(failure);
+                  owner.request_visit();
+                });
+  }
+  RegionPin(const RegionPin&) = delete;
+  RegionPin& operator=(const RegionPin&) = delete;
+
+  // This waits for a registration that is under way: a key must not appear after the handler has
+  // run.
+  ~RegionPin() {
+    const std::lock_guard lock(shared_->mutex);
+    shared_->is_released = true;
+    shared_->region.reset();
+  }
+
+ private:
+  /// With the pool's thread.
+  struct Shared {
+    std::mutex mutex;
+    bool is_released = false;
+    std::optional<Region> region;
+  };
+
+  void finish(const std::optional<Failure>& failure) noexcept {
+    state = failure ? State::failed : State::ready;
+    if (failure) return;
+    const Region& region = *shared_->region;
+    key = use_ == messages::Use::target ? region.remote_key() : region.local_key();
+  }
+
+  messages::Use use_;
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+  BlockingCall call_;
+};
+
+}  // namespace
+
+std::shared_ptr<const messages::Pin> make_pin(IoObject& owner,
+                                              const std::shared_ptr<Domain>& domain,
+                                              asio::mutable_buffer bytes,
+                                              messages::Use use) noexcept {
+  try {
+    return std::make_shared<RegionPin>(owner, domain, bytes, use);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+}  // namespace asio_rdma::detail
