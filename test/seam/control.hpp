@@ -1,15 +1,18 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <limits>
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 /// The seam is a preloaded library between a program and rdma-core. It always holds the program to
 /// what hardware demands and the software devices forgive, and aborts it at the first violation.
-/// Through this interface a test also makes things go wrong.
+/// Through this interface a test also makes things go wrong, and has a device imitate an adapter.
 namespace seam {
 
 /// Makes a call fail without effect. Calls that destroy still do so, or each would be a leak.
@@ -41,12 +44,34 @@ struct Limits {
   int inline_size = none;
 };
 
+/// An event that answers `rdma_connect`, in place of the peer.
+struct Answer {
+  /// An `rdma_cm_event_type`.
+  int event = 0;
+  int status = 0;
+  /// How many calls get it.
+  std::size_t count = 0;
+};
+
+struct Settings {
+  /// How long a personality's calls that wait for the peer do. `RDMA_LIKE_STALL_MS` adds to it.
+  std::chrono::milliseconds stall{};
+  /// Of every DISCONNECTED. cxgb4 tells a reset that way.
+  int disconnect_status = 0;
+  /// Ports only say so.
+  bool link_down = false;
+  /// Ports say that they are InfiniBand's, need a GID in every path, and have two P_Keys.
+  bool infiniband_virtual_function = false;
+};
+
 struct Plan {
   Fault fault{.nth = 0};
   Interruption interruption{};
   Limits limits{};
   /// Clients never send the third message of InfiniBand's and RoCE's handshake.
   bool lose_last_handshake_message = false;
+  Answer answer{};
+  Settings settings{};
 };
 
 /// What has happened since the plan was set.
@@ -56,6 +81,11 @@ struct Record {
   std::size_t failed_completions = 0;
   /// The flags of each registration.
   std::vector<unsigned> access;
+  std::size_t unsignalled_requests = 0;
+  std::size_t inline_requests_without_lkey = 0;
+  std::set<int> completion_vectors;
+  /// Of the latest queue pair that was given one.
+  unsigned pkey_index = 0;
   /// Of all that was ever created: ids, channels, domains, regions and queues.
   std::size_t live_objects = 0;
 };
@@ -63,6 +93,8 @@ struct Record {
 struct Control {
   void (*follow)(Plan plan);
   Record (*record)();
+  /// Takes a name of `with-rdma --like`, or an empty one.
+  void (*impersonate)(std::string_view name);
 };
 
 }  // namespace seam

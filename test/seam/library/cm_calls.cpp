@@ -8,12 +8,16 @@
 #include <mutex>
 #include <utility>
 
+#include "seam/library/events.hpp"
 #include "seam/library/original.hpp"
+#include "seam/library/personality.hpp"
 #include "seam/library/queues.hpp"
+#include "verbs/sigpipe_guard.hpp"
 
 #define FORWARD(function, ...) (fails(#function) ? -1 : ORIGINAL(function)(__VA_ARGS__))
 
 using namespace seam;
+using asio_rdma::verbs::SigpipeGuard;
 
 namespace {
 
@@ -28,16 +32,26 @@ struct Handshake {
 std::mutex mutex;
 auto& handshakes = *new std::map<const rdma_cm_id*, Handshake>;
 
-void check_read_depths(const rdma_cm_id& id, const rdma_conn_param& wanted) {
+const Personality& personality_at(const rdma_cm_id& id) {
+  static const auto& none = *new Personality;
+  return id.verbs != nullptr ? personality_of(*id.verbs) : none;
+}
+
+void check_read_depths(const rdma_cm_id& id, const rdma_conn_param* given) {
+  rdma_conn_param wanted = given != nullptr ? *given : default_parameters();
+  if (id.qp != nullptr) set_read_depth(*id.qp, wanted.initiator_depth);
+  // These ask librdmacm for the most that is possible.
+  if (wanted.initiator_depth == RDMA_MAX_INIT_DEPTH) wanted.initiator_depth = 0;
+  if (wanted.responder_resources == RDMA_MAX_RESP_RES) wanted.responder_resources = 0;
   require(std::max(wanted.initiator_depth, wanted.responder_resources) <=
               limits_of(*id.verbs).read_depth,
           "a read depth is above the device's");
   const std::lock_guard lock(mutex);
   const Handshake& allowed = handshakes[&id];
-  require(wanted.initiator_depth <= allowed.initiator_depth &&
-              wanted.responder_resources <= allowed.responder_resources,
+  // iWARP's drivers lower an excess by themselves.
+  require(personality_at(id).iwarp || (wanted.initiator_depth <= allowed.initiator_depth &&
+                                       wanted.responder_resources <= allowed.responder_resources),
           "a read depth is above what the client offered");
-  if (id.qp != nullptr) set_read_depth(*id.qp, wanted.initiator_depth);
 }
 
 // For an id without a queue pair, librdmacm leaves the end of the handshake to its caller.
@@ -61,6 +75,7 @@ void establish_silently(rdma_cm_event& response, ibv_qp* queue_pair) {
 }
 
 void inspect(rdma_cm_event& event) {
+  rewrite(event);
   const std::lock_guard lock(mutex);
   Handshake& handshake = handshakes[event.id];
   if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
@@ -114,19 +129,31 @@ int rdma_destroy_id(rdma_cm_id* id) {
     const std::lock_guard lock(mutex);
     handshakes.erase(id);
   }
+  forget_events_of(*id);
+  const SigpipeGuard guard(personality_at(*id).iwarp);
   return destruction_fails(__func__, ORIGINAL(rdma_destroy_id), id) ? -1 : 0;
 }
 
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
-  if (parameters != nullptr) check_read_depths(*id, *parameters);
-  const int result = FORWARD(rdma_connect, id, parameters);
+  check_read_depths(*id, parameters);
+  if (fails(__func__)) return -1;
+  if (const std::optional<Answer> answer = take_answer()) return raise_event(*id, *answer), 0;
+  const Personality& personality = personality_at(*id);
+  const SigpipeGuard guard(personality.iwarp);
+  const int result = ORIGINAL(rdma_connect)(id, Parameters(*id, parameters).get());
+  // Only Soft-iWARP knows within the call that nobody listens.
+  if (result != 0 && errno == ECONNREFUSED && personality.iwarp) {
+    return raise_event(*id, {RDMA_CM_EVENT_REJECTED, personality.no_listener}), 0;
+  }
   if (result == 0 && loses_last_handshake_message()) hide_queue_pair(*id);
   return result;
 }
 
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* parameters) {
-  if (parameters != nullptr) check_read_depths(*id, *parameters);
-  return FORWARD(rdma_accept, id, parameters);
+  check_read_depths(*id, parameters);
+  if (personality_at(*id).accept_waits) stall();
+  const SigpipeGuard guard(personality_at(*id).iwarp);
+  return FORWARD(rdma_accept, id, Parameters(*id, parameters).get());
 }
 
 int rdma_set_option(rdma_cm_id* id, int level, int name, void* value, std::size_t size) {
@@ -156,6 +183,7 @@ int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attributes, int* mask) {
 }
 
 int rdma_reject(rdma_cm_id* id, const void* data, std::uint8_t size) {
+  const SigpipeGuard guard(personality_at(*id).iwarp);
   return FORWARD(rdma_reject, id, data, size);
 }
 
@@ -165,4 +193,7 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
   return FORWARD(rdma_migrate_id, id, channel);
 }
 
-int rdma_disconnect(rdma_cm_id* id) { return FORWARD(rdma_disconnect, id); }
+int rdma_disconnect(rdma_cm_id* id) {
+  const SigpipeGuard guard(personality_at(*id).iwarp);
+  return FORWARD(rdma_disconnect, id);
+}

@@ -1,11 +1,15 @@
 #include "seam/library/plan.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <thread>
 #include <unordered_set>
 #include <utility>
+
+#include "seam/library/personality.hpp"
 
 namespace seam {
 namespace {
@@ -51,8 +55,32 @@ bool fails(std::string_view call) {
 }
 
 Limits limits_of(const ibv_context& context) {
+  Limits limits = personality_of(context).limits;
   const std::lock_guard lock(mutex);
-  return plan.limits.device == context.device->name ? plan.limits : Limits();
+  if (plan.limits.device != context.device->name) return limits;
+  for (int Limits::*const each : {&Limits::queue_depth, &Limits::completions, &Limits::segments,
+                                  &Limits::read_depth, &Limits::inline_size}) {
+    limits.*each = std::min(limits.*each, plan.limits.*each);
+  }
+  return limits;
+}
+
+Settings settings() {
+  const std::lock_guard lock(mutex);
+  return plan.settings;
+}
+
+std::optional<Answer> take_answer() {
+  const std::lock_guard lock(mutex);
+  if (plan.answer.count == 0) return std::nullopt;
+  --plan.answer.count;
+  return plan.answer;
+}
+
+void stall() {
+  const char* const asked = std::getenv("RDMA_LIKE_STALL_MS");  // NOLINT(concurrency-mt-unsafe)
+  const std::chrono::milliseconds more(asked != nullptr ? std::strtol(asked, nullptr, 10) : 0);
+  std::this_thread::sleep_for(settings().stall + more);
 }
 
 bool loses_last_handshake_message() {
@@ -70,14 +98,9 @@ void note_destroyed(const void* object) {
   live_objects.erase(object);
 }
 
-void note_registration(unsigned access) {
+void note(const std::function<void(Record&)>& change) {
   const std::lock_guard lock(mutex);
-  record.access.push_back(access);
-}
-
-void note_failed_completion() {
-  const std::lock_guard lock(mutex);
-  ++record.failed_completions;
+  change(record);
 }
 
 void violation(const std::string& what) {
@@ -87,7 +110,7 @@ void violation(const std::string& what) {
 
 }  // namespace seam
 
-seam::Control asio_rdma_seam() { return {seam::follow, seam::copy_record}; }
+seam::Control asio_rdma_seam() { return {seam::follow, seam::copy_record, seam::impersonate}; }
 
 // AddressSanitizer wants to be loaded first, lest it miss an allocator. The seam defines none.
 extern "C" const char* __asan_default_options() { return "verify_asan_link_order=0"; }

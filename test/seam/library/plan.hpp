@@ -2,6 +2,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,13 +15,17 @@ namespace seam {
 /// Comes with every call. If the call is to fail, it sets `errno`.
 bool fails(std::string_view call);
 
+/// The lower of the plan's and the personality's.
 Limits limits_of(const ibv_context& context);
+Settings settings();
+std::optional<Answer> take_answer();
+/// Blocks as a driver does that waits for a silent peer.
+void stall();
 bool loses_last_handshake_message();
 
 void note_created(const void* object);
 void note_destroyed(const void* object);
-void note_registration(unsigned access);
-void note_failed_completion();
+void note(const std::function<void(Record&)>& change);
 
 /// Ends the program, which has done what hardware would not take.
 [[noreturn]] void violation(const std::string& what);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <unordered_map>
 
 #include "seam/library/devices.hpp"
+#include "seam/library/imitation.hpp"
 #include "seam/library/plan.hpp"
 #include "seam/library/requests.hpp"
 
@@ -21,12 +24,15 @@ using Ticket = std::uint64_t;
 struct CompletionQueue {
   std::size_t room = 0;
   unsigned unacknowledged_events = 0;
+  /// Taken from the device, and not yet polled.
+  std::deque<ibv_wc> due{};
 };
 
 struct WorkQueue {
   CompletionQueue* completions = nullptr;
   std::size_t depth = 0;
   std::set<Ticket> tickets{};
+  std::shared_ptr<Imitation> imitation{};
 };
 
 struct QueuePair {
@@ -48,7 +54,7 @@ auto& completion_queues = *new std::map<const ibv_cq*, CompletionQueue>;
 auto& queue_pairs = *new std::map<const ibv_qp*, QueuePair>;
 auto& shared_queues = *new std::map<const ibv_srq*, WorkQueue>;
 // Which completion queue a shared receive needs is not known when it is posted.
-CompletionQueue any_completion_queue{.room = SIZE_MAX};
+CompletionQueue& any_completion_queue = *new CompletionQueue{.room = SIZE_MAX};
 auto& requests = *new std::unordered_map<Ticket, Request>;
 Ticket last_ticket = 0;
 
@@ -92,7 +98,7 @@ Ticket admit(ibv_srq& queue, const ibv_recv_wr& work) {
 }
 
 template <class Queue, class Work>
-int post_with(int (*provider)(Queue*, Work*, Work**), Queue& queue, Work* chain, Work** refused) {
+int post_with(const auto& provider, Queue& queue, Work* chain, Work** refused) {
   const std::lock_guard lock(mutex);
   for (Work* work = chain; work != nullptr; work = work->next) work->wr_id = admit(queue, *work);
   const int result = provider(&queue, chain, refused);
@@ -115,7 +121,7 @@ void scramble(ibv_wc& entry, bool is_send) {
   entry.qp_num = defined.qp_num;
   entry.vendor_err = defined.vendor_err;
   entry.opcode = is_send ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_SEND;
-  note_failed_completion();
+  note([](Record& record) { ++record.failed_completions; });
 }
 
 /// False for an entry of a queue pair that has been destroyed.
@@ -138,6 +144,18 @@ bool retire(ibv_wc& entry) {
   entry.wr_id = request.id;
   if (entry.status != IBV_WC_SUCCESS) scramble(entry, request.is_send);
   return true;
+}
+
+void take_in(const ibv_wc& entry, std::deque<ibv_wc>& due) {
+  const auto found = requests.find(entry.wr_id);
+  if (found == requests.end()) return;
+  Imitation* const imitation = found->second.queue->imitation.get();
+  if (imitation == nullptr) return due.push_back(entry);
+  for (const ibv_wc& each : imitation->report(entry, found->second.is_send)) due.push_back(each);
+}
+
+Imitation* imitation_of(const ibv_qp& queue_pair) {
+  return queue_pairs.at(&queue_pair).sends.imitation.get();
 }
 
 }  // namespace
@@ -166,13 +184,16 @@ void note_acknowledgement(const ibv_cq& queue, unsigned events) {
   unacknowledged -= events;
 }
 
-void add_queue_pair(const ibv_qp& queue_pair, const ibv_qp_init_attr& granted) {
+void add_queue_pair(ibv_qp& queue_pair, const ibv_qp_init_attr& granted) {
+  const Personality& personality = personality_of(*queue_pair.context);
+  const std::shared_ptr<Imitation> imitation =
+      personality ? std::make_shared<Imitation>(personality, queue_pair, granted.cap) : nullptr;
   const std::lock_guard lock(mutex);
   queue_pairs[&queue_pair] = {
       .grant = {.capacities = granted.cap},
       .signals_all = granted.sq_sig_all != 0,
-      .sends = {&completion_queues.at(granted.send_cq), granted.cap.max_send_wr},
-      .receives = {&completion_queues.at(granted.recv_cq), granted.cap.max_recv_wr},
+      .sends = {&completion_queues.at(granted.send_cq), granted.cap.max_send_wr, {}, imitation},
+      .receives = {&completion_queues.at(granted.recv_cq), granted.cap.max_recv_wr, {}, imitation},
   };
 }
 
@@ -202,8 +223,32 @@ void set_read_depth(const ibv_qp& queue_pair, unsigned depth) {
   queue_pairs.at(&queue_pair).grant.read_depth = depth;
 }
 
+bool allows_move(const ibv_qp& queue_pair, ibv_qp_state state) {
+  const std::lock_guard lock(mutex);
+  Imitation* const imitation = imitation_of(queue_pair);
+  return imitation == nullptr || imitation->allows_move_to(state);
+}
+
+bool destroy_waits(const ibv_qp& queue_pair) {
+  const std::lock_guard lock(mutex);
+  const Imitation* const imitation = imitation_of(queue_pair);
+  return imitation != nullptr && imitation->destroy_waits();
+}
+
+void with_mailbox(const ibv_qp& queue_pair, const std::function<void(Mailbox&)>& use) {
+  const std::lock_guard lock(mutex);
+  Imitation* const imitation = imitation_of(queue_pair);
+  if (imitation != nullptr && imitation->mailbox() != nullptr) use(*imitation->mailbox());
+}
+
 int post(ibv_qp& queue_pair, ibv_send_wr* chain, ibv_send_wr** refused) {
-  return post_with(provider_of(*queue_pair.context).calls.post_send, queue_pair, chain, refused);
+  const auto provider = provider_of(*queue_pair.context).calls.post_send;
+  const auto pass_on = [&](ibv_qp* target, ibv_send_wr* first, ibv_send_wr** bad) {
+    Imitation* const imitation = imitation_of(*target);
+    return imitation != nullptr ? imitation->post(first, bad, queue_pairs.at(target).signals_all)
+                                : provider(target, first, bad);
+  };
+  return post_with(pass_on, queue_pair, chain, refused);
 }
 
 int post(ibv_qp& queue_pair, ibv_recv_wr* chain, ibv_recv_wr** refused) {
@@ -217,10 +262,17 @@ int post(ibv_srq& queue, ibv_recv_wr* chain, ibv_recv_wr** refused) {
 int poll(ibv_cq& queue, int count, ibv_wc* entries) {
   const auto provider = provider_of(*queue.context).calls.poll_cq;
   const std::lock_guard lock(mutex);
+  std::deque<ibv_wc>& due = completion_queues.at(&queue).due;
   int kept = 0;
   while (kept < count) {
-    const int result = provider(&queue, 1, &entries[kept]);
-    if (result <= 0) return kept == 0 ? result : kept;
+    if (due.empty()) {
+      const int result = provider(&queue, 1, &entries[kept]);
+      if (result <= 0) return kept == 0 ? result : kept;
+      take_in(entries[kept], due);
+      continue;
+    }
+    entries[kept] = due.front();
+    due.pop_front();
     if (retire(entries[kept])) ++kept;
   }
   return kept;

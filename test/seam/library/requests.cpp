@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "seam/library/devices.hpp"
+#include "seam/library/personality.hpp"
 #include "seam/library/plan.hpp"
 
 namespace seam {
@@ -70,14 +71,22 @@ void check_request(const ibv_qp& queue_pair, const Grant& grant, const ibv_send_
     for (const ibv_sge& segment : segments) size += segment.length;
     require(!fetches, "a READ or an atomic is marked as inline");
     require(size <= grant.capacities.max_inline_data, "more bytes are inline than were granted");
+    if (!segments.empty() && segments[0].lkey == 0) {
+      note([](Record& record) { ++record.inline_requests_without_lkey; });
+    }
+  }
+  if ((request.send_flags & IBV_SEND_SIGNALED) == 0) {
+    note([](Record& record) { ++record.unsignalled_requests; });
   }
   if (reads) check_sink(queue_pair, segments);
   require(!fetches || grant.read_depth != 0, "a READ or an atomic with a read depth of 0");
 }
 
 void check_request(const ibv_qp& queue_pair, const Grant& grant, const ibv_recv_wr& request) {
-  for (const ibv_sge& segment :
-       checked_segments(queue_pair, request, grant.capacities.max_recv_sge)) {
+  const auto segments = checked_segments(queue_pair, request, grant.capacities.max_recv_sge);
+  // The rest is this library's own rule, and a personality serves any program.
+  if (personality_of(*queue_pair.context)) return;
+  for (const ibv_sge& segment : segments) {
     require((access_of(queue_pair, segment).value_or(0) & remote_access) == 0,
             "a receive buffer is open to remote access");
   }

@@ -7,11 +7,14 @@
 #include <utility>
 
 #include "seam/library/devices.hpp"
+#include "seam/library/imitation.hpp"
 #include "seam/library/original.hpp"
 #include "seam/library/queues.hpp"
 #include "seam/library/requests.hpp"
+#include "verbs/sigpipe_guard.hpp"
 
 using namespace seam;
+using asio_rdma::verbs::SigpipeGuard;
 
 namespace {
 
@@ -21,8 +24,9 @@ Object* created(Object* object) {
   return object;
 }
 
-std::nullptr_t beyond_the_limits() {
-  errno = EINVAL;
+/// With 0, `errno` is left alone.
+std::nullptr_t refused_with(int error) {
+  if (error != 0) errno = error;
   return nullptr;
 }
 
@@ -45,14 +49,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 int ibv_query_device(ibv_context* context, ibv_device_attr* device) {
   if (fails(__func__)) return errno;
   const int result = ORIGINAL(ibv_query_device)(context, device);
-  const Limits limits = limits_of(*context);
-  const auto lower = [](int& value, int limit) { value = std::min(value, limit); };
-  lower(device->max_qp_wr, limits.queue_depth);
-  lower(device->max_cqe, limits.completions);
-  lower(device->max_sge, limits.segments);
-  lower(device->max_sge_rd, limits.segments);
-  lower(device->max_qp_rd_atom, limits.read_depth);
-  lower(device->max_qp_init_rd_atom, limits.read_depth);
+  if (result == 0) disguise(*context, *device);
   return result;
 }
 
@@ -64,13 +61,23 @@ int ibv_dealloc_pd(ibv_pd* domain) {
   return destruction_fails(__func__, ORIGINAL(ibv_dealloc_pd), domain) ? errno : 0;
 }
 
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, std::size_t size, std::uint64_t known_as,
+                         unsigned access) {
+  if (fails("ibv_reg_mr")) return nullptr;
+  note([&](Record& record) { record.access.push_back(access); });
+  if (personality_of(*domain->context).refuses_atomic_access &&
+      (access & IBV_ACCESS_REMOTE_ATOMIC) != 0) {
+    return refused_with(EINVAL);
+  }
+  ibv_mr* const region = ORIGINAL(ibv_reg_mr_iova2)(domain, address, size, known_as, access);
+  if (region != nullptr) add_region(*region, access);
+  return created(region);
+}
+
 // The parentheses keep the macro of the same name away.
 ibv_mr*(ibv_reg_mr)(ibv_pd* domain, void* address, std::size_t size, int access) {
-  if (fails(__func__)) return nullptr;
-  note_registration(static_cast<unsigned>(access));
-  ibv_mr* const region = ORIGINAL(ibv_reg_mr)(domain, address, size, access);
-  if (region != nullptr) add_region(*region, static_cast<unsigned>(access));
-  return created(region);
+  return ibv_reg_mr_iova2(domain, address, size, reinterpret_cast<std::uintptr_t>(address),
+                          static_cast<unsigned>(access));
 }
 
 int ibv_dereg_mr(ibv_mr* region) {
@@ -89,15 +96,27 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 ibv_cq* ibv_create_cq(ibv_context* context, int capacity, void* owner, ibv_comp_channel* channel,
                       int vector) {
   if (fails(__func__)) return nullptr;
-  if (capacity > limits_of(*context).completions) return beyond_the_limits();
-  ibv_cq* const queue = ORIGINAL(ibv_create_cq)(context, capacity, owner, channel, vector);
-  if (queue != nullptr) add_completion_queue(*queue, capacity);
+  if (capacity > limits_of(*context).completions) return refused_with(EINVAL);
+  if (vector < 0 || vector >= context->num_comp_vectors) return refused_with(EINVAL);
+  note([&](Record& record) { record.completion_vectors.insert(vector); });
+  hold_placeholder(*context);
+  ibv_cq* const queue = ORIGINAL(ibv_create_cq)(
+      context, capacity * Imitation::expansion(personality_of(*context)), owner, channel, 0);
+  if (queue == nullptr) {
+    const int error = errno;
+    release_placeholder(*context);
+    return refused_with(error);
+  }
+  add_completion_queue(*queue, capacity);
   return created(queue);
 }
 
 int ibv_destroy_cq(ibv_cq* queue) {
   remove_completion_queue(*queue);
-  return destruction_fails(__func__, ORIGINAL(ibv_destroy_cq), queue) ? errno : 0;
+  const ibv_context& context = *queue->context;
+  const int result = destruction_fails(__func__, ORIGINAL(ibv_destroy_cq), queue) ? errno : 0;
+  release_placeholder(context);
+  return result;
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** queue, void** owner) {
@@ -114,6 +133,7 @@ void ibv_ack_cq_events(ibv_cq* queue, unsigned events) {
 
 ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* attributes) {
   if (fails(__func__)) return nullptr;
+  if (!personality_of(*domain->context).shared_receives) return refused_with(EOPNOTSUPP);
   const std::size_t depth = attributes->attr.max_wr;
   ibv_srq* const queue = ORIGINAL(ibv_create_srq)(domain, attributes);
   if (queue != nullptr) add_shared_queue(*queue, depth);
@@ -127,8 +147,16 @@ int ibv_destroy_srq(ibv_srq* queue) {
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
   if (fails(__func__)) return nullptr;
+  const Personality& personality = personality_of(*domain->context);
+  if (!(attributes->qp_type == IBV_QPT_UD ? personality.datagrams : personality.connections)) {
+    return refused_with(EOPNOTSUPP);
+  }
   const ibv_qp_cap wanted = attributes->cap;
-  if (!fits(wanted, limits_of(*domain->context))) return beyond_the_limits();
+  if (!fits(wanted, limits_of(*domain->context)) || !personality.fits_send_queue(*attributes)) {
+    return refused_with(personality.refusal);
+  }
+  attributes->cap.max_send_wr *= static_cast<std::uint32_t>(Imitation::expansion(personality));
+  if (personality.ignores_inline) attributes->cap.max_inline_data = 0;
   ibv_qp* const queue_pair = ORIGINAL(ibv_create_qp)(domain, attributes);
   // The software devices round up, which would hide a miscount.
   attributes->cap = wanted;
@@ -138,11 +166,27 @@ ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
 
 int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask) {
   if (fails(__func__)) return errno;
+  if ((mask & IBV_QP_STATE) != 0 && !allows_move(*queue_pair, attributes->qp_state)) return EINVAL;
   if ((mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0) set_read_depth(*queue_pair, attributes->max_rd_atomic);
-  return ORIGINAL(ibv_modify_qp)(queue_pair, attributes, mask);
+  ibv_qp_attr passed = *attributes;
+  if ((mask & IBV_QP_PKEY_INDEX) != 0) {
+    note([&](Record& record) { record.pkey_index = passed.pkey_index; });
+    if (settings().infiniband_virtual_function) passed.pkey_index = 0;
+  }
+  const SigpipeGuard guard(personality_of(*queue_pair->context).iwarp);
+  return ORIGINAL(ibv_modify_qp)(queue_pair, &passed, mask);
 }
 
 int ibv_destroy_qp(ibv_qp* queue_pair) {
+  if (destroy_waits(*queue_pair)) stall();
   remove_queue_pair(*queue_pair);
+  const SigpipeGuard guard(personality_of(*queue_pair->context).iwarp);
   return destruction_fails(__func__, ORIGINAL(ibv_destroy_qp), queue_pair) ? errno : 0;
+}
+
+// kernel core/addr.c, rdma_addr_find_l2_eth_by_grh: on RoCE this waits up to 1 s for ARP.
+ibv_ah* ibv_create_ah(ibv_pd* domain, ibv_ah_attr* path) {
+  if (fails(__func__)) return nullptr;
+  if (personality_of(*domain->context)) stall();
+  return ORIGINAL(ibv_create_ah)(domain, path);
 }

@@ -20,6 +20,9 @@ class Seam {
   [[nodiscard]] seam::Record record() const { return control_.record(); }
   [[nodiscard]] std::size_t calls(const std::string& name) const { return record().calls[name]; }
 
+ protected:
+  void impersonate(std::string_view name) const { control_.impersonate(name); }
+
  private:
   static seam::Control find_control() {
     void* const function = dlsym(RTLD_DEFAULT, "asio_rdma_seam");
