@@ -88,6 +88,10 @@ Findings examine_device(const OpenDevice& facts, const Survey& survey) {
     return {{"device_failure", "cannot query " + name + ": " + facts.failure,
              "see the kernel's log, with 'dmesg'"}};
   }
+  if (facts.device.transport() == asio_rdma::Transport::unsupported) {
+    return {{"not_supported", name + " is not supported, since it has no reliable connections",
+             "use an InfiniBand, RoCE or iWARP adapter"}};
+  }
   Findings findings;
   const auto active = std::ranges::find_if(facts.ports, is_active);
   const bool all_down = active == facts.ports.end();

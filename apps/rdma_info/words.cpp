@@ -45,6 +45,8 @@ boost::json::object list_limits(const asio_rdma::DeviceLimits& limits) {
       {"max_message_size", limits.max_message_size},
       {"atomics", limits.atomics},
       {"immediate_data", limits.immediate_data},
+      {"immediate_writes", limits.immediate_writes},
+      {"datagrams", limits.datagrams},
   };
 }
 

@@ -20,8 +20,7 @@ Request fit_to_device(Request request, const asio_rdma::Device& device) {
                           std::string(to_string(device.transport())) + ") has no " + feature);
   };
   if (is_atomic(request.operation) && !limits.atomics) throw lack_of("atomics");
-  if (request.datagrams && device.transport() == asio_rdma::Transport::iwarp)
-    throw lack_of("datagrams");
+  if (request.datagrams && !limits.datagrams) throw lack_of("datagrams");
   if (request.operation == Operation::send) {
     // A message in flight takes two receives and a send, and each of those a completion.
     const std::size_t most = std::min(limits.max_queue_depth / 2, limits.max_completions / 4);

@@ -23,14 +23,15 @@ namespace detail {
 struct DeviceFacts;
 }
 
-enum class Transport { infiniband, roce, iwarp };
+/// A device that is `unsupported`, such as Amazon's EFA, has no reliable connections.
+enum class Transport { infiniband, roce, iwarp, unsupported };
 
 enum class PortState { down, initializing, armed, active };
 
 /// The protocol that a GID is for. iWARP's entries count as `infiniband`, as the kernel lists them.
 enum class GidType { infiniband, roce_v1, roce_v2 };
 
-/// "InfiniBand", "RoCE" or "iWARP".
+/// "InfiniBand", "RoCE", "iWARP" or "unsupported".
 std::string_view to_string(Transport transport) noexcept;
 /// "down", "initializing", "armed" or "active".
 std::string_view to_string(PortState state) noexcept;
@@ -72,8 +73,10 @@ struct DeviceLimits {
   std::size_t max_read_depth = 0;
   std::size_t max_message_size = 0;
   bool atomics = false;
-  bool immediate_data = false;
+  bool immediate_data = false;  ///< With sends and writes. On iWARP the peer must have it too.
   std::size_t max_shared_receive_depth = 0;  ///< 0 if it has no shared receive queues.
+  bool immediate_writes = false;  ///< Immediate data with writes, even if not with sends.
+  bool datagrams = false;
 };
 
 /// An RDMA adapter of this machine. A cheap, copyable description that holds no resource.
@@ -90,6 +93,9 @@ class Device {
   [[nodiscard]] Transport transport() const noexcept;
   /// Whether the kernel does the adapter's work in software (Soft-RoCE, Soft-iWARP).
   [[nodiscard]] bool is_emulated() const noexcept;
+  /// The driver that the library takes it for, by its vendor: "mlx", "bnxt_re", "irdma", "cxgb4",
+  /// "erdma", "mana", "efa", "rxe" or "siw". Empty for any other.
+  [[nodiscard]] const std::string& driver() const noexcept;
   [[nodiscard]] const DeviceLimits& limits() const noexcept;
 
   /// The ports with their GIDs, as they are now.

@@ -18,7 +18,7 @@ struct QueuePairAddress {
   std::uint16_t lid = 0;  ///< InfiniBand's local address; 0 on RoCE.
   std::uint32_t qpn = 0;  ///< The queue pair's number, 24 bits.
   std::uint32_t psn = 0;  ///< The sequence number of its first packet, 24 bits.
-  Gid gid{};              ///< All zeros on InfiniBand, unless a `gid_index` was given.
+  Gid gid{};              ///< All zeros on InfiniBand, unless a GID is in use.
 
   friend bool operator==(const QueuePairAddress&, const QueuePairAddress&) = default;
 };
@@ -28,7 +28,8 @@ struct DirectOptions {
   /// The device's port, counted from 1.
   unsigned port = 1;
   /// The local GID. By default, on RoCE, the best RoCE v2 entry: IPv4, then global IPv6, then
-  /// link-local. On InfiniBand none, and the LID serves.
+  /// link-local. On InfiniBand none, and the LID serves; but 0 where the port needs a GID, as a
+  /// virtual function does.
   std::optional<unsigned> gid_index{};
   /// The path MTU in bytes: 256, 512, 1024, 2048 or 4096. Both ends must use the same.
   std::size_t mtu = 1024;
@@ -38,6 +39,8 @@ struct DirectOptions {
   /// all do. While this is zero, `ConnectionOptions::keepalive` counts, unless it has its default
   /// of 10 s, which cannot be told from "not set". So ask for 10 s here.
   std::chrono::steady_clock::duration keepalive{};
+  /// The entry of the port's P_Key table, which on InfiniBand selects the partition.
+  unsigned pkey_index = 0;
 };
 
 /// Makes one `Connection` without rdma_cm, on InfiniBand or RoCE. The program carries each end's

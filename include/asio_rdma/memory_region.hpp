@@ -22,6 +22,9 @@ enum class Access : unsigned {
   remote_read = 4,     ///< Peers may read it.
   remote_write = 8,    ///< Peers may write it.
   remote_atomic = 16,  ///< Peers may use atomics on it.
+  /// The adapter may place bytes out of order, which is faster on some platforms. A completion
+  /// still vouches for all before it. Not for memory that is polled, or that atomics use.
+  relaxed_ordering = 32,
 };
 
 constexpr Access operator|(Access left, Access right) noexcept {

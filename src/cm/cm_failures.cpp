@@ -10,9 +10,8 @@ namespace {
 
 using verbs::Failure;
 
-// InfiniBand's reasons for a rejection. They are no errno values.
-constexpr int no_listener_reason = 8;
-constexpr int consumer_reason = 28;
+// One of InfiniBand's reasons for a rejection.
+constexpr int stale_connection = 10;
 
 bool is_failure(const verbs::CmEvent& event) noexcept {
   switch (event.type) {
@@ -33,7 +32,32 @@ std::string describe(const verbs::CmEvent& event) {
   return std::string(verbs::name_of(event.type)) + " (" + status + ")";
 }
 
+std::optional<Failure> explain_rejection(const verbs::CmEvent& event, const Endpoint& server,
+                                         const verbs::Behaviour& device) {
+  const std::string name = to_string(server);
+  // Only a program sends private data, unless InfiniBand's handshake has padded it.
+  const bool has_reason = !device.has_infiniband_handshake && !event.private_data.empty();
+  if (has_reason || event.status == device.status_of_rejection) {
+    return Failure(error::rejected, "connecting to " + name);
+  }
+  if (event.status == device.status_of_no_listener) {
+    return explain_client_errno(ECONNREFUSED, server);
+  }
+  if (event.status == -ECONNRESET || event.status == -ECONNREFUSED) {
+    return Failure(asio::error::connection_refused,
+                   "no RDMA server listens at " + name +
+                       ", or one rejected the connection; this device's driver does not say which");
+  }
+  if (!is_stale_rejection(event)) return std::nullopt;
+  return Failure(error::handshake_failed,
+                 name + " took the request for a stale connection's, and did so again on a retry");
+}
+
 }  // namespace
+
+bool is_stale_rejection(const verbs::CmEvent& event) noexcept {
+  return event.type == RDMA_CM_EVENT_REJECTED && event.status == stale_connection;
+}
 
 std::optional<Failure> explain_client_errno(int number, const Endpoint& server) {
   const std::string name = to_string(server);
@@ -54,19 +78,20 @@ std::optional<Failure> explain_client_errno(int number, const Endpoint& server) 
   }
 }
 
-std::optional<Failure> explain_client_event(const verbs::CmEvent& event, const Endpoint& server) {
+std::optional<Failure> explain_client_event(const verbs::CmEvent& event, const Endpoint& server,
+                                            const verbs::Behaviour& device) {
   if (!is_failure(event)) return std::nullopt;
   if (event.type == RDMA_CM_EVENT_REJECTED) {
-    if (event.status == no_listener_reason) return explain_client_errno(ECONNREFUSED, server);
-    if (event.status == consumer_reason || event.status == -ECONNRESET) {
-      return Failure(error::rejected, "connecting to " + to_string(server));
-    }
+    if (auto known = explain_rejection(event, server, device)) return known;
   }
   if (auto known = explain_client_errno(-event.status, server)) return known;
 
   const std::string figures = "connecting to " + to_string(server) + " gave " + describe(event);
-  // librdmacm could not move the queue pair on, since the hardware has been cut off.
-  if (event.status == -EIO) return Failure(error::device_removed, figures);
+  // librdmacm could not move the queue pair on, since the hardware has been cut off. On iWARP it
+  // moves none, and EIO is a driver's word for any failure that has no other.
+  if (event.status == -EIO && device.has_infiniband_handshake) {
+    return Failure(error::device_removed, figures);
+  }
   const bool unanswered = event.type != RDMA_CM_EVENT_CONNECT_ERROR &&  //
                           event.type != RDMA_CM_EVENT_REJECTED;
   return Failure(unanswered ? error::peer_unreachable : error::handshake_failed, figures);

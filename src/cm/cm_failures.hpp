@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "verbs/behaviour.hpp"
 #include "verbs/event_channel.hpp"
 #include "verbs/failure.hpp"
 
@@ -13,7 +14,11 @@ namespace asio_rdma::detail {
 
 /// Nothing if the event is no failure.
 std::optional<verbs::Failure> explain_client_event(const verbs::CmEvent& event,
-                                                   const Endpoint& server);
+                                                   const Endpoint& server,
+                                                   const verbs::Behaviour& device = {});
+/// The server still held an earlier connection with this queue pair's number. It has dropped that
+/// one now, so a second try passes.
+bool is_stale_rejection(const verbs::CmEvent& event) noexcept;
 std::optional<verbs::Failure> explain_server_event(const verbs::CmEvent& event,
                                                    const Endpoint& client);
 

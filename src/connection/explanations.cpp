@@ -1,5 +1,7 @@
 #include "connection/explanations.hpp"
 
+#include <cerrno>
+
 #include "device/addresses.hpp"
 #include "verbs/completion_queue.hpp"
 
@@ -90,6 +92,25 @@ Failure explain_departure(const FailureContext& known) {
     figures += ". On iWARP a connection also ends if the peer refuses a key, a range or an access";
   }
   return {asio::error::connection_reset, figures};
+}
+
+Failure explain_abrupt_end(int number, const FailureContext& known) {
+  if (number == ECONNRESET) return explain_departure(known);
+  return {number == ETIMEDOUT ? error_code(asio::error::timed_out) : error::adapter_failure,
+          "the adapter gave up the connection with " + to_string(known.peer) + " (" +
+              verbs::system_code(number).message() + ")"};
+}
+
+Failure with_link_state(const Failure& failure, const verbs::DeviceContext& device,
+                        std::uint8_t port) {
+  if (failure.code() != error::peer_unreachable && failure.code() != asio::error::timed_out) {
+    return failure;
+  }
+  ibv_port_state state = IBV_PORT_ACTIVE;
+  verbs::failure_of([&] { state = device.query_port(port).state; });
+  if (state >= IBV_PORT_ACTIVE) return failure;
+  return {failure.code(), "this machine's port " + std::to_string(port) + " of " + device.name() +
+                              " is down, so " + failure.figures()};
 }
 
 Failure explain_flush(const FailureContext& known) {

@@ -7,6 +7,7 @@
 
 #include "engine/clock.hpp"
 #include "transfer/failed_work_request.hpp"
+#include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
 
 /// Why an established connection ended, as errors that say what to do.
@@ -26,6 +27,11 @@ verbs::Failure explain_failed_request(const FailedWorkRequest& request,
                                       const FailureContext& known);
 verbs::Failure explain_stall(Clock::duration limit, bool only_probe, const FailureContext& known);
 verbs::Failure explain_departure(const FailureContext& known);
+/// For a DISCONNECTED that carries the `errno` value `number`.
+verbs::Failure explain_abrupt_end(int number, const FailureContext& known);
+/// If the peer has fallen silent and this end's own port is down, says so first.
+verbs::Failure with_link_state(const verbs::Failure& failure, const verbs::DeviceContext& device,
+                               std::uint8_t port);
 verbs::Failure explain_flush(const FailureContext& known);
 
 }  // namespace asio_rdma::detail

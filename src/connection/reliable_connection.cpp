@@ -2,8 +2,14 @@
 
 #include "cm/cm_failures.hpp"
 #include "connection/settings.hpp"
+#include "device/addresses.hpp"
 
 namespace asio_rdma::detail {
+namespace {
+
+constexpr std::chrono::seconds wait_for_cause{1};
+
+}  // namespace
 
 ReliableConnection::ReliableConnection(IoObject& owner, User& user, const ConnectionInfo& info,
                                        Established established)
@@ -97,6 +103,10 @@ void ReliableConnection::on_cm_event(verbs::CmEvent event) {
   switch (event.type) {
     case RDMA_CM_EVENT_DISCONNECTED:
     case RDMA_CM_EVENT_REJECTED:  // The peer left before it saw the handshake's last message.
+      if (behaviour_.disconnect_tells_cause && event.status < 0 && !failure_ &&
+          !machine_.has_ended()) {
+        failure_ = explain_abrupt_end(-event.status, failure_context());
+      }
       step(Input::peer_left);
       return destroy_id();
     case RDMA_CM_EVENT_DEVICE_REMOVAL:
@@ -122,11 +132,19 @@ void ReliableConnection::on_cm_event(verbs::CmEvent event) {
     owner_.engine().cm_events().poll();
     poll();
     if (machine_.has_ended()) return;
-    return post_failure_ ? fail(Failure(*post_failure_)) : step(Input::queue_pair_failed);
+    if (failure_ || !id_ || !behaviour_.disconnect_tells_cause) return end_after_failure();
+    // The adapter flushes, and refuses posts, a moment before rdma_cm says why.
+    needs_visits_ = false;
+    return owner_.engine().deadlines().set(liveness_deadline_, Clock::now() + wait_for_cause);
   }
   if (!is_idle) return;
   signal_unsignalled();
   if (sends_.is_empty()) on_delivery(delivery_.ask(sends_.confirmed() != sends_.retired()));
+}
+
+void ReliableConnection::end_after_failure() {
+  if (post_failure_) return fail(Failure(*post_failure_));
+  step(Input::queue_pair_failed);
 }
 
 // Watching the peer.
@@ -149,6 +167,7 @@ void ReliableConnection::post_probe(bool as_read) {
 }
 
 void ReliableConnection::check_liveness() {
+  if (failed_ && !needs_visits_) return end_after_failure();
   poll();
   if (failed_) return;
   const Clock::time_point now = Clock::now();
@@ -243,6 +262,8 @@ void ReliableConnection::step(Input input) {
 }
 
 void ReliableConnection::drain_and_fail(bool peer_left) {
+  if (failure_)
+    failure_ = with_link_state(*failure_, *domain_->device(), queues_->queue_pair()->port_number());
   stop_queue_pair(true);
   destroy_id();
 
@@ -268,6 +289,11 @@ void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
   liveness_deadline_.clear();
   delivery_.stop();
   if (queues_->queue_pair() == nullptr) return;
+  // A reset ends the connection at once. After an orderly close the queue pair moves no more bytes,
+  // and only destroying it waits.
+  const bool cuts_off = failure_ || sends_.retired() != sends_.enlisted();
+  const bool waits = behaviour_.destroy_waits_for_close &&
+                     (!cuts_off || failure_of([&] { queues_->queue_pair()->move_to_error(); }));
   std::optional<Failure> untold;
   if (id_) {
     // Both ends call it. On iWARP it fails if the peer was first.
@@ -275,7 +301,7 @@ void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
     tracer_.state("ERR");
   }
   tracer_.call(id_ ? "rdma_destroy_qp" : "ibv_destroy_qp",
-               [&] { queues_->stop(keep_completions); });
+               [&] { queues_->stop(keep_completions, waits ? to_string(info_.remote) : ""); });
   // Destroying the id tells the peer too.
   if (untold) destroy_id();
 }

@@ -105,6 +105,7 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
   void on_failed_completion(const ibv_wc& completion);
   void mark_failed(const std::optional<Failure>& post_failure);
   void attend(bool is_idle);
+  void end_after_failure();
 
   void on_delivery(DeliveryCheck::Answer answer);
   void on_socket_result(SocketWatch::Result result);

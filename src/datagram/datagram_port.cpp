@@ -1,8 +1,8 @@
 #include "datagram/datagram_port.hpp"
 
 #include "datagram/datagram_state.hpp"
+#include "device/addresses.hpp"
 #include "transfer/queue_sizes.hpp"
-#include "verbs/address_handle.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -10,34 +10,20 @@ namespace {
 // The largest MTU, not this port's: a datagram that does not fit would break the queue pair.
 constexpr std::size_t datagram_buffer_size = sizeof(ibv_grh) + 4096;
 
-// Anyone can send from any address, so what is remembered of senders must be bounded.
-constexpr std::size_t most_address_handles = 1024;
-
-ibv_ah_attr path_to(const PeerPath& peer, const verbs::DeviceContext& device, std::uint8_t port) {
-  if (const auto* resolved = std::get_if<ibv_ah_attr>(&peer.route)) return *resolved;
-  const auto& [origin, routing_header] = std::get<PeerPath::Received>(peer.route);
-  ibv_wc completion{};
-  completion.slid = origin.lid;
-  completion.sl = origin.service_level;
-  completion.dlid_path_bits = origin.path_bits;
-  completion.wc_flags = origin.has_routing_header ? IBV_WC_GRH : 0;
-  return verbs::path_back(device, port, completion, routing_header);
-}
-
 }  // namespace
 
 void require_datagrams(const verbs::DeviceContext& device) {
   if (device.behaviour().has_datagrams) return;
-  throw Failure(asio::error::operation_not_supported,
-                device.name() + " is an iWARP device, and that transport has no datagrams");
+  const char* const what = device.is_iwarp() ? " is an iWARP device, and that transport" : "";
+  throw Failure(asio::error::operation_not_supported, device.name() + what + " has no datagrams");
 }
 
-void DatagramPort::open(const asio::ip::address& local, const DatagramOptions& options) {
+void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options) {
   Engine& engine = socket_.engine();
   // Through an id of its own it gets the right partition and key, and hears of the device's
   // removal.
   id_ = std::make_shared<verbs::CmId>(engine.cm_events().channel(), RDMA_PS_UDP);
-  id_->bind(*Endpoint(local, 0).data());
+  id_->bind(*Endpoint(to_endpoint(model.local_address()).address(), 0).data());
   const verbs::DeviceContext::Pointer device = verbs::DeviceContext::open(*id_);
   require_datagrams(*device);
   domain_ = Domain::default_of(device);
@@ -53,7 +39,11 @@ void DatagramPort::open(const asio::ip::address& local, const DatagramOptions& o
   tracer_.call("ibv_post_recv", [&] { queues_->post_receives(); });
 
   limits_ = queues_->limits();
-  limits_.max_message_size = verbs::mtu_of(device->query_port(id_->port_number()));
+  const ibv_port_attr port = device->query_port(id_->port_number());
+  limits_.max_message_size = verbs::mtu_of(port);
+  if (port.link_layer != IBV_LINK_LAYER_ETHERNET) partition_ = model.partition();
+  address_handles_.emplace(engine, domain_, id_->port_number(),
+                           std::bind_front(&DatagramPort::on_address_handle, this));
   transfers_.emplace(socket_, queues_->sends(),
                      WorkRequestBuilder(domain_, limits_, false, statistics_), statistics_,
                      socket_.latest_failure());
@@ -66,20 +56,42 @@ void DatagramPort::close(error_code error) noexcept {
   if (error == error::device_removed) pool().deregister();
   transfers_->abort(error);
   transfers_.reset();
+  fail_unaddressed(error);
+  address_handles_.reset();
 }
 
-void DatagramPort::address(DatagramTransfer& operation, const PeerPath& peer) {
-  const std::pair key(peer.gid, peer.lid);
-  auto found = address_handles_.find(key);
-  if (found == address_handles_.end()) {
-    if (address_handles_.size() == most_address_handles) address_handles_.clear();
-    const ibv_ah_attr path = path_to(peer, *domain_->device(), id_->port_number());
-    found = address_handles_.emplace(key, verbs::make_address_handle(domain_, path)).first;
-  }
+bool DatagramPort::serves(const verbs::CmId& other) const noexcept {
+  return id_->device() == other.device() && id_->port_number() == other.port_number() &&
+         (!partition_ || *partition_ == other.partition());
+}
+
+void DatagramPort::push(DatagramTransfer& operation, const PeerPath& peer) {
   operation.port = peer.port;
-  operation.address_handle = found->second;
   operation.queue_pair_number = peer.queue_pair_number;
   operation.queue_key = peer.queue_key;
+  if (address_handles_->provide(operation, peer)) transfers_->push(operation);
+}
+
+void DatagramPort::on_address_handle(DatagramTransfer& operation,
+                                     const std::optional<Failure>& failure) {
+  if (failure) {
+    socket_.latest_failure() = failure;
+    return socket_.complete(operation, failure->code());
+  }
+  transfers_->push(operation);
+  socket_.request_visit();
+}
+
+void DatagramPort::cancel(Cancellation which) noexcept {
+  if (which.only != nullptr && address_handles_->withdraw(*which.only)) {
+    return socket_.complete(*which.only, asio::error::operation_aborted);
+  }
+  transfers_->cancel(which);
+  if (which.only == nullptr) fail_unaddressed(asio::error::operation_aborted);
+}
+
+void DatagramPort::fail_unaddressed(error_code error) noexcept {
+  while (DatagramTransfer* send = address_handles_->withdraw_any()) socket_.complete(*send, error);
 }
 
 void DatagramPort::post_waiting() {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <asio_rdma/datagram_socket.hpp>
-#include <map>
 #include <memory>
 #include <optional>
 
-#include "datagram/peer_path.hpp"
+#include "datagram/address_handles.hpp"
 #include "engine/engine.hpp"
 #include "engine/tracer.hpp"
 #include "transfer/queues.hpp"
@@ -15,7 +14,7 @@ namespace asio_rdma::detail {
 
 class DatagramState;
 
-/// A socket's UD queue pair on one port of one device.
+/// A socket's UD queue pair on one port of one device, in one partition.
 class DatagramPort final : private CompletionSink {
  public:
   DatagramPort(DatagramState& socket, Tracer& tracer) noexcept : socket_(socket), tracer_(tracer) {}
@@ -23,30 +22,31 @@ class DatagramPort final : private CompletionSink {
   DatagramPort& operator=(const DatagramPort&) = delete;
   ~DatagramPort() { close(asio::error::operation_aborted); }
 
-  /// Makes the queues on the port that has the address `local`.
-  void open(const asio::ip::address& local, const DatagramOptions& options);
+  /// Makes the queues where `model` is bound.
+  void open(const verbs::CmId& model, const DatagramOptions& options);
   /// Its sends complete with `error`.
   void close(error_code error) noexcept;
 
   [[nodiscard]] const verbs::CmId& id() const noexcept { return *id_; }
-  [[nodiscard]] bool serves(const verbs::CmId& other) const noexcept {
-    return id_->device() == other.device() && id_->port_number() == other.port_number();
-  }
+  [[nodiscard]] bool serves(const verbs::CmId& other) const noexcept;
   [[nodiscard]] std::uint32_t queue_pair_number() const noexcept {
     return queues_->queue_pair()->get()->qp_num;
   }
   [[nodiscard]] std::size_t mtu() const noexcept { return limits_.max_message_size; }
   [[nodiscard]] ReceivePool& pool() const noexcept { return *queues_->receives(); }
-  [[nodiscard]] TransferQueue& transfers() noexcept { return *transfers_; }
+  [[nodiscard]] AddressHandles& address_handles() noexcept { return *address_handles_; }
   [[nodiscard]] bool has_sends_in_flight() const noexcept { return !queues_->sends().is_empty(); }
 
-  /// Tells the operation where to go. Throws a `Failure`.
-  void address(DatagramTransfer& operation, const PeerPath& peer);
+  /// Queues a send. Throws a `Failure`.
+  void push(DatagramTransfer& operation, const PeerPath& peer);
+  void cancel(Cancellation which) noexcept;
   void post_waiting();
 
  private:
   void on_completion(const ibv_wc& completion) override;
   void on_completions_lost(const Failure& failure) override;
+  void on_address_handle(DatagramTransfer& operation, const std::optional<Failure>& failure);
+  void fail_unaddressed(error_code error) noexcept;
 
   DatagramState& socket_;
   Tracer& tracer_;
@@ -56,7 +56,9 @@ class DatagramPort final : private CompletionSink {
   std::shared_ptr<Domain> domain_;
   std::optional<TransferQueue> transfers_;
   std::unique_ptr<Queues> queues_;
-  std::map<std::pair<Gid, std::uint16_t>, std::shared_ptr<ibv_ah>> address_handles_;
+  /// Only on InfiniBand, where a queue pair has one P_Key.
+  std::optional<std::uint16_t> partition_;
+  std::optional<AddressHandles> address_handles_;
 };
 
 /// Throws `operation_not_supported` for a device without datagrams.

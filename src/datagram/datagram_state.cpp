@@ -87,7 +87,7 @@ DatagramPort& DatagramState::port_for(const verbs::CmId& id) {
     if (port->serves(id)) return *port;
   }
   auto port = std::make_unique<DatagramPort>(*this, tracer_);
-  port->open(to_endpoint(id.local_address()).address(), options_);
+  port->open(id, options_);
   engine().cm_events().subscribe(port->id(), *this);
   return *ports_.emplace_back(std::move(port));
 }
@@ -147,12 +147,11 @@ void DatagramState::start_send(DatagramTransfer& operation, const PeerPath* peer
       throw Failure(asio::error::invalid_argument,
                     "the DatagramPeer is empty, or comes from another socket");
     }
-    port->address(operation, *peer);
+    port->push(operation, *peer);
   } catch (const Failure& failure) {
     latest_failure_ = failure;
     return complete(operation, failure.code());
   }
-  port->transfers().push(operation);
   if (!pending_failure_ && (!in_handlers() || !port->has_sends_in_flight())) port->post_waiting();
 }
 
@@ -198,7 +197,7 @@ void DatagramState::cancel(Cancellation which) {
   for (const auto& port : ports_) {
     if (which.only == nullptr ||
         (is_send && static_cast<DatagramTransfer*>(which.only)->port == port->id().serial())) {
-      port->transfers().cancel(which);
+      port->cancel(which);
     }
   }
 }

@@ -77,7 +77,8 @@ void Sidr::step(const verbs::CmEvent& event) {
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
       return tracer_.call("rdma_connect", [&] { id_->connect({}); });
     case RDMA_CM_EVENT_ESTABLISHED: {
-      PeerPath path{.port = socket_.port_for(*id_).id().serial(),
+      DatagramPort& port = socket_.port_for(*id_);
+      PeerPath path{.port = port.id().serial(),
                     .lid = event.path.dlid,
                     .queue_pair_number = event.queue_pair_number,
                     .queue_key = event.queue_key,
@@ -85,6 +86,8 @@ void Sidr::step(const verbs::CmEvent& event) {
       if (event.path.is_global != 0) {
         std::copy_n(std::begin(event.path.grh.dgid.raw), path.gid.size(), path.gid.begin());
       }
+      // A program resolves again when a peer has fallen silent, perhaps at a new link address.
+      port.address_handles().forget(path);
       operation_.result = to_peer(path);
       return finish({});
     }

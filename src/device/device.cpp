@@ -13,12 +13,16 @@
 namespace asio_rdma {
 namespace {
 
+// For a port that does not tell its largest message. No driver that does tell has less in hardware.
+constexpr std::uint32_t usual_largest_message = 1U << 30;
+
 const detail::DeviceFacts& facts_or_none(const detail::DeviceFacts* facts) noexcept {
   static const detail::DeviceFacts none;
   return facts != nullptr ? *facts : none;
 }
 
 Transport transport_of(const verbs::DeviceContext& context, const ibv_port_attr& port) noexcept {
+  if (!context.behaviour().has_connections) return Transport::unsupported;
   if (context.is_iwarp()) return Transport::iwarp;
   return port.link_layer == IBV_LINK_LAYER_ETHERNET ? Transport::roce : Transport::infiniband;
 }
@@ -50,6 +54,8 @@ GidEntry to_entry(const ibv_gid_entry& native) {
 
 DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
   const ibv_device_attr& device = context.attributes();
+  const verbs::Behaviour& behaviour = context.behaviour();
+  const std::uint32_t largest_message = context.first_port().max_msg_sz;
   const auto count = [](int value) { return static_cast<std::size_t>(std::max(value, 0)); };
   return {
       .max_queue_pairs = count(device.max_qp),
@@ -59,10 +65,12 @@ DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
       .max_segments = count(device.max_sge),
       .max_read_segments = count(std::max(device.max_sge_rd, 1)),
       .max_read_depth = count(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom)),
-      .max_message_size = context.first_port().max_msg_sz,
+      .max_message_size = largest_message != 0 ? largest_message : usual_largest_message,
       .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
-      .immediate_data = context.behaviour().has_send_with_immediate,
+      .immediate_data = behaviour.has_send_with_immediate || behaviour.adds_immediate_to_sends,
       .max_shared_receive_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
+      .immediate_writes = behaviour.has_send_with_immediate || behaviour.adds_immediate_to_writes,
+      .datagrams = behaviour.has_datagrams,
   };
 }
 
@@ -75,6 +83,7 @@ Device detail::describe(const verbs::DeviceContext& context) {
       .guid = boost::endian::big_to_native(std::uint64_t{context.attributes().node_guid}),
       .transport = transport_of(context, context.first_port()),
       .emulated = context.behaviour().is_emulated,
+      .driver = std::string(context.behaviour().driver),
       .limits = limits_of(context),
   });
   return device;
@@ -87,6 +96,7 @@ verbs::DeviceContext::Pointer detail::open(const Device& device) {
 
 std::string_view to_string(Transport transport) noexcept {
   if (transport == Transport::iwarp) return "iWARP";
+  if (transport == Transport::unsupported) return "unsupported";
   return transport == Transport::roce ? "RoCE" : "InfiniBand";
 }
 
@@ -108,6 +118,8 @@ Transport Device::transport() const noexcept { return facts_or_none(facts_.get()
 
 bool Device::is_emulated() const noexcept { return facts_or_none(facts_.get()).emulated; }
 
+const std::string& Device::driver() const noexcept { return facts_or_none(facts_.get()).driver; }
+
 const DeviceLimits& Device::limits() const noexcept { return facts_or_none(facts_.get()).limits; }
 
 std::vector<Port> Device::ports() const {
@@ -121,7 +133,8 @@ std::vector<Port> Device::ports() const {
     port.state = state_of(native);
     port.transport = transport_of(*context, native);
     port.mtu = verbs::mtu_of(native);
-    port.lid = native.lid;
+    // irdma reports a LID on Ethernet.
+    if (port.transport == Transport::infiniband) port.lid = native.lid;
     for (const ibv_gid_entry& gid : gids) {
       if (gid.port_num == number) port.gids.push_back(to_entry(gid));
     }

@@ -13,6 +13,7 @@ struct DeviceFacts {
   std::uint64_t guid = 0;
   Transport transport = Transport::infiniband;
   bool emulated = false;
+  std::string driver{};
   DeviceLimits limits;
 };
 

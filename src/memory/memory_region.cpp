@@ -20,6 +20,7 @@ unsigned to_flags(Access access) noexcept {
   if (has(access, Access::remote_read)) flags |= IBV_ACCESS_REMOTE_READ;
   if (has(access, Access::remote_write)) flags |= IBV_ACCESS_REMOTE_WRITE;
   if (has(access, Access::remote_atomic)) flags |= IBV_ACCESS_REMOTE_ATOMIC;
+  if (has(access, Access::relaxed_ordering)) flags |= IBV_ACCESS_RELAXED_ORDERING;
   return flags;
 }
 

@@ -17,7 +17,8 @@ class Pages {
 
  private:
   std::byte* data_ = nullptr;
-  std::size_t size_;
+  void* mapping_ = nullptr;
+  std::size_t mapped_size_;
 };
 
 }  // namespace asio_rdma::detail

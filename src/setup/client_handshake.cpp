@@ -103,9 +103,13 @@ void ClientHandshake::send_request() {
 
 void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
   info_.peer_private_data = reply.private_data;
-  attempt_->parts().read_depth = attempt_->behaviour().may_swap_read_depths
-                                     ? std::min(reply.initiator_depth, reply.responder_resources)
-                                     : reply.initiator_depth;
+  Attempt::Parts& parts = attempt_->parts();
+  parts.read_depth = attempt_->behaviour().may_swap_read_depths
+                         ? std::min(reply.initiator_depth, reply.responder_resources)
+                         : reply.initiator_depth;
+  if (!attempt_->behaviour().exchanges_read_depths) {
+    parts.read_depth = parameters_of(parts).initiator_depth;
+  }
   step(Input::established);
 }
 
@@ -121,8 +125,11 @@ void ClientHandshake::on_event(verbs::CmEvent event) {
   if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED) return step(Input::route_resolved);
   if (event.type == RDMA_CM_EVENT_ESTABLISHED) return take_reply(event);
 
+  if (is_stale_rejection(event) && machine_.may_retry_stale()) return step(Input::stale);
   if (event.type == RDMA_CM_EVENT_REJECTED) info_.peer_private_data = event.private_data;
-  const auto failure = explain_client_event(event, info_.remote);
+  const verbs::Behaviour behaviour =
+      machine_.state() == State::connecting ? attempt_->behaviour() : verbs::Behaviour();
+  const auto failure = explain_client_event(event, info_.remote, behaviour);
   if (failure) fail(plan_.protocol ? with_reason(*failure, info_.peer_private_data) : *failure);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "connection/settings.hpp"
 #include "device/addresses.hpp"
@@ -26,7 +27,8 @@ const Port& choose_port(const std::vector<Port>& ports, const DirectOptions& opt
   return port;
 }
 
-std::optional<GidEntry> choose_gid(const Port& port, std::optional<unsigned> index) {
+std::optional<GidEntry> choose_gid(const Port& port, std::optional<unsigned> index,
+                                   const std::function<bool(const asio::ip::address&)>& is_own) {
   if (index) {
     std::string in_use;
     for (const GidEntry& entry : port.gids) {
@@ -37,9 +39,10 @@ std::optional<GidEntry> choose_gid(const Port& port, std::optional<unsigned> ind
   }
   if (port.lid != 0) return std::nullopt;
 
-  // RoCE v1 cannot be routed, and is a last resort.
-  const auto order = [](const GidEntry& entry) {
-    return std::pair(entry.type != GidType::roce_v2, rank(to_address(entry.gid)));
+  // The table also holds other containers' addresses. RoCE v1 cannot be routed.
+  const auto order = [&](const GidEntry& entry) {
+    const asio::ip::address address = to_address(entry.gid);
+    return std::tuple(!is_own(address), entry.type != GidType::roce_v2, rank(address));
   };
   const auto best = std::min_element(
       port.gids.begin(), port.gids.end(),

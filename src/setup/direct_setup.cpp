@@ -28,13 +28,23 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
                                       const ConnectionOptions& options) {
   require(options.private_data.empty(), "without rdma_cm there is no private data");
   validate(options, 0);
+  if (!domain->device()->behaviour().has_connections) {
+    throw Failure(asio::error::operation_not_supported,
+                  domain->description().name() + " has no reliable connections");
+  }
   if (!domain->device()->behaviour().connects_without_cm) {
     throw Failure(asio::error::operation_not_supported,
                   "iWARP connects only through rdma_cm; use Connector and Acceptor");
   }
   const std::vector<Port> ports = domain->description().ports();
   const Port& port = choose_port(ports, direct);
-  const std::optional<GidEntry> gid = choose_gid(port, direct.gid_index);
+  const ibv_port_attr native = domain->device()->query_port(to_byte(port.number));
+  require(direct.pkey_index == 0 || direct.pkey_index < native.pkey_tbl_len,
+          "there is no P_Key index " + std::to_string(direct.pkey_index) + "; the port has " +
+              std::to_string(native.pkey_tbl_len));
+  const bool needs_gid = port.lid != 0 && (native.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  const std::optional<GidEntry> gid =
+      choose_gid(port, needs_gid ? direct.gid_index.value_or(0) : direct.gid_index, is_own_address);
   direct_ = direct;
   direct_.gid_index = gid ? std::optional(gid->index) : std::nullopt;
 
@@ -115,6 +125,7 @@ void DirectSetup::move_to_init() {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_INIT;
   attributes.port_num = to_byte(direct_.port);
+  attributes.pkey_index = static_cast<std::uint16_t>(direct_.pkey_index);
   // As with rdma_cm, it is each region that says what a peer may do.
   attributes.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
   if (parts_->domain->description().limits().atomics) {

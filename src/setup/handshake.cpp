@@ -80,10 +80,14 @@ verbs::HandshakeParameters Handshake::parameters_of(const Attempt::Parts& parts)
   // Where a READ checks what has arrived, the handshake may contain one too.
   const std::size_t least = parts.device->behaviour().completion_is_local ? 1 : 0;
   const auto depth = static_cast<std::uint8_t>(std::max(parts.queues->limits().read_depth, least));
+  // A peer that is not told how many reads this end serves may send as many as its device allows.
+  const auto served = parts.device->behaviour().exchanges_read_depths
+                          ? depth
+                          : static_cast<std::uint8_t>(parts.device->attributes().max_qp_rd_atom);
   const Tuning& tuning = parts.options.tuning;
   return {
       .private_data = std::string(parts.options.private_data.view()),
-      .responder_resources = depth,
+      .responder_resources = served,
       .initiator_depth = depth,
       .retry_count = static_cast<std::uint8_t>(tuning.retry_count),
       .rnr_retry_count = static_cast<std::uint8_t>(tuning.peer_rnr_retry_count),

@@ -102,8 +102,10 @@ void ServerHandshake::send_reply() {
 
   // A request's numbers are already from the server's point of view. It may only lower them.
   verbs::HandshakeParameters reply = parameters_of(attempt_->parts());
-  reply.responder_resources = std::min(reply.responder_resources, client_responder_resources_);
-  reply.initiator_depth = std::min(reply.initiator_depth, client_initiator_depth_);
+  if (attempt_->behaviour().request_has_read_depths) {
+    reply.responder_resources = std::min(reply.responder_resources, client_responder_resources_);
+    reply.initiator_depth = std::min(reply.initiator_depth, client_initiator_depth_);
+  }
   attempt_->parts().read_depth = reply.initiator_depth;
 
   const auto call = [reply](Attempt::Parts& parts) {

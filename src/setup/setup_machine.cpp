@@ -1,5 +1,7 @@
 #include "setup/setup_machine.hpp"
 
+#include <utility>
+
 namespace asio_rdma::detail {
 namespace {
 
@@ -47,6 +49,10 @@ SetupMachine::Action SetupMachine::on(Input input) noexcept {
       if (input == Input::source_port_taken) {
         // An id is good for one attempt, so another port means starting again.
         if (++source_ports_tried_ == max_source_ports) return next(State::failed, Action::abandon);
+        return next(State::resolving_address, Action::resolve_address);
+      }
+      if (input == Input::stale) {
+        if (std::exchange(retried_stale_, true)) return next(State::failed, Action::abandon);
         return next(State::resolving_address, Action::resolve_address);
       }
       [[fallthrough]];

@@ -28,6 +28,7 @@ class SetupMachine {
     established,
     disconnected,
     source_port_taken,  // iWARP's TCP connect found the port that rdma_cm picked in use.
+    stale,              // The server rejected the request as a stale connection's.
     irrelevant,         // An event that changes nothing, or one that is newer than this code.
     failure,            // An error event, a failed call, or the deadline.
   };
@@ -50,6 +51,8 @@ class SetupMachine {
 
   /// False if `source_port_taken` would end the handshake.
   [[nodiscard]] bool may_try_another_port() const noexcept;
+  /// The same for `stale`.
+  [[nodiscard]] bool may_retry_stale() const noexcept { return !retried_stale_; }
 
   Action on(Input input) noexcept;
 
@@ -61,6 +64,7 @@ class SetupMachine {
 
   State state_;
   bool wants_connection_ = false;
+  bool retried_stale_ = false;
   int source_ports_tried_ = 0;
 };
 

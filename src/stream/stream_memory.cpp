@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/ordering.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
@@ -27,6 +28,11 @@ std::size_t send_buffer_size_for(const StreamOptions& options) noexcept {
   return std::clamp(options.send_buffer_size, smallest_send_buffer, largest_stream_buffer);
 }
 
+// Without immediate data no completion tells of an announcement, and the table is polled.
+unsigned ring_ordering(const Domain& domain) {
+  return domain.device()->behaviour().has_send_with_immediate ? bulk_ordering() : 0;
+}
+
 }  // namespace
 
 std::size_t StreamMemory::size_for(const StreamOptions& options) noexcept {
@@ -35,8 +41,9 @@ std::size_t StreamMemory::size_for(const StreamOptions& options) noexcept {
 
 StreamMemory::StreamMemory(const std::shared_ptr<Domain>& domain, const StreamOptions& options)
     : exposed_(domain, table_room + ring_size_for(options),
-               IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
-      local_(domain, cell_room + send_buffer_size_for(options), IBV_ACCESS_LOCAL_WRITE),
+               IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | ring_ordering(*domain)),
+      local_(domain, cell_room + send_buffer_size_for(options),
+             IBV_ACCESS_LOCAL_WRITE | bulk_ordering()),
       local_key_(local_.local_key()) {
   const auto address = reinterpret_cast<std::uintptr_t>(exposed_.data());
   hello_.credits = window;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "memory/ordering.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
@@ -16,7 +17,7 @@ constexpr std::size_t alignment = 8;
 }  // namespace
 
 std::optional<BounceBuffer> BounceBuffers::borrow(std::size_t size) {
-  if (size > largest_ring) return register_temporarily(size, size, IBV_ACCESS_LOCAL_WRITE);
+  if (size > largest_ring) return register_temporarily(size, size, access_ | bulk_ordering());
 
   size = (size + alignment - 1) / alignment * alignment;
   if (size > space_.capacity() || ring_ran_short_) {
@@ -40,7 +41,7 @@ void BounceBuffers::grow_ring(std::size_t needed) {
     // The old one goes first, to make room under the locked-memory limit.
     ring_.reset();
     space_ = RingSpace();
-    ring_ = std::make_unique<Region>(domain_, capacity, IBV_ACCESS_LOCAL_WRITE);
+    ring_ = std::make_unique<Region>(domain_, capacity, access_ | bulk_ordering());
     space_ = RingSpace(capacity);
   };
   ring_ran_short_ = false;
@@ -54,8 +55,7 @@ void BounceBuffers::grow_ring(std::size_t needed) {
 }
 
 std::optional<BounceBuffer> BounceBuffers::expose(asio::mutable_buffer memory) {
-  return register_temporarily(memory, memory.size(),
-                              IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+  return register_temporarily(memory, memory.size(), access_);
 }
 
 template <class MemoryOrSize>

@@ -28,9 +28,11 @@ class BounceBuffers {
   static constexpr std::size_t ring_piece = std::size_t{64} << 10;
   static constexpr std::size_t temporary_piece = std::size_t{512} << 10;
 
-  explicit BounceBuffers(std::shared_ptr<Domain> domain) noexcept : domain_(std::move(domain)) {}
+  /// `access` is a set of `ibv_access_flags`.
+  BounceBuffers(std::shared_ptr<Domain> domain, unsigned access) noexcept
+      : domain_(std::move(domain)), access_(access) {}
 
-  /// Memory of the library's, aligned to 8. No peer can reach it.
+  /// Memory of the library's, aligned to 8.
   std::optional<BounceBuffer> borrow(std::size_t size);
 
   /// Registers the caller's memory for the peer to write to, as the target of a READ on iWARP must
@@ -48,6 +50,7 @@ class BounceBuffers {
   std::shared_ptr<Domain> domain_;
   std::unique_ptr<Region> ring_;
   RingSpace space_;
+  unsigned access_;
   bool ring_ran_short_ = false;
   bool ring_can_grow_ = true;
   std::size_t temporary_bytes_ = 0;

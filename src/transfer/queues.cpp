@@ -1,5 +1,6 @@
 #include "transfer/queues.hpp"
 
+#include "engine/blocking_pool.hpp"
 #include "transfer/queue_sizes.hpp"
 
 namespace asio_rdma::detail {
@@ -91,7 +92,7 @@ void Queues::start(CompletionSink& sink, std::function<void(const Failure&)> on_
   if (early_failure_) sink.on_completions_lost(*early_failure_);
 }
 
-void Queues::stop(bool keep_completions) noexcept {
+void Queues::stop(bool keep_completions, const std::string& peer) noexcept {
   if (receives_ && !shares_receives_) receives_->detach();
   if (!keep_completions) leave_shared_receives();
   if (queue_pair_ && shares_receives_) {
@@ -102,6 +103,8 @@ void Queues::stop(bool keep_completions) noexcept {
   // Before, since hardware drops a destroyed queue pair's completions. After, since a software
   // device may have been adding one just then.
   if (keep_completions || shares_receives_) poll();
+  if (!peer.empty())
+    failure_of([&] { BlockingPool::instance().discard(peer, std::move(queue_pair_)); });
   queue_pair_.reset();
   if (keep_completions || shares_receives_) poll();
   detach();

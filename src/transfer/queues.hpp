@@ -47,7 +47,8 @@ class Queues final : private CompletionSink {
   }
 
   /// Destroys the queue pair, and then tells the sink of its last completions, if it wants them.
-  void stop(bool keep_completions) noexcept;
+  /// If that may wait for a `peer`, the pool does it. The adapter must then have stopped by itself.
+  void stop(bool keep_completions, const std::string& peer = {}) noexcept;
   /// Lets go of the engine alone, for when destroying the queue pair may block.
   void detach() noexcept;
   /// After `stop`. Messages that the program holds keep their buffers.

@@ -4,6 +4,7 @@
 #include <boost/endian/conversion.hpp>
 
 #include "internals.hpp"
+#include "memory/ordering.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -23,7 +24,7 @@ ReceivePool::ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std:
       buffer_size_(buffer_size),
       stride_(stride_for(buffer_size)),
       may_batch_(domain->device()->behaviour().has_rnr_retry),
-      region_(std::move(domain), count * stride_, IBV_ACCESS_LOCAL_WRITE) {
+      region_(std::move(domain), count * stride_, IBV_ACCESS_LOCAL_WRITE | bulk_ordering()) {
   region_.publish();
   free_buffers_.reserve(count);
 }

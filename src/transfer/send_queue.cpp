@@ -10,15 +10,18 @@ SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, std::size_t depth,
       completes_out_of_order_(behaviour.completes_out_of_order),
       completion_is_local_(behaviour.completion_is_local),
       empty_read_needs_entry_(behaviour.empty_read_needs_entry),
+      key_of_nothing_(behaviour.key_of_nothing),
       completed_early_(completes_out_of_order_ ? depth : 0) {}
 
 void SendQueue::post_probe(bool as_read) {
   assert(!probe_in_flight_);
-  ibv_sge nothing{};
+  // Some providers read the first entry even if there is none.
+  ibv_sge nothing{0, 0, key_of_nothing_};
   ibv_send_wr work{};
   work.wr_id = id_.for_send(probe_index);
   work.opcode = as_read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
   work.send_flags = IBV_SEND_SIGNALED;
+  work.wr.rdma.rkey = key_of_nothing_;
   work.sg_list = &nothing;
   work.num_sge = as_read && empty_read_needs_entry_ ? 1 : 0;
 

@@ -100,6 +100,7 @@ class SendQueue {
   bool completes_out_of_order_;
   bool completion_is_local_;
   bool empty_read_needs_entry_;
+  std::uint32_t key_of_nothing_;
   bool probe_in_flight_ = false;
   bool probe_is_read_ = false;
 

@@ -78,7 +78,8 @@ WorkRequestBuilder::WorkRequestBuilder(std::shared_ptr<Domain> domain,
       limits_(limits),
       device_(domain_->description().limits()),
       statistics_(statistics),
-      bounce_buffers_(domain_),
+      bounce_buffers_(domain_, IBV_ACCESS_LOCAL_WRITE),
+      read_sinks_(domain_, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
       behaviour_(domain_->device()->behaviour()),
       require_registered_(require_registered) {
   if (!require_registered_) allow_simple_operations();
@@ -105,7 +106,7 @@ bool WorkRequestBuilder::build_simple(Transfer& operation, ibv_send_wr& work, ib
     if (!is_inline) return false;
     statistics_.bytes_copied += bytes.size();
   }
-  entry = to_entry(bytes.data(), bytes.size(), is_inline ? 0 : region->local_key);
+  entry = to_entry(bytes.data(), bytes.size(), region != nullptr ? region->local_key : 0);
   work.sg_list = &entry;
   work.num_sge = 1;
   work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
@@ -117,8 +118,12 @@ bool WorkRequestBuilder::build_simple(Transfer& operation, ibv_send_wr& work, ib
 }
 
 void WorkRequestBuilder::check(const Transfer& operation) {
-  if (operation.options.immediate && !device_.immediate_data) {
-    fail_unsupported("iWARP has no immediate data; put the value into a message");
+  const bool takes_immediate =
+      operation.kind == OperationKind::write ? device_.immediate_writes : device_.immediate_data;
+  if (operation.options.immediate && !takes_immediate) {
+    fail_unsupported(device_.immediate_writes
+                         ? "on this iWARP device only a write has immediate data"
+                         : "iWARP has no immediate data; put the value into a message");
   }
   if (fetches(operation.kind) && limits_.read_depth == 0) {
     fail_unsupported("reads and atomics need a read_depth of at least 1 at both ends");
@@ -170,6 +175,10 @@ void WorkRequestBuilder::check_registered(const Transfer& operation) {
       throw Failure(error::not_registered, "a buffer of " + std::to_string(segment.size()) +
                                                " bytes lies in no region that allows this use");
     }
+    if (needs_remote_write(operation) && find(segment, IBV_ACCESS_REMOTE_WRITE) == nullptr) {
+      throw Failure(error::not_registered,
+                    "on iWARP the region that a read fills needs Access::remote_write");
+    }
   }
   if (takes_a_receive(operation) && operation.segments.size() > limits_.max_segments) {
     throw Failure(error::not_registered,
@@ -192,13 +201,16 @@ bool WorkRequestBuilder::build(Transfer& operation, WorkRequest& request, ibv_se
   } else if (operation.size == 0) {
     request.size = 0;
     // An empty scatter/gather entry means 2 GiB to some adapters.
-    list[0] = {};
+    list[0] = {0, 0, behaviour_.key_of_nothing};
     work.num_sge =
         behaviour_.empty_read_needs_entry && operation.kind == OperationKind::read ? 1 : 0;
   } else if (!describe_bytes(operation, request, work)) {
     return false;
   }
   describe_target(operation, operation.bytes_posted + request.size == operation.size, work);
+  if (operation.size == 0 && !operation.is_datagram && operation.remote.key == 0) {
+    work.wr.rdma.rkey = behaviour_.key_of_nothing;
+  }
   operation.bytes_posted += request.size;
   return true;
 }
@@ -211,8 +223,10 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
   if (!reading && operation.size <= limits_.max_inline_size && operation.bytes_posted == 0 &&
       segments.size() <= limits_.max_segments && !AdoptedMemory::overlaps(segments)) {
     for (const asio::mutable_buffer& segment : segments) {
-      if (find(segment, 0) == nullptr) statistics_.bytes_copied += segment.size();
-      work.sg_list[work.num_sge++] = to_entry(segment.data(), segment.size(), 0);
+      const RegisteredRange* region = find(segment, 0);
+      if (region == nullptr) statistics_.bytes_copied += segment.size();
+      work.sg_list[work.num_sge++] =
+          to_entry(segment.data(), segment.size(), region != nullptr ? region->local_key : 0);
     }
     work.send_flags |= IBV_SEND_INLINE;
     request.size = static_cast<std::uint32_t>(operation.size);
@@ -221,8 +235,11 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
 
   Plan planned;
   plan(operation, planned);
-  if (planned.bounced_size != 0 && reading && behaviour_.read_sink_needs_remote_write)
+  // Up to that size, a copy is quicker than a registration.
+  if (planned.bounced_size != 0 && needs_remote_write(operation) &&
+      operation.size > BounceBuffers::ring_piece) {
     return expose(operation, request, work);
+  }
   if (!fill_list(operation, planned, request, work)) return false;
   if (behaviour_.lone_entry_is_read_by_address && work.num_sge == 1 && !reading &&
       limits_.max_segments > 1 && AdoptedMemory::overlaps(segments[operation.cursor.segment])) {
@@ -242,8 +259,7 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
   const std::size_t most_runs =
       reading ? std::min(limits_.max_segments, device_.max_read_segments) : limits_.max_segments;
   const unsigned access =
-      access_for(operation) |
-      (reading && behaviour_.read_sink_needs_remote_write ? IBV_ACCESS_REMOTE_WRITE : 0);
+      access_for(operation) | (needs_remote_write(operation) ? IBV_ACCESS_REMOTE_WRITE : 0);
   std::size_t most = whole ? operation.size : std::min(limits_.max_message_size, largest_piece);
 
   plan.end = operation.cursor;
@@ -275,7 +291,7 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
 bool WorkRequestBuilder::fill_list(const Transfer& operation, const Plan& plan,
                                    WorkRequest& request, ibv_send_wr& work) {
   if (plan.bounced_size != 0) {
-    std::optional<BounceBuffer> bounce = bounce_buffers_.borrow(plan.bounced_size);
+    std::optional<BounceBuffer> bounce = bounce_buffers_for(operation).borrow(plan.bounced_size);
     if (!bounce) return false;
     request.bounce = std::move(*bounce);
     statistics_.bytes_copied += plan.bounced_size;
@@ -297,7 +313,7 @@ bool WorkRequestBuilder::fill_list(const Transfer& operation, const Plan& plan,
 
 bool WorkRequestBuilder::expose(Transfer& operation, WorkRequest& request, ibv_send_wr& work) {
   const auto target = peek(operation.segments, operation.cursor, BounceBuffers::temporary_piece);
-  std::optional<BounceBuffer> bounce = bounce_buffers_.expose(target);
+  std::optional<BounceBuffer> bounce = read_sinks_.expose(target);
   if (!bounce) return false;
   request.bounce = std::move(*bounce);
   request.size = static_cast<std::uint32_t>(target.size());
@@ -310,10 +326,10 @@ bool WorkRequestBuilder::expose(Transfer& operation, WorkRequest& request, ibv_s
   Transfer& operation = *request.operation;
   if (is_atomic(operation.kind)) {
     std::memcpy(&operation.result, request.bounce.data, sizeof operation.result);
-  } else if (operation.kind == OperationKind::read && !behaviour_.read_sink_needs_remote_write) {
+  } else if (operation.kind == OperationKind::read && !request.bounce.temporary) {
     scatter(request.bounce.data, request.size, operation.segments, request.start);
   }
-  bounce_buffers_.give_back(request.bounce);
+  bounce_buffers_for(operation).give_back(request.bounce);
 }
 
 }  // namespace asio_rdma::detail

@@ -88,6 +88,13 @@ class WorkRequestBuilder {
     return finder_.find(*domain_, bytes.data(), bytes.size(), access);
   }
 
+  [[nodiscard]] bool needs_remote_write(const Transfer& operation) const noexcept {
+    return operation.kind == OperationKind::read && behaviour_.read_sink_needs_remote_write;
+  }
+  BounceBuffers& bounce_buffers_for(const Transfer& operation) noexcept {
+    return needs_remote_write(operation) ? read_sinks_ : bounce_buffers_;
+  }
+
   void allow_simple_operations() noexcept;
   void check_registered(const Transfer& operation);
   void check_adopted(const Transfer& operation);
@@ -104,6 +111,8 @@ class WorkRequestBuilder {
   Statistics& statistics_;
   RegionFinder finder_;
   BounceBuffers bounce_buffers_;
+  /// For reads that the peer must be able to write into. Nothing that goes out ever lies there.
+  BounceBuffers read_sinks_;
   const verbs::Behaviour& behaviour_;
   bool require_registered_;
   /// By kind.

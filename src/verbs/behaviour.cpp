@@ -1,12 +1,22 @@
 #include "verbs/behaviour.hpp"
 
-#include <cstdint>
+#include <cerrno>
 
 namespace asio_rdma::verbs {
 namespace {
 
-constexpr std::uint32_t soft_roce_vendor = 0xffffff;
-constexpr std::uint32_t soft_iwarp_vendor = 0x626d74;
+enum Vendor : std::uint32_t {
+  untold = 0,  // MANA on Linux 6.12.
+  mellanox = 0x02c9,
+  microsoft = 0x1414,
+  chelsio = 0x1425,
+  broadcom = 0x14e4,
+  amazon = 0x1d0f,
+  alibaba = 0x1ded,
+  intel = 0x8086,
+  soft_iwarp = 0x626d74,
+  soft_roce = 0xffffff,
+};
 
 constexpr Behaviour iwarp{
     .completion_is_local = true,
@@ -21,6 +31,9 @@ constexpr Behaviour iwarp{
     .uses_tcp_ports = true,
     .handshake_calls_block = true,
     .may_swap_read_depths = true,
+    .key_of_nothing = 1,
+    .status_of_rejection = 0,
+    .status_of_no_listener = 0,
 };
 
 void add_soft_iwarp_faults(Behaviour& behaviour) noexcept {
@@ -34,13 +47,79 @@ void add_soft_iwarp_faults(Behaviour& behaviour) noexcept {
   behaviour.needs_placeholder_queue = true;
 }
 
+void add_iwarp_driver(const ibv_device_attr& attributes, Behaviour& behaviour) noexcept {
+  switch (attributes.vendor_id) {
+    case soft_iwarp:
+      // Where nobody listens, rdma_connect itself fails.
+      behaviour.status_of_rejection = -ECONNRESET;
+      behaviour.status_of_no_listener = -ECONNREFUSED;
+      return add_soft_iwarp_faults(behaviour);
+    case chelsio:
+      behaviour.status_of_rejection = -ECONNREFUSED;
+      behaviour.status_of_no_listener = -ECONNRESET;
+      behaviour.disconnect_tells_cause = true;
+      behaviour.destroy_waits_for_close = true;
+      return;
+    case intel:
+      behaviour.status_of_rejection = -ECONNREFUSED;
+      behaviour.status_of_no_listener = -ECONNRESET;
+      behaviour.request_has_read_depths = false;
+      // The X722's parts are 0x37xx.
+      behaviour.adds_immediate_to_writes = attributes.vendor_part_id >> 8 != 0x37;
+      return;
+    case alibaba:
+      behaviour.request_has_read_depths = false;
+      behaviour.exchanges_read_depths = false;
+      behaviour.adds_immediate_to_writes = true;
+      behaviour.adds_immediate_to_sends = true;
+      return;
+    default:
+      return;
+  }
+}
+
+std::string_view driver_of(std::uint32_t vendor) noexcept {
+  switch (vendor) {
+    case mellanox:
+      return "mlx";
+    case untold:
+    case microsoft:
+      return "mana";
+    case chelsio:
+      return "cxgb4";
+    case broadcom:
+      return "bnxt_re";
+    case amazon:
+      return "efa";
+    case alibaba:
+      return "erdma";
+    case intel:
+      return "irdma";
+    case soft_iwarp:
+      return "siw";
+    case soft_roce:
+      return "rxe";
+    default:
+      return {};
+  }
+}
+
 }  // namespace
 
 Behaviour behaviour_of(const ibv_device& device, const ibv_device_attr& attributes) noexcept {
-  Behaviour behaviour = device.transport_type == IBV_TRANSPORT_IWARP ? iwarp : Behaviour();
-  if (attributes.vendor_id == soft_iwarp_vendor) add_soft_iwarp_faults(behaviour);
-  behaviour.is_emulated =
-      attributes.vendor_id == soft_roce_vendor || attributes.vendor_id == soft_iwarp_vendor;
+  const std::uint32_t vendor = attributes.vendor_id;
+  Behaviour behaviour;
+  if (device.transport_type == IBV_TRANSPORT_IWARP) {
+    behaviour = iwarp;
+    add_iwarp_driver(attributes, behaviour);
+  } else if (device.transport_type != IBV_TRANSPORT_IB) {
+    behaviour.has_connections = behaviour.has_datagrams = false;
+  } else if (vendor == untold || vendor == microsoft) {
+    behaviour.has_datagrams = false;
+    behaviour.ignores_inline = true;
+  }
+  behaviour.is_emulated = vendor == soft_roce || vendor == soft_iwarp;
+  behaviour.driver = driver_of(vendor);
   return behaviour;
 }
 

@@ -2,6 +2,9 @@
 
 #include <infiniband/verbs.h>
 
+#include <cstdint>
+#include <string_view>
+
 namespace asio_rdma::verbs {
 
 /// How a device behaves. Code outside this folder asks for these, and never for the transport.
@@ -19,7 +22,10 @@ struct Behaviour {
   bool errors_only_close = false;
   /// The local buffer of a READ must allow remote writes.
   bool read_sink_needs_remote_write = false;
+  /// Every peer has immediate data, so a protocol may count on it.
   bool has_send_with_immediate = true;
+  /// False for a device that is neither InfiniBand, RoCE nor iWARP.
+  bool has_connections = true;
   bool has_datagrams = true;
   /// The queue pair can be connected by hand, without rdma_cm.
   bool connects_without_cm = true;
@@ -32,6 +38,30 @@ struct Behaviour {
   bool handshake_calls_block = false;
   /// The two read depths in a client's ESTABLISHED may be either way round.
   bool may_swap_read_depths = false;
+
+  /// The lkey and the rkey of a work request without bytes. No adapter should look at them, but
+  /// Chelsio's ends the connection for 0, and it may be the peer.
+  std::uint32_t key_of_nothing = 0;
+
+  // Ways of one adapter's driver. docs/adapters.md names the drivers.
+
+  /// The status of REJECTED if the peer's program refused, and if nobody listens. InfiniBand's are
+  /// no errno values. Both are 0 if the driver cannot tell the two apart, or is not known.
+  int status_of_rejection = 28;
+  int status_of_no_listener = 8;
+  /// A request has both of the client's read depths.
+  bool request_has_read_depths = true;
+  /// Otherwise neither end learns the other's.
+  bool exchanges_read_depths = true;
+  /// DISCONNECTED tells a reset or a timeout by its status. A flush may come before it.
+  bool disconnect_tells_cause = false;
+  /// Once a connection is closing in order, destroying its queue pair waits for the peer.
+  bool destroy_waits_for_close = false;
+  /// Immediate data that it adds to iWARP. Only the program can know that the peer has it too.
+  bool adds_immediate_to_writes = false;
+  bool adds_immediate_to_sends = false;
+  /// It grants inline data, and then ignores IBV_SEND_INLINE.
+  bool ignores_inline = false;
 
   // Faults of Soft-iWARP's driver.
 
@@ -56,6 +86,8 @@ struct Behaviour {
 
   /// The kernel does the adapter's work.
   bool is_emulated = false;
+  /// Only for telling the user. Empty if it is not known.
+  std::string_view driver{};
 };
 
 Behaviour behaviour_of(const ibv_device& device, const ibv_device_attr& attributes) noexcept;

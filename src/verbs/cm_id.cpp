@@ -1,6 +1,7 @@
 #include "verbs/cm_id.hpp"
 
 #include <atomic>
+#include <boost/endian/conversion.hpp>
 
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
@@ -63,6 +64,10 @@ CmId::~CmId() { DeviceContext::note_end_of(*this); }
 
 std::uint64_t CmId::serial_of(const rdma_cm_id& id) noexcept {
   return reinterpret_cast<std::uintptr_t>(id.context);
+}
+
+std::uint16_t CmId::partition() const noexcept {
+  return boost::endian::big_to_native(id_->route.addr.addr.ibaddr.pkey) & 0x7fff;
 }
 
 const sockaddr& CmId::local_address() const noexcept { return *rdma_get_local_addr(get()); }

@@ -43,6 +43,8 @@ class CmId {
   /// Null until the address is resolved, or bound to one device.
   [[nodiscard]] ibv_context* device() const noexcept { return id_->verbs; }
   [[nodiscard]] std::uint8_t port_number() const noexcept { return id_->port_num; }
+  /// The P_Key without its bit for full membership.
+  [[nodiscard]] std::uint16_t partition() const noexcept;
   [[nodiscard]] const sockaddr& local_address() const noexcept;
   [[nodiscard]] const sockaddr& remote_address() const noexcept;
 

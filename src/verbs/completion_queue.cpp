@@ -16,7 +16,8 @@ constexpr std::size_t bytes_per_entry = 64;
 
 }  // namespace
 
-CompletionChannel::CompletionChannel(DeviceContext::Pointer device) : device_(std::move(device)) {
+CompletionChannel::CompletionChannel(DeviceContext::Pointer device)
+    : device_(std::move(device)), vector_(device_->next_completion_vector()) {
   refuse_in_forked_child();
   device_->prepare_for_queues();
   channel_.reset(ibv_create_comp_channel(device_->get()));
@@ -41,7 +42,7 @@ CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std
     : channel_(std::move(channel)), capacity_(capacity) {
   refuse_in_forked_child();
   cq_.reset(ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
-                          channel_->get(), 0));
+                          channel_->get(), channel_->vector()));
   if (!cq_) fail_allocation("ibv_create_cq", errno, capacity * bytes_per_entry);
 }
 

@@ -25,12 +25,15 @@ class CompletionChannel {
 
   [[nodiscard]] ibv_comp_channel* get() const noexcept { return channel_.get(); }
   [[nodiscard]] const DeviceContext::Pointer& device() const noexcept { return device_; }
+  /// The interrupt that its queues use.
+  [[nodiscard]] int vector() const noexcept { return vector_; }
 
   /// The queue of the next event, or null if there is none. That queue is no longer armed.
   CompletionQueue* next_event();
 
  private:
   DeviceContext::Pointer device_;
+  int vector_;
   std::unique_ptr<ibv_comp_channel, DestroyWith<ibv_destroy_comp_channel>> channel_;
 };
 

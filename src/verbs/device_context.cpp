@@ -1,6 +1,7 @@
 #include "verbs/device_context.hpp"
 
 #include <rdma/rdma_cma.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -145,6 +146,12 @@ std::string DeviceContext::name() const { return get()->device->name; }
 
 bool DeviceContext::is_iwarp() const noexcept {
   return get()->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
+// Processes start at different ones, since most have only one context.
+int DeviceContext::next_completion_vector() const noexcept {
+  const auto count = static_cast<unsigned>(std::max(get()->num_comp_vectors, 1));
+  return static_cast<int>((static_cast<unsigned>(getpid()) + vectors_taken_++) % count);
 }
 
 // Soft-iWARP's provider takes a queue that the kernel maps at offset 0x90000 for an invalid one. It

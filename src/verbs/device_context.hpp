@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -50,6 +51,9 @@ class DeviceContext {
   /// As it was when the device was opened.
   [[nodiscard]] const ibv_port_attr& first_port() const noexcept { return first_port_; }
 
+  /// Each in turn, so that contexts do not share one interrupt.
+  [[nodiscard]] int next_completion_vector() const noexcept;
+
   /// Comes before any queue is made.
   void prepare_for_queues() const;
 
@@ -74,6 +78,7 @@ class DeviceContext {
   mutable std::once_flag address_noted_;
   /// One of the device's own, once an id has been on it.
   mutable sockaddr_in6 address_{};
+  mutable std::atomic<unsigned> vectors_taken_{0};
   mutable std::once_flag prepared_;
   mutable std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> placeholder_;
 };

@@ -15,8 +15,13 @@ ProtectionDomain::ProtectionDomain(DeviceContext::Pointer device) : device_(std:
 Registration::Registration(const ProtectionDomain& domain, void* address, std::size_t size,
                            unsigned access) {
   refuse_in_forked_child();
-  // The function, not the macro: that one picks a newer entry point for flags that we never use.
-  mr_.reset((ibv_reg_mr)(domain.get(), address, size, static_cast<int>(access)));
+  // MANA would refuse the region, where other devices without atomics ignore the flag.
+  if (domain.device()->attributes().atomic_cap == IBV_ATOMIC_NONE) {
+    access &= ~unsigned{IBV_ACCESS_REMOTE_ATOMIC};
+  }
+  // This entry point drops relaxed ordering for a kernel that does not know it.
+  mr_.reset(ibv_reg_mr_iova2(domain.get(), address, size, reinterpret_cast<std::uintptr_t>(address),
+                             access));
   if (mr_) return;
   if (errno == EFAULT) {
     throw Failure(system_code(EFAULT),

@@ -13,32 +13,41 @@ constexpr std::size_t bytes_per_request = 256;
 // Every device takes queues this deep, so a refusal below it has another cause.
 constexpr std::uint32_t safe_depth = 1024;
 
-/// No query tells the inline limit, or which depth goes with how many segments. So try, and
-/// retreat.
-bool lower(ibv_qp_cap& wish) noexcept {
+bool lower_entry_size(ibv_qp_cap& wish) noexcept {
   if (wish.max_inline_data > 0) {
     wish.max_inline_data = wish.max_inline_data > 16 ? std::bit_floor(wish.max_inline_data - 1) : 0;
   } else if (wish.max_send_sge > 1) {
     wish.max_send_sge /= 2;
-  } else if (wish.max_send_wr > safe_depth) {
-    wish.max_send_wr /= 2;
   } else {
     return false;
   }
   return true;
 }
 
+/// No query tells the inline limit, or which depth goes with which size of entry. So try, and
+/// retreat. A shallower queue may have room for all that was `wanted` of its entries.
+bool lower(ibv_qp_cap& wish, const ibv_qp_cap& wanted) noexcept {
+  if (lower_entry_size(wish)) return true;
+  if (wish.max_send_wr <= safe_depth) return false;
+  const std::uint32_t depth = wish.max_send_wr / 2;
+  wish = wanted;
+  wish.max_send_wr = depth;
+  return true;
+}
+
 }  // namespace
 
 QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
-                     CompletionShare completions, const ibv_qp_cap& wanted,
+                     CompletionShare completions, ibv_qp_cap wanted,
                      std::shared_ptr<SharedReceiveQueue> shared_receives)
     : id_(std::move(id)),
       domain_(std::move(domain)),
       completions_(std::move(completions)),
       shared_receives_(std::move(shared_receives)),
-      capacities_(wanted) {
+      port_number_(id_ ? id_->port_number() : 0) {
   refuse_in_forked_child();
+  if (domain_->device()->behaviour().ignores_inline) wanted.max_inline_data = 0;
+  capacities_ = wanted;
   for (;;) {
     ibv_qp_init_attr attributes{};
     attributes.qp_type = id_ ? id_->get()->qp_type : IBV_QPT_RC;
@@ -56,8 +65,9 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
           std::min(capacities_.max_inline_data, attributes.cap.max_inline_data);
       return;
     }
-    const int number = errno;
-    if (number != EINVAL || (id_ && id_->request_is_stale()) || !lower(capacities_)) {
+    // bnxt_re refuses a wish without setting errno.
+    const int number = errno != 0 ? errno : EINVAL;
+    if (number != EINVAL || (id_ && id_->request_is_stale()) || !lower(capacities_, wanted)) {
       fail_allocation(id_ ? "rdma_create_qp" : "ibv_create_qp", number,
                       (wanted.max_send_wr + wanted.max_recv_wr) * bytes_per_request);
     }
@@ -74,6 +84,7 @@ QueuePair::~QueuePair() {
 void QueuePair::modify(ibv_qp_attr& attributes, int mask) {
   refuse_in_forked_child();
   check("ibv_modify_qp", ibv_modify_qp(get(), &attributes, mask));
+  if ((mask & IBV_QP_PORT) != 0) port_number_ = attributes.port_num;
 }
 
 void QueuePair::move_to_error() {

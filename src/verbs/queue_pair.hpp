@@ -23,7 +23,7 @@ class QueuePair final : public ReceiveTarget {
   /// With an `id` it is of that id's type, and librdmacm moves it through its states. Without, it
   /// is a reliable one in RESET, and that is up to `modify`.
   QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
-            CompletionShare completions, const ibv_qp_cap& wanted,
+            CompletionShare completions, ibv_qp_cap wanted,
             std::shared_ptr<SharedReceiveQueue> shared_receives = nullptr);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
@@ -34,6 +34,7 @@ class QueuePair final : public ReceiveTarget {
 
   [[nodiscard]] ibv_qp* get() const noexcept { return qp_.get(); }
   [[nodiscard]] const ibv_qp_cap& capacities() const noexcept { return capacities_; }
+  [[nodiscard]] std::uint8_t port_number() const noexcept { return port_number_; }
 
   void post_send(ibv_send_wr& chain) {
     refuse_in_forked_child();
@@ -61,7 +62,8 @@ class QueuePair final : public ReceiveTarget {
   std::shared_ptr<const ProtectionDomain> domain_;
   CompletionShare completions_;
   std::shared_ptr<SharedReceiveQueue> shared_receives_;
-  ibv_qp_cap capacities_;
+  std::uint8_t port_number_;
+  ibv_qp_cap capacities_{};
   bool raises_sigpipe_ = domain_->device()->behaviour().raises_sigpipe;
   std::unique_ptr<ibv_qp, DestroyWith<ibv_destroy_qp>> qp_;
 };

@@ -10,6 +10,8 @@ namespace {
 
 Gid gid_of(const char* text) { return asio::ip::make_address_v6(text).to_bytes(); }
 
+bool any_address(const asio::ip::address& /*address*/) { return true; }
+
 std::string source_in(const test::Bytes& header) {
   ibv_grh native{};
   std::memcpy(&native, header.data(), sizeof native);
@@ -25,18 +27,26 @@ TEST_CASE("the best GID is RoCE v2, and IPv4 before IPv6 before link-local") {
                      {2, gid_of("2001:db8::1"), GidType::roce_v2, {}},
                      {5, gid_of("::ffff:192.0.2.1"), GidType::roce_v2, {}}}};
   for (const unsigned best : {5U, 2U, 1U, 0U}) {
-    CHECK(choose_gid(port, std::nullopt)->index == best);
-    CHECK(choose_gid(port, 0)->index == 0);
+    CHECK(choose_gid(port, std::nullopt, any_address)->index == best);
+    CHECK(choose_gid(port, 0, any_address)->index == 0);
     port.gids.pop_back();
   }
+}
+
+TEST_CASE("a GID of this network namespace comes before any other") {
+  const Port port{.transport = Transport::roce,
+                  .gids = {{0, gid_of("::ffff:192.0.2.9"), GidType::roce_v2, {}},
+                           {1, gid_of("2001:db8::1"), GidType::roce_v2, {}}}};
+  const auto only_ipv6 = [](const asio::ip::address& address) { return address.is_v6(); };
+  CHECK(choose_gid(port, std::nullopt, only_ipv6)->index == 1);
 }
 
 TEST_CASE("on InfiniBand the LID serves, and a GID only if one is asked for") {
   const Port port{.transport = Transport::infiniband,
                   .lid = 7,
                   .gids = {{0, gid_of("fe80::2:c903:0:1"), GidType::infiniband, {}}}};
-  CHECK_FALSE(choose_gid(port, std::nullopt).has_value());
-  CHECK(choose_gid(port, 0).has_value());
+  CHECK_FALSE(choose_gid(port, std::nullopt, any_address).has_value());
+  CHECK(choose_gid(port, 0, any_address).has_value());
   const auto refusal = [](const QueuePairAddress& remote, std::uint16_t own_lid) {
     return test::thrown_by([&] { return validate(remote, {.lid = own_lid}), 0; }).what;
   };

@@ -120,7 +120,9 @@ TEST_CASE("only the sink of a read on iWARP gets remote access that nobody asked
   pair.check_usable();
   const auto opened = [&] {
     std::vector<unsigned> access = seam.record().access;
-    std::erase_if(access, [](unsigned flags) { return flags <= IBV_ACCESS_LOCAL_WRITE; });
+    std::erase_if(access, [](unsigned flags) {
+      return (flags & ~unsigned{IBV_ACCESS_RELAXED_ORDERING}) <= IBV_ACCESS_LOCAL_WRITE;
+    });
     return access;
   };
   const Bytes bytes = pattern(300'000);
