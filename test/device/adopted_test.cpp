@@ -140,7 +140,7 @@ TEST_CASE_FIXTURE(AdoptingPair, "async_receive into adopted memory fails, and th
 }
 
 TEST_CASE_FIXTURE(Bed, "a datagram is sent from adopted memory, unless that needs a copy") {
-  if (transport_lacks("datagrams")) return;
+  if (lacks_datagrams()) return;
   const ProtectionDomain domain = rdma_device().default_domain();
   const DeviceMemory gpu(domain, pattern(4096));
   DatagramSocket socket(io, {rdma_address(), 0});

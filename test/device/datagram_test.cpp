@@ -31,18 +31,17 @@ UdpEndpoint at(const std::string& address) { return {asio::ip::make_address(addr
 }  // namespace
 
 TEST_CASE_FIXTURE(Datagrams, "a datagram arrives without its header, and its sender is answered") {
-  if (transport_lacks("datagrams")) return;
+  if (lacks_datagrams()) return;
   static_cast<void>(DatagramSocket(io, at("::")));  // The context keeps its own descriptors.
   const std::string before = settled_resources();
   const std::string v4 = rdma_address().to_string();
-  const std::string v6 = rdma_address6().to_string();
-  for (const auto& [own, bound, called] :
-       std::vector<std::array<std::string, 3>>{{v4, v4, v4},
-                                               {v6, v6, v6},
-                                               {"0.0.0.0", "::", v4},
-                                               {"::", "::", v6},
-                                               {"127.0.0.1", "127.0.0.1", "127.0.0.1"},
-                                               {"0.0.0.0", v6, "127.0.0.1"}}) {
+  std::vector<std::array<std::string, 3>> trips{
+      {v4, v4, v4}, {"0.0.0.0", "::", v4}, {"127.0.0.1", "127.0.0.1", "127.0.0.1"}};
+  if (!lacks_ipv6()) {
+    const std::string v6 = rdma_address6().to_string();
+    trips.insert(trips.end(), {{v6, v6, v6}, {"::", "::", v6}, {"0.0.0.0", v6, "127.0.0.1"}});
+  }
+  for (const auto& [own, bound, called] : trips) {
     const std::string trip = own + " to " + bound + " as " + called;
     INFO(trip);
     DatagramSocket client(io, at(own));
@@ -51,7 +50,8 @@ TEST_CASE_FIXTURE(Datagrams, "a datagram arrives without its header, and its sen
     REQUIRE_MESSAGE(found.error() == success, client.diagnostic());
     const DatagramPeer peer = found.result();
 
-    for (const std::size_t size : {0U, 1U, 100U, 4096U}) {
+    for (const std::size_t size :
+         std::array<std::size_t, 4>{0, 1, 100, client.max_message_size()}) {
       CHECK(value_of(send_to(client, pattern(size), peer, {.immediate = 0x01020304})) == size);
       const Datagram request = receive_on(server);
       CHECK(bytes_of(request.data()) == pattern(size));
@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(Datagrams, "a datagram arrives without its header, and its sen
 }
 
 TEST_CASE_FIXTURE(Datagrams, "one byte above the MTU gives message_size, and harms nothing") {
-  if (transport_lacks("datagrams")) return;
+  if (lacks_datagrams()) return;
   DatagramSocket socket(io, {rdma_address(), 0});
   const DatagramPeer self = value_of(resolve(socket, socket.local_endpoint()));
   const std::size_t mtu = rdma_device().ports()[0].mtu;
@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(Datagrams, "one byte above the MTU gives message_size, and har
 }
 
 TEST_CASE_FIXTURE(Datagrams, "datagrams that find no buffer are dropped, and later ones arrive") {
-  if (transport_lacks("datagrams")) return;
+  if (lacks_datagrams()) return;
   DatagramSocket client(io, {rdma_address(), 0}, {.send_depth = 2});
   DatagramSocket server(io, {rdma_address(), 0}, {.receive_depth = 3});
   const DatagramPeer peer = value_of(resolve(client, server.local_endpoint()));
@@ -104,11 +104,13 @@ TEST_CASE_FIXTURE(Datagrams, "datagrams that find no buffer are dropped, and lat
 }
 
 TEST_CASE_FIXTURE(Datagrams, "a look-up fails with the reason, and can be cancelled") {
-  if (transport_lacks("datagrams")) return;
+  if (lacks_datagrams()) return;
   DatagramSocket socket(io, at("0.0.0.0"), {.resolve_timeout = 1s});
   const UdpEndpoint closed = DatagramSocket(io, {rdma_address(), 0}).local_endpoint();
   CHECK(resolve(socket, closed).error() == asio::error::connection_refused);
-  CHECK(resolve(socket, {at("198.51.100.9").address(), 1}).error() == error::address_not_rdma);
+  if (!lacks_own_network()) {
+    CHECK(resolve(socket, {at("198.51.100.9").address(), 1}).error() == error::address_not_rdma);
+  }
 
   Bed idle;
   const DatagramSocket silent(idle.io, {rdma_address(), 0});
@@ -130,21 +132,22 @@ TEST_CASE_FIXTURE(Datagrams, "a look-up fails with the reason, and can be cancel
   CHECK(resolve(socket, closed).error() == asio::error::bad_descriptor);
 }
 
-TEST_CASE("a datagram socket exists only where the transport has datagrams") {
+TEST_CASE("a datagram socket exists only where the device has datagrams") {
+  const bool offered = rdma_device().limits().datagrams;
   Datagram kept;
   for (const UdpEndpoint& local : {UdpEndpoint(rdma_address(), 0), at("0.0.0.0")}) {
     Datagrams bed;
     error_code error;
     DatagramSocket socket(bed.io, local, error);
-    CHECK(error == (on_iwarp() ? asio::error::operation_not_supported : success));
-    CHECK(socket.is_open() == !on_iwarp());
+    CHECK(error == (offered ? success : asio::error::operation_not_supported));
+    CHECK(socket.is_open() == offered);
     if (error) continue;
     const UdpEndpoint self(rdma_address(), socket.local_endpoint().port());
     bed.send_to(socket, pattern(9), bed.value_of(bed.resolve(socket, self)));
     kept = bed.receive_on(socket);
     socket.async_receive_message(Outcome<Datagram>());
   }
-  CHECK(bytes_of(kept.data()) == pattern(on_iwarp() ? 0 : 9));
+  CHECK(bytes_of(kept.data()) == pattern(offered ? 9 : 0));
 }
 
 }  // namespace asio_rdma::test

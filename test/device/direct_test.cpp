@@ -26,7 +26,7 @@ TEST_CASE("a direct connection sends, writes, reads and adds, over every GID and
   for (const std::vector<Port> ports = rdma_device().ports(); const GidEntry& gid : ports[0].gids) {
     CAPTURE(gid.index);
     DirectPair pair(
-        {.gid_index = gid.index, .mtu = std::exchange(mtu, std::min<std::size_t>(mtu * 4, 4096))});
+        {.gid_index = gid.index, .mtu = std::exchange(mtu, std::min(mtu * 4, ports[0].mtu))});
     pair.check_usable(pair.left, pair.right);
     const Bytes bytes = pattern(10'000);
     const MemoryRegion remote = region_with(pair.right.domain(), Bytes(bytes.size()));
@@ -34,9 +34,11 @@ TEST_CASE("a direct connection sends, writes, reads and adds, over every GID and
     CHECK(pair.write(pair.left, asio::buffer(bytes), remote.remote()).error() == success);
     CHECK(pair.read(pair.left, asio::buffer(back), remote.remote()).error() == success);
     CHECK((back == bytes));
-    const Outcome<std::uint64_t> added;
-    pair.left.async_fetch_add(remote.remote(), 0, added);
-    CHECK(bytes_of(asio::buffer(&pair.await(added).result(), 8)) == pattern(8));
+    if (rdma_device().limits().atomics) {
+      const Outcome<std::uint64_t> added;
+      pair.left.async_fetch_add(remote.remote(), 0, added);
+      CHECK(bytes_of(asio::buffer(&pair.await(added).result(), 8)) == pattern(8));
+    }
     CHECK(pair.disconnect(pair.left).error() == success);
   }
   CHECK(settled_resources() == before);
@@ -53,7 +55,9 @@ TEST_CASE("without a gid_index a direct connection uses the IPv4 address, and tr
   DirectConnector connector(bed.io, rdma_device());
   Connection connection = connector.connect(connector.local_address());
   CHECK(states == "RESET INIT RTR RTS ");
-  CHECK(connection.local_endpoint().address() == rdma_address());
+  if (rdma_device().transport() == Transport::roce) {
+    CHECK(connection.local_endpoint().address() == rdma_address());
+  }
   CHECK(connection.native_handle().id == nullptr);
   bed.check_usable(connection, connection);
   CHECK(thrown_by([&] { return connector.connect(connector.local_address()); }).code ==
@@ -91,16 +95,18 @@ TEST_CASE("a DirectConnector names what is wrong with its options or the peer's 
     CHECK_CONTAINS(refusal({}).what, "only through rdma_cm");
     return;
   }
-  CHECK_CONTAINS(refusal({.port = 2}).what, "there is no port 2");
-  CHECK_CONTAINS(refusal({.gid_index = 99}).what, "there is no GID 99; the port has 0 1");
+  CHECK_CONTAINS(refusal({.port = 99}).what, "there is no port 99");
+  CHECK_CONTAINS(refusal({.gid_index = 999}).what, "there is no GID 999; the port has 0");
+  CHECK_CONTAINS(refusal({.pkey_index = 999}).what, "there is no P_Key index 999");
   CHECK_CONTAINS(refusal({.mtu = 1000}).what, "mtu must be");
   CHECK_CONTAINS(refusal({}, {.private_data = "x"}).what, "no private data");
 
   DirectConnector connector(bed.io, rdma_device());
-  QueuePairAddress without_gid = connector.local_address();
-  without_gid.gid = {};
+  QueuePairAddress nowhere = connector.local_address();
+  nowhere.gid = {};
+  nowhere.lid = 0;
   error_code error;
-  CHECK_FALSE(connector.connect(without_gid, error).is_open());
+  CHECK_FALSE(connector.connect(nowhere, error).is_open());
   CHECK(error == asio::error::invalid_argument);
   CHECK(connector.connect(connector.local_address(), error).is_open());
   CHECK(error == success);

@@ -226,8 +226,10 @@ TEST_CASE("full queues on a shared completion queue can all be flushed") {
 TEST_CASE("depths above what the device's completion queue holds are lowered") {
   Pair pair({.send_depth = 10'000'000, .receive_depth = 10'000'000, .receive_buffer_size = 4}, {});
   const ConnectionLimits limits = pair.client.limits();
-  CHECK(limits.receive_depth >= 16'000);
-  CHECK(limits.send_depth + limits.receive_depth < pair.client.device().limits().max_completions);
+  const DeviceLimits device = pair.client.device().limits();
+  CHECK(limits.receive_depth >=
+        std::min({device.max_queue_depth, device.max_completions / 2 - 1, std::size_t{16'000}}));
+  CHECK(limits.send_depth + limits.receive_depth < device.max_completions);
   pair.check_usable();
 }
 

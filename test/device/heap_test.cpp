@@ -61,7 +61,9 @@ bool churn(RegisteredHeap& heap, unsigned seed) {
 
 TEST_CASE("what comes from a registered heap moves without a copy") {
   Pair pair({.require_registered = true});
-  RegisteredHeap own(pair.client.domain(), 16 * mebibyte);
+  // iWARP places the bytes of a read as a remote write.
+  RegisteredHeap own(pair.client.domain(), 16 * mebibyte,
+                     on_iwarp() ? Access::remote_write : Access::local);
   RegisteredHeap exposed(pair.server.domain(), 16 * mebibyte, all_access);
   CHECK(own.pinned_bytes() == 0);
   for (const std::size_t size : {1UL, 100UL, 5000UL, mebibyte + 1}) {

@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include <bit>
 #include <random>
 
 #include "support/bed.hpp"
@@ -47,7 +48,9 @@ TEST_CASE("writes and reads of any size move the right bytes, registered or not"
       std::vector<MemoryRegion> regions;
       if (registered) {
         regions.emplace_back(pair.client.domain(), asio::buffer(std::as_const(source)));
-        regions.emplace_back(pair.client.domain(), asio::buffer(sink));
+        // On iWARP the peer places a read's bytes.
+        regions.emplace_back(pair.client.domain(), asio::buffer(sink),
+                             on_iwarp() ? Access::remote_write : Access::local);
       }
       const std::uint64_t copied = pair.client.statistics().bytes_copied;
       CHECK(pair.value_of(pair.write(pair.client, asio::buffer(source), remote.remote())) == size);
@@ -141,7 +144,7 @@ TEST_CASE("a fenced send carries what an earlier read has fetched") {
 }
 
 TEST_CASE("atomics give the value before, and refuse a misaligned or short word locally") {
-  if (transport_lacks("atomics")) return;
+  if (device_lacks("atomics", rdma_device().limits().atomics)) return;
   Pair pair;
   const MemoryRegion counter = MemoryRegion::allocate(pair.server.domain(), 16, all_access);
   const std::vector<Outcome<std::uint64_t>> adds(1000);
@@ -266,6 +269,7 @@ TEST_CASE("a read-only mapping can be registered, sent and read, but not opened 
 }
 
 TEST_CASE("ends with any two read depths agree, and depth 0 fails at once") {
+  const std::size_t most = std::bit_floor(rdma_device().limits().max_read_depth);
   for (const std::size_t client_depth : {0U, 1U, 16U, 128U}) {
     for (const std::size_t server_depth : {0U, 1U, 16U, 128U}) {
       CAPTURE(client_depth);
@@ -279,7 +283,11 @@ TEST_CASE("ends with any two read depths agree, and depth 0 fails at once") {
         // On iWARP every end serves at least one.
         const std::size_t other = client_depth + server_depth - own;
         const std::size_t agreed = std::min(own, std::max<std::size_t>(other, on_iwarp() ? 1 : 0));
-        CHECK(end->limits().read_depth == agreed);
+        // Not every iWARP driver tells an end the other's depth.
+        const bool may_be_untold = on_iwarp() && !end->device().is_emulated();
+        const std::size_t granted = end->limits().read_depth;
+        CHECK(granted >= std::min(agreed, most));
+        CHECK(granted <= std::min(may_be_untold ? own : agreed, most));
 
         const MemoryRegion sink = region_with(end->domain(), Bytes(32));
         const std::vector<Sized> reads(200);

@@ -82,7 +82,7 @@ TEST_CASE("try_receive_message never waits, and needs no running context") {
 }
 
 TEST_CASE("immediate data arrives in host order, with a send and with a write") {
-  if (transport_lacks("immediate data")) return;
+  if (device_lacks("immediate data", rdma_device().limits().immediate_data)) return;
   Pair pair;
   REQUIRE(pair.send(pair.client, asio::buffer("a", 1), {.immediate = 0x01020304}).error() ==
           success);
@@ -177,11 +177,11 @@ TEST_CASE("a message sent from the connect handler finds a receive") {
 }
 
 TEST_CASE("an inline size that the device refuses is lowered") {
-  const std::size_t most = on_iwarp() ? 80 : 512;
-  Pair pair({.tuning = {.max_inline_size = most + 1}});
+  constexpr std::size_t wish = 1000;
+  Pair pair({.tuning = {.max_inline_size = wish}});
   const std::size_t granted = pair.client.limits().max_inline_size;
-  CHECK(granted == (on_iwarp() ? 64 : 512));
-  for (const std::size_t size : {granted - 1, granted, granted + 1, most + 1}) {
+  if (rdma_device().is_emulated()) CHECK(granted == (on_iwarp() ? 64 : 512));
+  for (const std::size_t size : {granted / 2, granted, granted + 1, wish}) {
     REQUIRE(pair.send(pair.client, asio::buffer(pattern(size))).error() == success);
     CHECK(bytes_of(pair.value_of(pair.receive(pair.server)).data()) == pattern(size));
   }

@@ -41,11 +41,12 @@ void check_padded(const PrivateData& arrived, const Bytes& sent) {
 
 TEST_CASE_FIXTURE(Setup, "a client connects over IPv4 and IPv6, to an address or a wildcard") {
   check_connects({rdma_address(), 0}, rdma_address().to_string());
-  check_connects({rdma_address6(), 0}, rdma_address6().to_string());
   check_connects(any_port("0.0.0.0"), rdma_address().to_string());
-  check_connects(any_port("::"), rdma_address6().to_string());
   check_connects(any_port("::"), rdma_address().to_string());
   check_connects({rdma_address(), 0}, "::ffff:" + rdma_address().to_string());
+  if (lacks_ipv6()) return;
+  check_connects({rdma_address6(), 0}, rdma_address6().to_string());
+  check_connects(any_port("::"), rdma_address6().to_string());
 }
 
 TEST_CASE_FIXTURE(Setup, "loopback reaches a local listener, by address and by name") {
@@ -54,7 +55,7 @@ TEST_CASE_FIXTURE(Setup, "loopback reaches a local listener, by address and by n
     check_connects(any_port("127.0.0.1"), host);
     check_connects(any_port("::1"), host);
     check_connects(any_port("0.0.0.0"), host);
-    check_connects({rdma_address6(), 0}, host);
+    if (!lacks_ipv6()) check_connects({rdma_address6(), 0}, host);
   }
 }
 
@@ -73,7 +74,7 @@ TEST_CASE_FIXTURE(Setup, "private data arrives first, and anything after it is z
       ConnectRequest request = next_request(acceptor);
       check_padded(request.private_data(), request_data);
       request.reject(reject_data);
-      CHECK(await(refused).error() == error::rejected);
+      CHECK(await(refused).error() == (reject_data.empty() ? bare_rejection() : error::rejected));
       CHECK_FALSE(refused.result().is_open());
       check_padded(refused.result().peer_private_data(), reject_data);
 
@@ -158,7 +159,7 @@ TEST_CASE_FIXTURE(Setup, "dropping a request, or closing the acceptor, rejects t
   const Outcome<Connection> dropped;
   connector.async_connect(acceptor.local_endpoint(), dropped);
   next_request(acceptor);
-  CHECK(await(dropped).error() == error::rejected);
+  CHECK(await(dropped).error() == bare_rejection());
 
   bool requested = false;
   set_trace(io, [&](const TraceEvent& event) { requested |= event.name.ends_with("REQUEST"); });
@@ -166,7 +167,7 @@ TEST_CASE_FIXTURE(Setup, "dropping a request, or closing the acceptor, rejects t
   connector.async_connect(acceptor.local_endpoint(), waiting);
   run_until([&] { return requested; });
   acceptor.close();
-  CHECK(await(waiting).error() == error::rejected);
+  CHECK(await(waiting).error() == bare_rejection());
   set_trace(io, nullptr);
 }
 
@@ -176,9 +177,11 @@ TEST_CASE_FIXTURE(Setup, "each reason for a failed connect or listen has its own
   CHECK_CONTAINS(refused.result().diagnostic(), "no RDMA server listens at");
 
   const Endpoint elsewhere(asio::ip::make_address("198.51.100.9"), 7471);
-  const auto unroutable = connect(elsewhere);
-  CHECK(unroutable.error() == error::address_not_rdma);
-  CHECK_CONTAINS(unroutable.result().diagnostic(), rdma_address().to_string() + " on ");
+  if (!lacks_own_network()) {
+    const auto unroutable = connect(elsewhere);
+    CHECK(unroutable.error() == error::address_not_rdma);
+    CHECK_CONTAINS(unroutable.result().diagnostic(), rdma_address().to_string() + " on ");
+  }
 
   const Thrown foreign = thrown_by([&] { return Acceptor(io, elsewhere); });
   CHECK(foreign.code == error::address_not_rdma);
@@ -208,6 +211,7 @@ TEST_CASE_FIXTURE(Setup, "each reason for a failed connect or listen has its own
 }
 
 TEST_CASE_FIXTURE(Setup, "a local address without a device is told from one that has it") {
+  if (lacks_own_network()) return;
   shell(
       "ip link add plain0 type dummy && ip addr add 198.51.100.1/24 dev plain0 && "
       "ip link set plain0 up");
@@ -278,17 +282,18 @@ TEST_CASE_FIXTURE(Setup, "requests beyond the cap are rejected, and those within
     run_until([&] { return requests == clients.size(); });
   }
   set_trace(io, nullptr);
-  CHECK(connect(acceptor.local_endpoint()).error() == error::rejected);
+  CHECK(connect(acceptor.local_endpoint()).error() == bare_rejection());
   CHECK_FALSE(clients.back().done());
   acceptor.close();
   run_until([&] { return clients.back().done(); });
-  CHECK(clients.back().error() == error::rejected);
+  CHECK(clients.back().error() == bare_rejection());
 }
 
 TEST_CASE("failed connects can be destroyed in their own handlers, again and again") {
   Setup bed;
   Acceptor rejecting(bed.io, {rdma_address(), 0});
   const Endpoint nobody = bed.closed_port();
+  const error_code rejection = bare_rejection();
   const std::string before = settled_resources();
   for (int round = 0; round < repetitions(1000); ++round) {
     const bool rejected = round % 2 == 0;
@@ -301,7 +306,7 @@ TEST_CASE("failed connects can be destroyed in their own handlers, again and aga
                              });
     if (rejected) bed.next_request(rejecting);
     bed.run_until([&] { return outcome.has_value(); });
-    REQUIRE(*outcome == (rejected ? error_code(error::rejected) : asio::error::connection_refused));
+    REQUIRE(*outcome == (rejected ? rejection : asio::error::connection_refused));
   }
   CHECK(settled_resources() == before);
 }
@@ -338,17 +343,21 @@ TEST_CASE_FIXTURE(Setup, "the trace names every step of a connection's life, in 
 
 TEST_CASE("a device describes its ports, addresses and limits") {
   const Device device = rdma_device();
-  CHECK(device.is_emulated());
   CHECK(device.guid() != 0);
-  CHECK(device.limits().max_segments == (on_iwarp() ? 6 : 32));
-  CHECK(device.limits().atomics == !on_iwarp());
   CHECK(device.addresses().front() == rdma_address());
   const std::vector<Port> ports = device.ports();
-  REQUIRE(ports.size() == 1);
-  CHECK(ports[0].state == PortState::active);
-  CHECK(ports[0].mtu >= 1024);
-  REQUIRE_FALSE(ports[0].gids.empty());
-  CHECK((ports[0].gids.back().type == GidType::roce_v2) == !on_iwarp());
+  const auto active = std::find_if(
+      ports.begin(), ports.end(), [](const Port& port) { return port.state == PortState::active; });
+  REQUIRE((active != ports.end()));
+  CHECK(active->mtu >= 256);
+  REQUIRE_FALSE(active->gids.empty());
+  CHECK(device.is_emulated() == (device.driver() == (on_iwarp() ? "siw" : "rxe")));
+  if (device.is_emulated()) {
+    CHECK(device.limits().max_segments == (on_iwarp() ? 6 : 32));
+    CHECK(device.limits().atomics == !on_iwarp());
+    CHECK(ports.size() == 1);
+    CHECK((active->gids.back().type == GidType::roce_v2) == !on_iwarp());
+  }
   CHECK(device.default_domain() == device.default_domain());
   CHECK(device.default_domain() != ProtectionDomain(device));
   CHECK(ProtectionDomain(device).device() == device);

@@ -35,12 +35,19 @@ struct Sharing : Bed {
   Acceptor acceptor{io,
                     {rdma_address(), 0},
                     {.send_depth = 4, .receive_depth = depth, .shared_receive_queue = true}};
-  Ends first = add_client();
+  /// Empty on a device that has no shared queues.
+  Ends first = rdma_device().limits().max_shared_receive_depth != 0 ? add_client() : Ends();
 };
+
+bool lacks_shared_receives() {
+  return device_lacks("shared receive queues",
+                      rdma_device().limits().max_shared_receive_depth != 0);
+}
 
 }  // namespace
 
 TEST_CASE_FIXTURE(Sharing, "connections on a shared queue each get their own messages, in order") {
+  if (lacks_shared_receives()) return;
   Ends second = add_client();
   REQUIRE(first.server.native_handle().queue_pair->srq != nullptr);
   CHECK(first.server.native_handle().queue_pair->srq ==
@@ -61,6 +68,7 @@ TEST_CASE_FIXTURE(Sharing, "connections on a shared queue each get their own mes
 }
 
 TEST_CASE_FIXTURE(Sharing, "a message that is too large costs the shared queue no buffer") {
+  if (lacks_shared_receives()) return;
   Ends second = add_client();
   send(second.client, asio::buffer(Bytes(5000)));
   CHECK(receive(second.server).error() != success);
@@ -69,6 +77,7 @@ TEST_CASE_FIXTURE(Sharing, "a message that is too large costs the shared queue n
 
 TEST_CASE_FIXTURE(Sharing,
                   "a shared queue has room in each completion queue that it comes to use") {
+  if (lacks_shared_receives()) return;
   std::vector<Ends> deep;
   for (int count = 0; count < 3; ++count) {
     Connector connector(io, small_options);
@@ -87,6 +96,7 @@ TEST_CASE_FIXTURE(Sharing,
 
 TEST_CASE_FIXTURE(Sharing, "many connections come and go, and a shared queue stays level" *
                                doctest::timeout(600)) {
+  if (lacks_shared_receives()) return;
   const std::string before = settled_resources();
   for (int cycle = 0; cycle < repetitions(1000); ++cycle) {
     Ends ends = add_client();

@@ -63,6 +63,35 @@ bool transport_lacks(std::string_view feature) {
   return on_iwarp();
 }
 
+bool device_lacks(std::string_view feature, bool present) {
+  if (present) return false;
+  std::cout << "SKIP: " << to_string(rdma_device().transport()) << " lacks " << feature
+            << " on this device\n";
+  return true;
+}
+
+bool lacks_datagrams() { return device_lacks("datagrams", rdma_device().limits().datagrams); }
+
+bool lacks_ipv6() {
+  const char* text = std::getenv("RDMA_ADDRESS6");  // NOLINT(concurrency-mt-unsafe)
+  if (text != nullptr && *text != '\0') return false;
+  std::cout << "SKIP: the device has no IPv6 address\n";
+  return true;
+}
+
+bool lacks_own_network() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  if (std::getenv("RDMA_GUEST") != nullptr && geteuid() == 0) return false;
+  std::cout << "SKIP: this needs root in a guest\n";
+  return true;
+}
+
+error_code bare_rejection() {
+  const std::string driver = rdma_device().driver();
+  const bool ambiguous = on_iwarp() && (driver == "erdma" || driver.empty());
+  return ambiguous ? error_code(asio::error::connection_refused) : error::rejected;
+}
+
 std::string shell(const std::string& command) {
   FILE* pipe = popen(command.c_str(), "r");
   REQUIRE(pipe != nullptr);

@@ -20,6 +20,18 @@ bool on_iwarp();
 /// On iWARP, says aloud that the test is skipped since the transport lacks `feature`.
 bool transport_lacks(std::string_view feature);
 
+/// Each of these says aloud that the test is skipped, if it gives true. A test that may meet
+/// hardware assumes nothing of its device, and leaves its machine alone.
+bool device_lacks(std::string_view feature, bool present);
+bool lacks_datagrams();
+bool lacks_ipv6();
+/// For a test that changes the network, or names an address that may be somebody's.
+bool lacks_own_network();
+
+/// What a client is told of a rejection without private data. Some drivers cannot tell one from a
+/// port where nobody listens.
+error_code bare_rejection();
+
 /// The output of a shell command, which must succeed.
 std::string shell(const std::string& command);
 

@@ -17,7 +17,8 @@ void for_every_operation(Driver drive) {
     CHECK(drive(pair, start) == expected);
   };
   const auto peer_sends = [&] { pair.server.async_send(asio::const_buffer(), Sized()); };
-  const error_code atomic = on_iwarp() ? asio::error::operation_not_supported : success;
+  const error_code atomic =
+      pair.client.device().limits().atomics ? success : asio::error::operation_not_supported;
 
   check("send",
         [&](auto token) { return client.async_send(asio::buffer(local), std::move(token)); });
@@ -105,7 +106,7 @@ void for_every_operation(Driver drive) {
   check("StreamAcceptor::accept",
         [&](auto token) { return stream_acceptor.async_accept(std::move(token)); });
 
-  if (transport_lacks("datagrams")) return;
+  if (lacks_datagrams()) return;
   DatagramSocket socket(pair.io, {rdma_address(), 0});
   const Outcome<DatagramPeer> self;
   socket.async_resolve(socket.local_endpoint(), self);
