@@ -9,7 +9,8 @@ declare -gA package_groups=(
   [guest]='qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 util-linux ibverbs-providers'
   [iwarp]='gcc make binutils libelf1'
   [build]='g++ cmake ninja-build pkg-config librdmacm-dev libibverbs-dev libboost-dev libboost-program-options-dev'
-  [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget bsdutils'
+  [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget curl fio iperf3 bsdutils'
+  [ssh]='openssh-client dropbear-bin'
   [fuzz]='clang libclang-rt-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
@@ -25,7 +26,7 @@ declare -gA fedora_names=(
   [libboost-program-options-dev]=boost-devel [doctest-dev]=doctest-devel [libssl-dev]=openssl-devel
   [rdmacm-utils]=librdmacm-utils [ibverbs-utils]=libibverbs-utils [bsdutils]=util-linux-script
   [libclang-rt-dev]=compiler-rt [libfabric-bin]=libfabric [clang-format]=clang-tools-extra
-  [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck
+  [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck [openssh-client]=openssh-clients [dropbear-bin]=dropbear
 )
 
 has_program() {
@@ -87,6 +88,8 @@ has_package() {
     librdmacm-dev) has_header rdma/rdma_cma.h ;;
     libibverbs-dev) has_header infiniband/verbs.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
+    openssh-client) has_program ssh ;;
+    dropbear-bin) has_program dropbear ;;
     bsdutils) has_program script ;;
     doctest-dev) has_header doctest/doctest.h ;;
     libclang-rt-dev) compgen -G "$(clang -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.fuzzer*" >/dev/null ;;

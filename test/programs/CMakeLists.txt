@@ -15,6 +15,8 @@ target_link_libraries(rsocket_peer PRIVATE RdmaCore::rdmacm)
 set_target_properties(rsocket_peer PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 add_executable(stream_echo ../interop/stream_echo.cpp)
 target_link_libraries(stream_echo PRIVATE asio_rdma::asio_rdma)
+add_executable(stock_peer ../interop/stock_peer.cpp)
+target_link_libraries(stock_peer PRIVATE asio_rdma::asio_rdma)
 
 set(bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_suite(cat cat-test.sh ${bin} LABELS programs SECONDS 30)
@@ -26,6 +28,7 @@ add_suite(nvme nvme-test.sh ${bin} LABELS programs examples NEEDS programs_and_e
 add_suite(server server-test.sh ${bin} LABELS programs server NEEDS rdma_server rdma_client rude_client)
 add_suite(transfers transfers-test.sh ${bin} LABELS programs SECONDS 30)
 add_suite(interop ../interop/rdma-core-test.sh ${bin} LABELS programs)
+add_suite(stock ../interop/stock-test.sh ${bin} LABELS programs NEEDS stock_peer PACKAGES fio iperf3 curl)
 add_suite(pingpong ../interop/pingpong-test.sh ${bin} LABELS programs)
 add_suite(rsocket ../interop/rsocket-test.sh ${bin} LABELS programs)
 
