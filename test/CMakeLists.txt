@@ -71,6 +71,7 @@ add_suite(install package/install-test.sh ON host LABELS slow package PACKAGES g
 
 if(ASIO_RDMA_BUILD_PROGRAMS)
   add_subdirectory(programs)
+  add_subdirectory(hardware)
 endif()
 
 add_subdirectory(faults)

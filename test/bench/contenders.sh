@@ -2,7 +2,7 @@
 # Runs each program that is measured, and reads its output. Each function sets `time` to the mean
 # nanoseconds of one operation, or to nothing after a failure.
 
-bin=build/bench/bin
+bin=${BENCH_BIN:-build/bench/bin}
 program=$bin/rdma_bench
 
 # On a software device UCX must be told where to go. RxM sizes its queues for the number of peers.
