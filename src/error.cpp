@@ -12,7 +12,8 @@ const char* describe(Code code) noexcept {
     case address_not_rdma:
       return "No RDMA device serves this address; use one that an RDMA interface has or reaches";
     case rejected:
-      return "The server rejected the connection; its private data or its log may say why";
+      return "The server rejected the connection; unless its private data says why, check that it "
+             "listens on this very address, and has room for another client";
     case peer_not_receiving:
       return "The peer has no receive posted; it must receive sooner, or raise its receive_depth "
              "or peer_rnr_retry_count";
@@ -68,6 +69,9 @@ const char* describe(Code code) noexcept {
     case not_a_message_socket:
       return "The peer does not speak MessageSocket's protocol, version 1; a MessageSocket needs "
              "a MessageSocket at the other end, not a Stream or a Connection";
+    case user_changed:
+      return "Permission denied, since the process changed its user, groups or capabilities after "
+             "it opened RDMA; call setuid() and the like before the first use of RDMA";
   }
   return "Unknown asio_rdma error";
 }

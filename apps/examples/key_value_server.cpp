@@ -1,6 +1,7 @@
 // The server of a key-value store. It only lends its memory: no GET or PUT involves its processor.
 
 #include <asio_rdma/asio_rdma.hpp>
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <iostream>
@@ -36,8 +37,10 @@ void report(const std::exception_ptr& failure) try {
 asio::awaitable<void> serve(asio_rdma::Acceptor acceptor, asio::mutable_buffer table) {
   std::cout << "listening on " << acceptor.local_endpoint() << std::endl;
   for (;;) {
-    asio_rdma::ConnectRequest request = co_await acceptor.async_next_request();
-    co_spawn(acceptor.get_executor(), lend(std::move(request), table), report);
+    auto [error, request] = co_await acceptor.async_next_request(asio::as_tuple(asio::deferred));
+    if (!acceptor.is_open()) throw std::runtime_error(request.diagnostic());
+    if (error) std::cerr << request.diagnostic() << '\n';
+    if (!error) co_spawn(acceptor.get_executor(), lend(std::move(request), table), report);
   }
 }
 

@@ -73,16 +73,16 @@ class Server {
 
   void await_client() {
     acceptor_.async_next_request([this](error_code error, asio_rdma::ConnectRequest client) {
-      if (!error) {
-        answer(client);
-      } else if (acceptor_.is_open()) {
-        log_.warn("refused", "refused a client: " + error.message(),
-                  {{"client", nullptr}, {"reason", error.message()}});
-      } else {
-        throw std::runtime_error("cannot go on listening: " + error.message());
-      }
+      error ? log_failed_wait(explain(error, client), client.remote_endpoint()) : answer(client);
       await_client();
     });
+  }
+
+  void log_failed_wait(const std::string& reason, const asio_rdma::Endpoint& client) {
+    if (!acceptor_.is_open()) throw std::runtime_error("cannot go on listening: " + reason);
+    if (client.port() == 0) return log_.warn("unreachable", reason, {{"reason", reason}});
+    const std::string peer = format_endpoint(client);
+    log_.warn("refused", "refused " + peer + ": " + reason, {{"client", peer}, {"reason", reason}});
   }
 
   void answer(asio_rdma::ConnectRequest& client) {

@@ -17,12 +17,16 @@ class AcceptorState;
 /// to a loopback address it is like `::`, but rejects clients from other hosts: a filter on their
 /// stated address, not authentication.
 ///
+/// Bound to one address it follows that address to another device or interface, as in a bond's
+/// fail-over. If the address stays away, the pending operations fail once, with
+/// `error::address_not_rdma`. The acceptor stays open, and listens again when the address is back.
+///
 /// @par Threads
 /// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
 class Acceptor {
  public:
   using executor_type = asio::any_io_executor;
-  /// For queries only. Null once closed.
+  /// For queries only. Null once closed. It changes when the acceptor follows its address.
   using native_handle_type = rdma_cm_id*;
 
   /// Binds and listens. Port 0 picks a free one. `options` are for the accepted connections.

@@ -23,6 +23,9 @@ class ConnectRequest {
     return setup_.peer_private_data;
   }
 
+  /// Why `Acceptor::async_next_request` failed, with the figures. Empty if it did not.
+  [[nodiscard]] std::string diagnostic() const { return setup_.diagnostic; }
+
   /// What `async_accept` uses unless it is given others. At first the `Acceptor`'s.
   [[nodiscard]] ConnectionOptions& options() noexcept { return setup_.options; }
   [[nodiscard]] const ConnectionOptions& options() const noexcept { return setup_.options; }

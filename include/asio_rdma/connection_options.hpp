@@ -30,6 +30,7 @@ struct Tuning {
 /// Bounds the handshakes that an acceptor runs ahead of the program, with the connections that they
 /// have made and no accept has taken yet. Further clients wait, and cost no memory.
 struct BacklogOptions {
+  /// Lowered to a quarter of `ulimit -n`.
   std::size_t max_handshakes = 512;
   /// For their buffers together. Lowered to half of `ulimit -l`. One handshake is always allowed.
   std::size_t max_pinned_bytes = std::size_t{256} << 20;

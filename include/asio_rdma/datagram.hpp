@@ -21,6 +21,7 @@ struct Origin {
   std::uint8_t service_level = 0;
   std::uint8_t path_bits = 0;
   bool has_routing_header = false;
+  std::uint32_t interface = 0;
 };
 
 }  // namespace detail

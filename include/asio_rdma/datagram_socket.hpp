@@ -104,7 +104,8 @@ class DatagramSocket {
   /// Receives the next datagram, from anyone, without a copy. It has no deadline.
   ///
   /// @par Completion
-  /// `void(error_code, Datagram)`.
+  /// `void(error_code, Datagram)`. `error::address_not_rdma`, once, if the socket's address has
+  /// left the RDMA interfaces. The socket stays open, and serves again when the address is back.
   template <detail::TokenFor<Datagram> Token = asio::deferred_t>
   auto async_receive_message(Token&& token = {}) {
     return detail::initiate<ReceiveOperation, Datagram>(

@@ -36,6 +36,7 @@ enum Code : int {
   protocol_violation,     ///< The peer of a `Stream` or `MessageSocket` broke the protocol.
   adopted_memory,         ///< The processor would have to copy adopted memory.
   not_a_message_socket,   ///< The peer does not speak `MessageSocket`'s protocol, version 1.
+  user_changed,           ///< The process changed its user or privileges after it opened RDMA.
 };
 
 /// The category of `Code`, named "asio_rdma".

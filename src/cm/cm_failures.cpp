@@ -32,13 +32,25 @@ std::string describe(const verbs::CmEvent& event) {
   return std::string(verbs::name_of(event.type)) + " (" + status + ")";
 }
 
+// Not every rejection is a program's, and the server's program never hears of the others.
+std::string who_else_rejects(const Endpoint& server, const verbs::Behaviour& device) {
+  if (!device.has_infiniband_handshake) return "a TCP service on that port looks the same";
+  if (server.address().is_v4()) return "a server on another address of that host looks the same";
+  return "a server on another address looks the same, as does one on 0.0.0.0, which takes no IPv6 "
+         "clients";
+}
+
 std::optional<Failure> explain_rejection(const verbs::CmEvent& event, const Endpoint& server,
                                          const verbs::Behaviour& device) {
   const std::string name = to_string(server);
   // Only a program sends private data, unless InfiniBand's handshake has padded it.
   const bool has_reason = !device.has_infiniband_handshake && !event.private_data.empty();
   if (has_reason || event.status == device.status_of_rejection) {
-    return Failure(error::rejected, "connecting to " + name);
+    const bool is_blank = event.private_data.find_first_not_of('\0') == std::string::npos;
+    return Failure(
+        error::rejected,
+        "connecting to " + name +
+            (is_blank ? ", which gave no reason (" + who_else_rejects(server, device) + ")" : ""));
   }
   if (event.status == device.status_of_no_listener) {
     return explain_client_errno(ECONNREFUSED, server);
@@ -73,6 +85,8 @@ std::optional<Failure> explain_client_errno(int number, const Endpoint& server) 
     case EHOSTUNREACH:
     case ENODATA:
       return Failure(error::peer_unreachable, "no answer from " + name);
+    case EMFILE:
+      return verbs::failure_of([&] { verbs::fail_call("connecting to " + name, EMFILE); });
     default:
       return std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cm/server_addresses.hpp"
 #include "device/addresses.hpp"
 #include "engine/engine.hpp"
 
@@ -10,6 +11,10 @@ namespace {
 
 // The port that rdma_cm picks may be taken in the other family, or on iWARP in TCP.
 constexpr int attempts_at_any_port = 8;
+
+bool is_on_every_device(const asio::ip::address& address) noexcept {
+  return address.is_unspecified() || address.is_loopback();
+}
 
 bool is_rdma_address(const asio::ip::address& address) {
   const std::vector<RdmaAddress> usable = rdma_addresses();
@@ -21,16 +26,22 @@ bool is_rdma_address(const asio::ip::address& address) {
 Failure explain_bind(const Failure& failure, const Endpoint& endpoint) {
   const std::string figures = "cannot listen on " + to_string(endpoint);
   const int number = failure.system_number();
-  if (number == EACCES) {
+  if (failure.code() == asio::error::access_denied) {
     return {asio::error::access_denied, figures + "; ports below 1024 need privilege"};
   }
   if (number != EADDRINUSE && number != EADDRNOTAVAIL && number != ENODEV) {
-    return {failure.code(), figures + " (" + failure.what() + ")"};
+    return {failure.code(), figures + " (" + failure.figures() + ")", number};
   }
   const asio::ip::address& address = endpoint.address();
-  if (number == ENODEV ||
-      !(address.is_unspecified() || address.is_loopback() || is_rdma_address(address))) {
+  if (number == ENODEV || !(is_on_every_device(address) || is_rdma_address(address))) {
     return not_rdma(figures);
+  }
+  // rdma_cm has the port free, so it was an iWARP driver that could not get it.
+  if (number == EADDRINUSE && is_vacant(endpoint)) {
+    return {asio::error::address_in_use,
+            figures +
+                "; a TCP socket has that port, and iWARP shares TCP's ports: choose another, or "
+                "see 'ss -tanp' for who has it"};
   }
   return {asio::error::address_in_use,
           figures + "; choose another port, or see 'rdma resource show cm_id' for who has it"};
@@ -59,6 +70,7 @@ std::vector<std::unique_ptr<verbs::CmId>> listen_at(const Endpoint& endpoint,
       return ids;
     } catch (const Failure& failure) {
       if (!ids.empty() && failure.system_number() == EAFNOSUPPORT) return ids;
+      ids.clear();
       const Failure explained = explain_bind(failure, endpoint);
       const bool try_another =
           endpoint.port() == 0 && explained.code() == asio::error::address_in_use;
@@ -69,21 +81,55 @@ std::vector<std::unique_ptr<verbs::CmId>> listen_at(const Endpoint& endpoint,
 
 }  // namespace
 
-ListeningIds::ListeningIds(Engine& engine, CmEventSink& sink, Tracer& tracer, const Endpoint& local,
-                           const Listen& listen)
-    : engine_(engine),
+ListeningIds::ListeningIds(IoObject& owner, CmEventSink& sink, Tracer& tracer,
+                           const Endpoint& local, Listen listen)
+    : owner_(owner),
+      sink_(sink),
       tracer_(tracer),
-      local_(unmapped(local.address()), local.port()),
-      ids_(listen_at(local_, listen)) {
+      listen_(std::move(listen)),
+      local_(unmapped(local.address()), local.port()) {
+  require_scope(local_.address());
+  if (!is_on_every_device(local_.address())) {
+    watch_.emplace(owner_.engine(), local_.address(), std::bind_front(&ListeningIds::follow, this),
+                   [this](const std::optional<Failure>& failure) {
+                     interruption_ = failure;
+                     owner_.request_visit();
+                   });
+  }
+  this->listen();
   local_.port(to_endpoint(first().local_address()).port());
-  for (const auto& id : ids_) engine_.cm_events().subscribe(*id, sink);
 }
 
-ListeningIds::~ListeningIds() {
-  for (auto& id : ids_) {
-    engine_.cm_events().unsubscribe(*id);
+ListeningIds::~ListeningIds() { replace_ids({}); }
+
+void ListeningIds::listen() {
+  Ids ids = listen_at(local_, listen_);
+  const Place place = watch_ ? Place::of(*ids.front()) : Place();
+  replace_ids(std::move(ids));
+  place_ = place;
+}
+
+void ListeningIds::note_address_change() {
+  if (watch_) watch_->note_change();
+}
+
+// The old id must free the port first. An unbound one stands in, in case the new one fails.
+void ListeningIds::follow(const Place& place) {
+  if (place == place_) return;
+  Ids unbound;
+  unbound.push_back(std::make_unique<verbs::CmId>(owner_.engine().cm_events().channel()));
+  replace_ids(std::move(unbound));
+  place_ = {};
+  listen();
+}
+
+void ListeningIds::replace_ids(Ids ids) {
+  CmEvents& events = owner_.engine().cm_events();
+  for (auto& id : std::exchange(ids_, std::move(ids))) {
+    events.unsubscribe(*id);
     tracer_.call("rdma_destroy_id", [&] { id.reset(); });
   }
+  for (const auto& id : ids_) events.subscribe(*id, sink_);
 }
 
 void keep_to_one_family(verbs::CmId& id, const Endpoint& local, Tracer& tracer) {
@@ -93,10 +139,12 @@ void keep_to_one_family(verbs::CmId& id, const Endpoint& local, Tracer& tracer) 
       [] { return std::string("IPv6 only"); });
 }
 
-bool admits(const Endpoint& local, const Endpoint& client) noexcept {
-  error_code ignored;
-  return !local.address().is_loopback() ||
-         verbs::capture(ignored, [&] { return is_own_address(client.address()); });
+bool admits(const Endpoint& local, const Endpoint& client) {
+  return !local.address().is_loopback() || is_own_address(client.address());
+}
+
+void prepare_devices_for(const Endpoint& local) {
+  if (is_on_every_device(unmapped(local.address()))) verbs::DeviceContext::open_ahead();
 }
 
 }  // namespace asio_rdma::detail

@@ -3,22 +3,25 @@
 #include <asio_rdma/endpoint.hpp>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "cm/address_watch.hpp"
 #include "engine/cm_events.hpp"
 #include "engine/tracer.hpp"
 
 namespace asio_rdma::detail {
 
 /// The ids that listen for one endpoint: one, or one for each address family. They share a port.
+/// An id on one address is replaced when that address moves, as in a bond's fail-over.
 class ListeningIds {
  public:
   /// Makes an id, binds it and listens.
   using Listen = std::function<std::unique_ptr<verbs::CmId>(const Endpoint&)>;
 
   /// `sink` gets their events. Throws a `Failure` that says why it cannot listen.
-  ListeningIds(Engine& engine, CmEventSink& sink, Tracer& tracer, const Endpoint& local,
-               const Listen& listen);
+  ListeningIds(IoObject& owner, CmEventSink& sink, Tracer& tracer, const Endpoint& local,
+               Listen listen);
   ListeningIds(const ListeningIds&) = delete;
   ListeningIds& operator=(const ListeningIds&) = delete;
   ~ListeningIds();
@@ -27,17 +30,41 @@ class ListeningIds {
   [[nodiscard]] const Endpoint& local_endpoint() const noexcept { return local_; }
   [[nodiscard]] const verbs::CmId& first() const noexcept { return *ids_.front(); }
 
+  /// For ADDR_CHANGE.
+  void note_address_change();
+
+  /// Whether nobody can reach the ids, and the program has not been told yet. The owner's visit is
+  /// requested when that begins. It passes by itself once its cause has.
+  [[nodiscard]] bool has_interruption() const noexcept { return interruption_.has_value(); }
+  std::optional<Failure> take_interruption() noexcept { return std::exchange(interruption_, {}); }
+
  private:
-  Engine& engine_;
+  using Ids = std::vector<std::unique_ptr<verbs::CmId>>;
+
+  void listen();
+  void follow(const Place& place);
+  void replace_ids(Ids ids);
+
+  IoObject& owner_;
+  CmEventSink& sink_;
   Tracer& tracer_;
+  Listen listen_;
   Endpoint local_;
-  std::vector<std::unique_ptr<verbs::CmId>> ids_;
+  Ids ids_;
+  /// These two are only for an address that is no wildcard.
+  std::optional<AddressWatch> watch_;
+  Place place_;
+  std::optional<Failure> interruption_;
 };
 
 /// Keeps an id that will be bound to `::` from claiming the IPv4 port too.
 void keep_to_one_family(verbs::CmId& id, const Endpoint& local, Tracer& tracer);
 
-/// Whether a listener at `local` serves `client`: on loopback, only this machine.
-bool admits(const Endpoint& local, const Endpoint& client) noexcept;
+/// Whether a listener at `local` serves `client`: on loopback, only this machine. Throws a
+/// `Failure` if that cannot be found out.
+bool admits(const Endpoint& local, const Endpoint& client);
+
+/// For a listener at `local`, before it takes the lock.
+void prepare_devices_for(const Endpoint& local);
 
 }  // namespace asio_rdma::detail

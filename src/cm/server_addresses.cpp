@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "device/addresses.hpp"
+#include "verbs/descriptor_limit.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -49,6 +50,8 @@ std::vector<Endpoint> look_up(const std::string& host, const std::string& servic
     error = thrown.code();
   }
   if (!found.empty()) return found;
+  // glibc may take a file that it could not open for one without the name.
+  verbs::require_free_descriptors("looking up '" + host + "'", 1);
   throw verbs::Failure(error ? error : asio::error::host_not_found,
                        "cannot look up '" + host + "', port '" + service + "'");
 }
@@ -60,9 +63,11 @@ bool is_this_machine(const Endpoint& endpoint) {
 
 std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
                                  const asio::ip::address& source) {
+  require_scope(source);
   std::vector<Endpoint> usable;
   const auto add = [&](const asio::ip::address& address, std::uint16_t port) {
-    const Endpoint endpoint(address, port);
+    const Endpoint endpoint(with_scope(address, scope_of(source)), port);
+    if (lacks_scope(endpoint.address())) return;
     if ((source.is_unspecified() || source.is_v4() == address.is_v4()) &&
         std::find(usable.begin(), usable.end(), endpoint) == usable.end()) {
       usable.push_back(endpoint);
@@ -76,6 +81,7 @@ std::vector<Endpoint> candidates(const std::vector<Endpoint>& named,
     }
   }
   if (!usable.empty()) return usable;
+  require_scope(named.front().address());
   throw verbs::Failure(asio::error::address_family_not_supported,
                        "cannot reach " + to_string(named.front()) + " from " + source.to_string());
 }

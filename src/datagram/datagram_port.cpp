@@ -23,7 +23,9 @@ void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options
   // Through an id of its own it gets the right partition and key, and hears of the device's
   // removal.
   id_ = std::make_shared<verbs::CmId>(engine.cm_events().channel(), RDMA_PS_UDP);
-  id_->bind(*Endpoint(to_endpoint(model.local_address()).address(), 0).data());
+  const asio::ip::address local = to_endpoint(model.local_address()).address();
+  interface_ = interface_of(local, verbs::DeviceContext::find(model).get());
+  id_->bind(*Endpoint(with_scope(local, interface_), 0).data());
   const verbs::DeviceContext::Pointer device = verbs::DeviceContext::open(*id_);
   require_datagrams(*device);
   domain_ = Domain::default_of(device);
@@ -41,7 +43,10 @@ void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options
   limits_ = queues_->limits();
   const ibv_port_attr port = device->query_port(id_->port_number());
   limits_.max_message_size = verbs::mtu_of(port);
-  if (port.link_layer != IBV_LINK_LAYER_ETHERNET) partition_ = model.partition();
+  if (port.link_layer != IBV_LINK_LAYER_ETHERNET) {
+    partition_ = model.partition();
+    interface_ = 0;  // InfiniBand's GIDs only look like link-local addresses.
+  }
   address_handles_.emplace(engine, domain_, id_->port_number(),
                            std::bind_front(&DatagramPort::on_address_handle, this));
   transfers_.emplace(socket_, queues_->sends(),
@@ -121,7 +126,8 @@ void DatagramPort::on_completion(const ibv_wc& completion) {
                       .lid = completion.slid,
                       .service_level = completion.sl,
                       .path_bits = completion.dlid_path_bits,
-                      .has_routing_header = (completion.wc_flags & IBV_WC_GRH) != 0});
+                      .has_routing_header = (completion.wc_flags & IBV_WC_GRH) != 0,
+                      .interface = interface_});
 }
 
 void DatagramPort::on_completions_lost(const Failure& failure) { socket_.mark_failed(failure); }

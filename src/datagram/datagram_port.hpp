@@ -32,6 +32,8 @@ class DatagramPort final : private CompletionSink {
   [[nodiscard]] std::uint32_t queue_pair_number() const noexcept {
     return queues_->queue_pair()->get()->qp_num;
   }
+  /// The scope of its peers' link-local addresses.
+  [[nodiscard]] unsigned interface() const noexcept { return interface_; }
   [[nodiscard]] std::size_t mtu() const noexcept { return limits_.max_message_size; }
   [[nodiscard]] ReceivePool& pool() const noexcept { return *queues_->receives(); }
   [[nodiscard]] AddressHandles& address_handles() noexcept { return *address_handles_; }
@@ -58,6 +60,7 @@ class DatagramPort final : private CompletionSink {
   std::unique_ptr<Queues> queues_;
   /// Only on InfiniBand, where a queue pair has one P_Key.
   std::optional<std::uint16_t> partition_;
+  unsigned interface_ = 0;
   std::optional<AddressHandles> address_handles_;
 };
 

@@ -44,7 +44,7 @@ void DatagramState::bind(const Endpoint& local) {
 
   Lock held = lock();
   CmEventSink& sink = *this;
-  ids_.emplace(engine(), sink, tracer_, local, [this](const Endpoint& endpoint) {
+  ids_.emplace(*this, sink, tracer_, local, [this](const Endpoint& endpoint) {
     std::unique_ptr<verbs::CmId> id;
     tracer_.call("rdma_create_id", [&] {
       id = std::make_unique<verbs::CmId>(engine().cm_events().channel(), RDMA_PS_UDP);
@@ -103,6 +103,7 @@ void DatagramState::on_cm_event(verbs::CmEvent event) {
   tracer_.event(event);
   if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
     return fail(device_removed("the socket's device"));
+  if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) return ids_->note_address_change();
   if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST) return;
   std::erase_if(device_openings_, [](const BlockingCall& call) { return !call.is_pending(); });
   if (device_openings_.size() >= max_requests_awaiting_a_device) return;
@@ -158,6 +159,10 @@ void DatagramState::start_send(DatagramTransfer& operation, const PeerPath* peer
 void DatagramState::catch_up() {
   finished_sidrs_.clear();
   if (pending_failure_) return fail(*pending_failure_);
+  if (ids_ && ids_->has_interruption() && !receives_.empty()) {
+    latest_failure_ = ids_->take_interruption();
+    complete_all(receives_, latest_failure_->code());
+  }
   for (const auto& port : ports_) {
     if (!pending_failure_) port->post_waiting();
   }
@@ -169,6 +174,7 @@ void DatagramState::start_receive(ReceiveOperation& operation) {
   if (stopped_) return complete(operation, stopped_);
   receives_.push(operation);
   match();
+  if (ids_->has_interruption()) request_visit();
 }
 
 void DatagramState::on_arrival(DatagramPort& port, const Arrival& arrival, const Origin& origin) {

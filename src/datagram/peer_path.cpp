@@ -53,7 +53,8 @@ DatagramPeer to_peer(const PeerPath& path) {
 }  // namespace detail
 
 asio::ip::address DatagramPeer::address() const {
-  return path_ ? detail::to_address(path_->gid) : asio::ip::address();
+  if (!path_) return {};
+  return detail::with_scope(detail::to_address(path_->gid), path_->interface);
 }
 
 std::uint32_t DatagramPeer::queue_pair_number() const noexcept {
@@ -80,6 +81,7 @@ DatagramPeer Datagram::sender() const {
       .queue_pair_number = origin_.queue_pair_number,
       .queue_key = RDMA_UDP_QKEY,
       .route = received,
+      .interface = origin_.interface,
   });
 }
 

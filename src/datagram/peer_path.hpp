@@ -23,6 +23,8 @@ struct PeerPath {
   std::uint32_t queue_pair_number = 0;
   std::uint32_t queue_key = 0;
   std::variant<ibv_ah_attr, Received> route;
+  /// The scope of a link-local address.
+  unsigned interface = 0;
 };
 
 DatagramPeer to_peer(const PeerPath& path);

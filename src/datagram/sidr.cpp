@@ -82,7 +82,8 @@ void Sidr::step(const verbs::CmEvent& event) {
                     .lid = event.path.dlid,
                     .queue_pair_number = event.queue_pair_number,
                     .queue_key = event.queue_key,
-                    .route = event.path};
+                    .route = event.path,
+                    .interface = port.interface()};
       if (event.path.is_global != 0) {
         std::copy_n(std::begin(event.path.grh.dgid.raw), path.gid.size(), path.gid.begin());
       }

@@ -12,20 +12,33 @@
 namespace asio_rdma::detail {
 namespace {
 
-std::vector<asio::ip::address> interface_addresses() {
+struct InterfaceAddress {
+  asio::ip::address address;
+  std::string interface;
+};
+
+std::vector<InterfaceAddress> interface_addresses() {
   ifaddrs* first = nullptr;
   verbs::check("getifaddrs", getifaddrs(&first));
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
 
-  std::vector<asio::ip::address> addresses;
+  std::vector<InterfaceAddress> addresses;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
     const auto family = entry->ifa_addr->sa_family;
     if (family == AF_INET || family == AF_INET6) {
-      addresses.push_back(to_endpoint(*entry->ifa_addr).address());
+      addresses.push_back({to_endpoint(*entry->ifa_addr).address(), entry->ifa_name});
     }
   }
   return addresses;
+}
+
+std::vector<InterfaceAddress> holders_of(const asio::ip::address& address) {
+  std::vector<InterfaceAddress> holders = interface_addresses();
+  std::erase_if(holders, [&](const InterfaceAddress& entry) {
+    return entry.address != with_scope(address, scope_of(entry.address));
+  });
+  return holders;
 }
 
 }  // namespace
@@ -55,26 +68,53 @@ std::string to_string(const Endpoint& endpoint) {
   return endpoint.address().is_v4() ? address + ":" + port : "[" + address + "]:" + port;
 }
 
-bool is_own_address(const asio::ip::address& address) {
-  // The scope of a link-local address is not compared: a request may not carry it.
-  const auto matches = [&](const asio::ip::address& own) {
-    if (own.is_v4() || address.is_v4()) return own == address;
-    return own.to_v6().to_bytes() == address.to_v6().to_bytes();
-  };
-  const std::vector<asio::ip::address> addresses = interface_addresses();
-  return std::any_of(addresses.begin(), addresses.end(), matches);
+bool is_own_address(const asio::ip::address& address) { return !holders_of(address).empty(); }
+
+unsigned scope_of(const asio::ip::address& address) noexcept {
+  return address.is_v6() ? address.to_v6().scope_id() : 0;
+}
+
+bool lacks_scope(const asio::ip::address& address) noexcept {
+  return address.is_v6() && address.to_v6().is_link_local() && scope_of(address) == 0;
+}
+
+asio::ip::address with_scope(const asio::ip::address& address, unsigned interface) noexcept {
+  if (!lacks_scope(address)) return address;
+  return asio::ip::address_v6(address.to_v6().to_bytes(), interface);
+}
+
+void require_scope(const asio::ip::address& address) {
+  if (!lacks_scope(address)) return;
+  const std::string text = address.to_string();
+  throw verbs::Failure(asio::error::invalid_argument,
+                       text + " is link-local, so it needs a scope: write " + text +
+                           "%INTERFACE, with this machine's interface on that link");
+}
+
+unsigned interface_of(const asio::ip::address& own, const verbs::DeviceContext* device) {
+  const std::vector<InterfaceAddress> holders = holders_of(own);
+  if (holders.empty()) return 0;
+  if (holders.size() > 1 && device != nullptr) {
+    for (const ibv_gid_entry& gid : device->query_gids()) {
+      for (const InterfaceAddress& holder : holders) {
+        if (if_nametoindex(holder.interface.c_str()) == gid.ndev_ifindex) return gid.ndev_ifindex;
+      }
+    }
+  }
+  return if_nametoindex(holders.front().interface.c_str());
 }
 
 std::vector<RdmaAddress> rdma_addresses() {
   const auto channel = std::make_shared<verbs::EventChannel>();
   std::vector<RdmaAddress> usable;
-  for (const asio::ip::address& address : interface_addresses()) {
+  for (const InterfaceAddress& entry : interface_addresses()) {
+    const asio::ip::address& address = entry.address;
     if (address.is_loopback()) continue;
     // Binding is the one test that holds on every transport.
     verbs::CmId id(channel);
-    error_code error;
-    verbs::capture(error, [&] { id.bind(*Endpoint(address, 0).data()); });
-    if (error || id.device() == nullptr) continue;
+    const auto failure = verbs::failure_of([&] { id.bind(*Endpoint(address, 0).data()); });
+    if (failure && failure->system_number() == EMFILE) throw verbs::Failure(*failure);
+    if (failure || id.device() == nullptr) continue;
     const auto worse = std::find_if(usable.begin(), usable.end(), [&](const RdmaAddress& each) {
       return rank(each.address) > rank(address);
     });
@@ -84,11 +124,12 @@ std::vector<RdmaAddress> rdma_addresses() {
 }
 
 verbs::Failure not_rdma(const std::string& figures) {
-  error_code ignored;
+  error_code error;
   std::string list;
-  for (const RdmaAddress& entry : verbs::capture(ignored, rdma_addresses)) {
+  for (const RdmaAddress& entry : verbs::capture(error, rdma_addresses)) {
     list += (list.empty() ? "" : ", ") + entry.address.to_string() + " on " + entry.device;
   }
+  if (error == asio::error::no_descriptors) return {error::address_not_rdma, figures};
   return {error::address_not_rdma,
           figures + (list.empty() ? " (no address of this machine has an RDMA device)"
                                   : " (this machine's RDMA addresses are " + list + ")")};

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
@@ -25,6 +26,19 @@ int rank(const asio::ip::address& address);
 std::string to_string(const Endpoint& endpoint);
 
 bool is_own_address(const asio::ip::address& address);
+
+/// The index of the interface that an IPv6 address names, or 0.
+unsigned scope_of(const asio::ip::address& address) noexcept;
+/// Whether `address` is link-local, and names no interface. rdma_cm reports them all so.
+bool lacks_scope(const asio::ip::address& address) noexcept;
+/// Changes only an address that lacks its scope.
+asio::ip::address with_scope(const asio::ip::address& address, unsigned interface) noexcept;
+/// Throws `invalid_argument` for an address that lacks its scope.
+void require_scope(const asio::ip::address& address);
+
+/// The index of the interface that has this machine's address `own`, or 0. If several have it, one
+/// of `device` is preferred. Slow.
+unsigned interface_of(const asio::ip::address& own, const verbs::DeviceContext* device = nullptr);
 
 struct RdmaAddress {
   asio::ip::address address;

@@ -17,8 +17,10 @@ namespace {
 constexpr std::uint32_t usual_largest_message = 1U << 30;
 
 const detail::DeviceFacts& facts_or_none(const detail::DeviceFacts* facts) noexcept {
-  static const detail::DeviceFacts none;
-  return facts != nullptr ? *facts : none;
+  // Never destroyed, for a global's destructor, and made without the heap.
+  alignas(detail::DeviceFacts) static std::array<std::byte, sizeof(detail::DeviceFacts)> storage;
+  static const auto* const none = new (storage.data()) detail::DeviceFacts;
+  return facts != nullptr ? *facts : *none;
 }
 
 Transport transport_of(const verbs::DeviceContext& context, const ibv_port_attr& port) noexcept {

@@ -47,7 +47,7 @@ constexpr std::array purposes{
     Purpose{"RDMA_CM_EVENT_ESTABLISHED", "both ends are ready"},
     Purpose{"RDMA_CM_EVENT_DISCONNECTED", "the peer has left"},
     Purpose{"RDMA_CM_EVENT_DEVICE_REMOVAL", "the device is going away"},
-    Purpose{"RDMA_CM_EVENT_ADDR_CHANGE", "the interface changed; only a hint"},
+    Purpose{"RDMA_CM_EVENT_ADDR_CHANGE", "a bond failed over; a listener follows its address"},
     Purpose{"RDMA_CM_EVENT_TIMEWAIT_EXIT", "no packet of it is in flight any more"},
     Purpose{"RESET", "just made; it can do nothing yet"},
     Purpose{"INIT", "receives may be posted"},

@@ -11,9 +11,14 @@ namespace asio_rdma {
 namespace detail {
 
 std::shared_ptr<Domain> Domain::default_of(const verbs::DeviceContext::Pointer& context) {
-  // Weak, so that an unused device can be removed.
-  static std::mutex mutex;
-  static std::map<const verbs::DeviceContext*, std::weak_ptr<Domain>> defaults;
+  struct Defaults {
+    std::mutex mutex;
+    /// Weak, so that an unused device can be removed.
+    std::map<const verbs::DeviceContext*, std::weak_ptr<Domain>> domains;
+  };
+  // Never destroyed, since a global's destructor or another thread may connect during exit().
+  static auto* const instance = new Defaults;
+  auto& [mutex, defaults] = *instance;
 
   const std::lock_guard lock(mutex);
   std::erase_if(defaults, [](const auto& entry) { return entry.second.expired(); });

@@ -20,6 +20,17 @@ void AcceptQueue::complete_all(error_code error) noexcept {
   while (!accepts_.empty()) complete(accepts_.begin(), error);
 }
 
+void AcceptQueue::fail_all(const Failure& failure) {
+  for (const Accept& accept : accepts_) {
+    failure_of([&] {
+      accept.adopt({.engine = owner_.shared_engine(),
+                    .on_named_context = accept.wanted == owner_.shared_engine(),
+                    .failure = failure});
+    });
+  }
+  complete_all(failure.code());
+}
+
 void AcceptQueue::complete(std::list<Accept>::iterator accept, error_code error) noexcept {
   owner_.complete(*accept->operation, error);
   by_operation_.erase(accept->operation);

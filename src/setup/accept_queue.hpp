@@ -22,6 +22,9 @@ class AcceptQueue {
   void push(Operation& operation, std::shared_ptr<Engine> wanted, Adopt adopt);
   void cancel(Cancellation which) noexcept;
   void complete_all(error_code error) noexcept;
+  /// Each accept gets a closed object that has the diagnostic.
+  void fail_all(const Failure& failure);
+  [[nodiscard]] bool empty() const noexcept { return accepts_.empty(); }
 
   /// Gives the finished handshakes of `listener` to the accepts, and has it begin more. The
   /// reference must last as long as the owner, but may become empty.

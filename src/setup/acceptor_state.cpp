@@ -11,6 +11,7 @@ std::shared_ptr<AcceptorState> AcceptorState::listen(const IoExecutor& io, const
   validate(plan.options, PrivateData::max_accept_size);
   auto state = std::make_shared<AcceptorState>(Engine::of(io.executor), plan.options);
   open_cm_channel(state->engine());
+  prepare_devices_for(local);
   const Lock held = state->lock();
   state->local_ = state->listener_.emplace(*state, local, plan).local_endpoint();
   state->retain();
@@ -45,6 +46,24 @@ void AcceptorState::catch_up() {
   if (listener_->failure()) return fail(Failure(*listener_->failure()));
   hand_out_requests();
   accepts_.serve(listener_);
+  if (listener_->has_interruption() && !(accepts_.empty() && request_operations_.empty())) {
+    fail_pending(*listener_->take_interruption());
+  }
+}
+
+void AcceptorState::fail_pending(const Failure& failure) {
+  while (!request_operations_.empty()) {
+    RequestOperation& operation = request_operations_.pop();
+    failure_of([&] { Internals::setup(operation.result).diagnostic = failure.what(); });
+    complete(operation, failure.code());
+  }
+  accepts_.fail_all(failure);
+}
+
+void AcceptorState::fail(const Failure& failure) {
+  // At the context's end nobody is left to read a diagnostic.
+  if (failure.code() != asio::error::operation_aborted) fail_pending(failure);
+  stop(failure.code(), failure.code());
 }
 
 void AcceptorState::hand_out_requests() {

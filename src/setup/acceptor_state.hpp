@@ -31,11 +31,12 @@ class AcceptorState final : public IoObject {
   [[nodiscard]] const Endpoint& local_endpoint() const noexcept { return local_; }
 
   void cancel(Cancellation which) override;
-  void fail(const Failure& failure) override { stop(failure.code(), failure.code()); }
+  void fail(const Failure& failure) override;
 
  private:
   void catch_up() override;
   void hand_out_requests();
+  void fail_pending(const Failure& failure);
   void stop(error_code for_pending, error_code for_later);
 
   ConnectionOptions options_;

@@ -37,10 +37,15 @@ Attempt::~Attempt() {
 
 void Attempt::open_device(Then then) {
   parts_->device = verbs::DeviceContext::find(id());
-  if (parts_->device) return then();
-  run_on_pool(
-      BlockingPool::this_machine,
-      [](Parts& parts) { parts.device = verbs::DeviceContext::open(*parts.id); }, std::move(then));
+  const asio::ip::address local = to_endpoint(id().local_address()).address();
+  const bool needs_interface =
+      lacks_scope(local) || lacks_scope(to_endpoint(id().remote_address()).address());
+  if (parts_->device && !needs_interface) return then();
+  const auto calls = [local, needs_interface](Parts& parts) {
+    parts.device = verbs::DeviceContext::open(*parts.id);
+    if (needs_interface) parts.interface = interface_of(local, parts.device.get());
+  };
+  run_on_pool(BlockingPool::this_machine, calls, std::move(then));
 }
 
 void Attempt::make_queues(const SetupPlan& plan, Calls calls, Then then) {

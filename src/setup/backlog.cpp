@@ -21,10 +21,11 @@ Backlog::Decision Backlog::decide(const Load& load, Clock::time_point now) noexc
   if (load.program_takes_requests && held >= load.accepts && !has_stalled) {
     return {.ask_again = stalls_at};
   }
-  if (held >= capacity_ || (load.lacks_memory && held != 0)) {
+  if (held >= capacity_ || (load.lacks_room && held != 0)) {
     if (load.handshakes == 0) return {};
     const Clock::time_point evict_at = last_progress_ + eviction_timeout;
-    if (now < evict_at) return {.ask_again = evict_at};
+    const bool is_overtaken = expiry(load.oldest_began, eviction_timeout) <= latest_success_began_;
+    if (now < evict_at && !is_overtaken) return {.ask_again = evict_at};
     last_progress_ = now;
     follows_eviction_ = true;
     return {Step::evict_oldest};

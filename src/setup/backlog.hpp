@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <asio_rdma/connection_options.hpp>
 #include <cstddef>
 
@@ -14,7 +15,8 @@ class Backlog {
   /// A client that has not answered for this long no longer stands for an accept, and the newest
   /// clients then take turns with the oldest.
   static constexpr std::chrono::milliseconds stall_timeout{200};
-  /// When the backlog is full and nothing has moved for this long, its oldest handshake must go.
+  /// When the backlog is full, its oldest handshake must go once nothing has moved for this long,
+  /// or once a handshake that began this much later has succeeded.
   static constexpr std::chrono::milliseconds eviction_timeout{500};
 
   struct Load {
@@ -27,8 +29,8 @@ class Backlog {
     Clock::time_point oldest_began = never;
     /// One handshake at a time makes its queues, so clients are answered in order.
     bool is_preparing = false;
-    /// The latest handshake found no locked memory.
-    bool lacks_memory = false;
+    /// The latest handshake found no locked memory, descriptor or queue.
+    bool lacks_room = false;
     /// The program looks at some requests itself, so none may be accepted unasked.
     bool program_takes_requests = false;
   };
@@ -51,10 +53,14 @@ class Backlog {
   /// The caller carries the step out, and asks again.
   Decision decide(const Load& load, Clock::time_point now) noexcept;
   void note_handshake_ended(Clock::time_point now) noexcept { last_progress_ = now; }
+  void note_established(Clock::time_point began) noexcept {
+    latest_success_began_ = std::max(latest_success_began_, began);
+  }
 
  private:
   std::size_t capacity_;
   Clock::time_point last_progress_;
+  Clock::time_point latest_success_began_;
   bool took_newest_ = false;
   bool follows_eviction_ = false;
 };

@@ -67,6 +67,8 @@ void ClientHandshake::resolve_route() {
   verbs::CmId& id = attempt_->id();
   info_.device = detail::describe(*device());
   info_.local = to_endpoint(id.local_address());
+  add_scope(scope_of(info_.remote.address()));
+  add_scope(attempt_->parts().interface);
 
   // The path fixes both options, so they come first.
   set_type_of_service(id, plan_.options.tuning, tracer_);
@@ -139,7 +141,7 @@ void ClientHandshake::on_failed_call(const Failure& failure) {
       machine_.may_try_another_port()) {
     return step(Input::source_port_taken);
   }
-  if (failure.code() == error::no_device) return fail(failure);
+  if (failure.code() == error::no_device || number == EMFILE) return fail(failure);
   if ((number == EADDRNOTAVAIL || number == ENODEV) && !source_.is_unspecified()) {
     return fail(Failure(error::address_not_rdma, "cannot connect from " + source_.to_string()));
   }
@@ -147,9 +149,12 @@ void ClientHandshake::on_failed_call(const Failure& failure) {
 }
 
 Failure ClientHandshake::explain_timeout(Clock::duration limit) const {
+  const bool shares_ports_with_tcp =
+      machine_.state() == State::connecting && !attempt_->behaviour().has_infiniband_handshake;
   return {asio::error::timed_out,
           "no answer from " + to_string(info_.remote) + " within " + to_string(limit) +
-              " (connect_timeout); its host may be down, or its program not accepting"};
+              " (connect_timeout); its host may be down, or its program not accepting" +
+              (shares_ports_with_tcp ? ", or a TCP service may have that port" : "")};
 }
 
 }  // namespace asio_rdma::detail

@@ -2,6 +2,8 @@
 
 #include "setup/direct_setup.hpp"
 
+#include <net/if.h>
+
 #include <bit>
 #include <random>
 
@@ -45,6 +47,7 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
   const bool needs_gid = port.lid != 0 && (native.flags & IBV_QPF_GRH_REQUIRED) != 0;
   const std::optional<GidEntry> gid =
       choose_gid(port, needs_gid ? direct.gid_index.value_or(0) : direct.gid_index, is_own_address);
+  if (gid) interface_ = if_nametoindex(gid->interface.c_str());
   direct_ = direct;
   direct_.gid_index = gid ? std::optional(gid->index) : std::nullopt;
 
@@ -84,10 +87,10 @@ void DirectSetup::connect(const QueuePairAddress& remote, Connection& connection
   const Lock held = lock();
   if (!parts_) throw Failure(asio::error::bad_descriptor, "the DirectConnector has been used");
   validate(remote, local_);
-  const Endpoint peer(to_address(remote.gid), 0);
-  SetupResult result{
-      .engine = shared_engine(),
-      .info = {{to_address(local_.gid), 0}, peer, parts_->domain->description(), {}}};
+  const Endpoint own(with_scope(to_address(local_.gid), interface_), 0);
+  const Endpoint peer(with_scope(to_address(remote.gid), interface_), 0);
+  SetupResult result{.engine = shared_engine(),
+                     .info = {own, peer, parts_->domain->description(), {}}};
   // Its slow step runs without the lock, where the engine must not take the queues away.
   release();
   Tracer tracer = std::exchange(parts_->tracer, parts_->tracer.for_pool());

@@ -34,6 +34,8 @@ class DirectSetup final : public IoObject {
   std::optional<Established> parts_;
   DirectOptions direct_;
   QueuePairAddress local_;
+  /// The local GID's, as the scope of link-local addresses. InfiniBand has none.
+  unsigned interface_ = 0;
 };
 
 }  // namespace asio_rdma::detail

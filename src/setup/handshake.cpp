@@ -1,6 +1,7 @@
 #include "setup/handshake.hpp"
 
 #include "cm/cm_failures.hpp"
+#include "device/addresses.hpp"
 
 namespace asio_rdma::detail {
 
@@ -42,6 +43,11 @@ void Handshake::fail(const Failure& failure) {
 void Handshake::reject(const PrivateData& /*data*/) {
   report_ = nullptr;
   fail(Failure(asio::error::operation_aborted, "the handshake was cancelled"));
+}
+
+void Handshake::add_scope(unsigned interface) noexcept {
+  info_.local.address(with_scope(info_.local.address(), interface));
+  info_.remote.address(with_scope(info_.remote.address(), interface));
 }
 
 bool Handshake::handle_common_event(const verbs::CmEvent& event) {

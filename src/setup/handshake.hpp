@@ -31,6 +31,9 @@ class Handshake : protected Attempt::Owner {
   /// Gives up, and reports `failure`.
   void fail(const Failure& failure);
 
+  /// For those of its two addresses that are link-local, and have none yet.
+  void add_scope(unsigned interface) noexcept;
+
   [[nodiscard]] virtual std::size_t max_private_data() const noexcept = 0;
   [[nodiscard]] const ConnectionInfo& info() const noexcept { return info_; }
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }

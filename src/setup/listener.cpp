@@ -1,8 +1,10 @@
 #include "setup/listener.hpp"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "cm/cm_failures.hpp"
+#include "device/addresses.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -16,7 +18,11 @@ Backlog backlog_for(const SetupPlan& plan) {
                                std::min<std::size_t>(options.receive_buffer_size, 1U << 31);
   rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_MEMLOCK, &locked);
-  return {options.backlog,
+  // A handshake whose context is not known yet takes a descriptor.
+  BacklogOptions bounds = options.backlog;
+  bounds.max_handshakes =
+      std::min(bounds.max_handshakes, static_cast<std::size_t>(getdtablesize()) / 4);
+  return {bounds,
           (options.shared_receive_queue ? 0 : receives) +
               (plan.protocol ? plan.protocol->pinned_bytes() : 0),
           locked.rlim_cur};
@@ -30,7 +36,7 @@ Listener::Listener(IoObject& owner, const Endpoint& local, SetupPlan plan)
       tracer_(owner.engine()),
       backlog_(backlog_for(plan_)),
       ask_again_([this] { owner_.request_visit(); }),
-      ids_(owner.engine(), *this, tracer_, local, [this](const Endpoint& endpoint) {
+      ids_(owner, *this, tracer_, local, [this](const Endpoint& endpoint) {
         return ServerHandshake::listen(owner_.engine(), endpoint, max_waiting_requests,
                                        plan_.options.tuning, tracer_);
       }) {}
@@ -46,6 +52,7 @@ void Listener::on_cm_event(verbs::CmEvent event) {
     return;
   }
   tracer_.event(event);
+  if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) return ids_.note_address_change();
   if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) return;
   failure_ = device_removed("the listener's device");
   owner_.request_visit();
@@ -53,11 +60,13 @@ void Listener::on_cm_event(verbs::CmEvent event) {
 
 void Listener::on_request(verbs::CmEvent event) {
   auto handshake = std::make_unique<ServerHandshake>(owner_.engine(), std::move(event));
+  handshake->add_scope(scope_of(local_endpoint().address()));
   // The kernel's backlog counts only the requests that we have not fetched.
-  if (waiting_.size() >= max_waiting_requests ||
-      !admits(local_endpoint(), handshake->info().remote)) {
-    return handshake->reject({});
-  }
+  bool is_admitted = waiting_.size() < max_waiting_requests;
+  const auto failure = failure_of(
+      [&] { is_admitted = is_admitted && admits(local_endpoint(), handshake->info().remote); });
+  if (!is_admitted) return handshake->reject({});
+  if (failure) handshake->fail(*failure);
   waiting_.push_back({std::move(handshake)});
   waiting_.back().handshake->open_device([this] { owner_.request_visit(); });
 }
@@ -70,7 +79,7 @@ void Listener::advance(const Demand& demand) {
         return owner_.engine().deadlines().set(ask_again_, decision.ask_again);
       case Backlog::Step::evict_oldest:
         under_way_.pop_front();
-        lacks_memory_ = false;
+        lacks_room_ = false;
         break;
       case Backlog::Step::begin_newest:
         if (waiting_.back().handshake->has_device_or_failure()) {
@@ -93,7 +102,7 @@ Backlog::Load Listener::load_for(const Demand& demand) const noexcept {
       .connections = finished_.size(),
       .oldest_began = under_way_.empty() ? never : under_way_.front().began,
       .is_preparing = preparing_ != nullptr,
-      .lacks_memory = lacks_memory_,
+      .lacks_room = lacks_room_,
       .program_takes_requests = program_takes_requests_,
   };
 }
@@ -102,7 +111,7 @@ void Listener::begin_handshake(Clients::iterator client, const Demand& demand) {
   const std::size_t held = under_way_.size() + finished_.size();
   SetupPlan plan = plan_;
   plan.serving = held < demand.accepts ? demand.serving : demand.serving_ahead;
-  lacks_memory_ = false;
+  lacks_room_ = false;
   client->began = Clock::now();
   under_way_.splice(under_way_.end(), waiting_, client);
 
@@ -112,14 +121,15 @@ void Listener::begin_handshake(Clients::iterator client, const Demand& demand) {
     preparing_ = nullptr;
     owner_.request_visit();
   });
-  // Memory that only the backlog has used up comes free again, and the client can wait for that.
+  // Room that only the backlog has used up comes free again, and the client can wait for that.
   handshake.allow_postponing(held == 0 ? Handshake::Report() : [this, client] {
-    lacks_memory_ = true;
+    lacks_room_ = true;
     move(client, waiting_, waiting_.begin());
   });
   handshake.proceed(std::move(plan), plan_.options.connect_timeout, [this, client] {
-    lacks_memory_ = false;
+    lacks_room_ = false;
     backlog_.note_handshake_ended(Clock::now());
+    if (!client->handshake->failure()) backlog_.note_established(client->began);
     move(client, finished_, finished_.end());
   });
 }

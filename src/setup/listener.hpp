@@ -38,6 +38,10 @@ class Listener final : private CmEventSink {
   [[nodiscard]] ServerHandshake* next_finished();
   std::unique_ptr<ServerHandshake> take_finished();
 
+  /// As for `ListeningIds`: the listener stays, and may hear clients again.
+  [[nodiscard]] bool has_interruption() const noexcept { return ids_.has_interruption(); }
+  std::optional<Failure> take_interruption() noexcept { return ids_.take_interruption(); }
+
   /// Set once no more clients can come. The owner then destroys the listener.
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
   [[nodiscard]] const Endpoint& local_endpoint() const noexcept { return ids_.local_endpoint(); }
@@ -67,7 +71,7 @@ class Listener final : private CmEventSink {
   Clients under_way_;
   Clients finished_;
   const ServerHandshake* preparing_ = nullptr;
-  bool lacks_memory_ = false;
+  bool lacks_room_ = false;
   bool program_takes_requests_ = false;
   std::optional<Failure> failure_;
 };

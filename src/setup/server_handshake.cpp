@@ -19,6 +19,14 @@
 #include "device/device_facts.hpp"
 
 namespace asio_rdma::detail {
+namespace {
+
+bool is_lack_of_room(error_code error) noexcept {
+  return error == error::locked_memory_limit || error == asio::error::no_descriptors ||
+         error == error::device_limit;
+}
+
+}  // namespace
 
 std::unique_ptr<verbs::CmId> ServerHandshake::listen(Engine& engine, const Endpoint& local,
                                                      int backlog, const Tuning& tuning,
@@ -49,9 +57,11 @@ ServerHandshake::ServerHandshake(Engine& engine, verbs::CmEvent request)
 
 void ServerHandshake::open_device(Report report) {
   begin(Input::irrelevant, {}, {}, std::move(report));
+  if (!attempt_) return;
   const auto failure = failure_of([this] {
     attempt_->open_device([this] {
       info_.device = detail::describe(*device());
+      add_scope(attempt_->parts().interface);
       this->report();
     });
   });
@@ -136,7 +146,7 @@ void ServerHandshake::on_event(verbs::CmEvent event) {
 
 void ServerHandshake::on_failed_call(const Failure& failure) {
   if (!attempt_) return;
-  if (failure.code() == error::locked_memory_limit && on_postponed_) {
+  if (on_postponed_ && is_lack_of_room(failure.code())) {
     attempt_->drop_queues();
     machine_ = SetupMachine(State::requested);
     begin(Input::irrelevant, {}, {}, nullptr);

@@ -22,7 +22,8 @@ class ServerHandshake final : public Handshake {
   void reject(const PrivateData& data) override;
 
   /// Both come before `proceed`. `on_reply` hears that this end's work is done. With
-  /// `on_postponed`, a lack of locked memory is no failure: `proceed` may then be called again.
+  /// `on_postponed`, a lack of locked memory, descriptors or queues is no failure: `proceed` may
+  /// then be called again.
   void notify_reply(Report on_reply) { on_reply_ = std::move(on_reply); }
   void allow_postponing(Report on_postponed) { on_postponed_ = std::move(on_postponed); }
 

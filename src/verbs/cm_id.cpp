@@ -3,6 +3,7 @@
 #include <atomic>
 #include <boost/endian/conversion.hpp>
 
+#include "verbs/descriptor_limit.hpp"
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
 #include "verbs/sigpipe_guard.hpp"
@@ -33,7 +34,8 @@ rdma_conn_param to_native(const HandshakeParameters& parameters) noexcept {
 template <class Function, class... Arguments>
 void call(std::string_view name, Function function, Arguments... arguments) {
   refuse_in_forked_child();
-  check(name, function(arguments...));
+  const int result = function(arguments...);
+  if (result != 0) fail_call(name, true_reason(reason_for(result)));
 }
 
 /// For the calls that send something to the peer.

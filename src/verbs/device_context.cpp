@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <map>
 #include <mutex>
 #include <new>
 
 #include "verbs/cm_id.hpp"
+#include "verbs/descriptor_limit.hpp"
 #include "verbs/failure.hpp"
 #include "verbs/fork_guard.hpp"
 
@@ -47,6 +49,16 @@ class OpenDevices {
   std::map<const ibv_context*, std::weak_ptr<const DeviceContext>> devices_;
 };
 
+std::size_t count_device_files() {
+  std::size_t count = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator file("/dev/infiniband", error), end;
+       !error && file != end; file.increment(error)) {
+    if (file->path().filename().native().starts_with("uverbs")) ++count;
+  }
+  return count;
+}
+
 DeviceContext::Pointer only(const std::vector<DeviceContext::Pointer>& found) {
   if (found.empty()) throw Failure(error::device_removed, "the device is no longer listed");
   return found.front();
@@ -67,13 +79,25 @@ DeviceContext::List DeviceContext::list_of(ibv_context* context) {
   return list;
 }
 
+// A listing opens every device, and librdmacm takes one that it cannot open for dead.
+DeviceContext::List DeviceContext::list_all(int& count) {
+  static std::atomic<std::size_t> opened{0};
+  begin_use();
+  const std::size_t files = count_device_files();
+  const std::size_t unopened = files - std::min<std::size_t>(files, opened);
+  require_free_descriptors("rdma_get_devices",
+                           std::max(descriptors_for_listing, unopened * descriptors_for_a_device));
+  errno = 0;
+  List list(rdma_get_devices(&count));
+  if (!list && errno != ENODEV) fail_call("rdma_get_devices", errno);
+  opened = static_cast<std::size_t>(count);
+  return list;
+}
+
 template <class Predicate>
 std::vector<DeviceContext::Pointer> DeviceContext::open_if(Predicate wanted) {
-  begin_use();
   int count = 0;
-  errno = 0;
-  const List list(rdma_get_devices(&count));
-  if (!list && errno != ENODEV) fail_call("rdma_get_devices", errno);
+  const List list = list_all(count);
 
   std::vector<Pointer> found;
   for (auto left = static_cast<std::size_t>(count); left-- > 0;) {
@@ -119,9 +143,12 @@ DeviceContext::Pointer DeviceContext::open(const std::string& name) {
   return only(open_if([&](const ibv_context& listed) { return name == listed.device->name; }));
 }
 
-void DeviceContext::forget_removed() noexcept {
-  if (!in_forked_child()) List{rdma_get_devices(nullptr)};  // NOLINT(bugprone-unused-raii)
+void DeviceContext::open_ahead() {
+  int count = 0;
+  const List list = list_all(count);
 }
+
+void DeviceContext::forget_removed() noexcept { failure_of(open_ahead); }
 
 DeviceContext::DeviceContext(ibv_context* context) : reference_(list_of(context)) {
   check("ibv_query_device", ibv_query_device(context, &attributes_));

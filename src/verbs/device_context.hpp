@@ -32,6 +32,10 @@ class DeviceContext {
   /// Every id calls it last. See the destructor.
   static void note_end_of(const CmId& id) noexcept;
 
+  /// Has librdmacm open every device now. It would otherwise open one for its first request, and
+  /// drop that request in silence if no descriptor were free.
+  static void open_ahead();
+
   /// Has librdmacm notice removed devices, so that it closes them once they are unused. A software
   /// device's removal waits for that.
   static void forget_removed() noexcept;
@@ -68,6 +72,7 @@ class DeviceContext {
   using List = std::unique_ptr<ibv_context*[], Release>;  // NOLINT(modernize-avoid-c-arrays)
 
   static List list_of(ibv_context* context);
+  static List list_all(int& count);
   template <class Predicate>
   static std::vector<Pointer> open_if(Predicate wanted);
 

@@ -4,6 +4,7 @@
 
 #include "verbs/cm_id.hpp"
 #include "verbs/descriptor.hpp"
+#include "verbs/descriptor_limit.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::verbs {
@@ -14,7 +15,7 @@ EventChannel::EventChannel() {
   begin_use();
   channel_.reset(rdma_create_event_channel());
   if (!channel_) {
-    const int number = errno;
+    const int number = true_reason(errno);
     if (number == ENODEV || number == ENOENT || number == ENOSYS || number == EPERM ||
         number == EACCES) {
       throw Failure(error::no_device,
@@ -42,7 +43,7 @@ std::optional<CmEvent> EventChannel::next_event() {
   CmEvent event;
   event.type = original->event;
   // When librdmacm's own follow-up to an event fails, the status is -1 and the reason is in errno.
-  event.status = original->status == -1 && number != 0 ? -number : original->status;
+  event.status = original->status == -1 && number != 0 ? -true_reason(number) : original->status;
   // A request's new id starts out with its listener's context.
   event.serial = CmId::serial_of(*original->id);
 

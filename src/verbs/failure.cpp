@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
@@ -27,7 +28,18 @@ std::string in_kibibytes(std::size_t bytes) {
   return std::to_string((bytes + kibibyte - 1) / kibibyte) + " KiB";
 }
 
+std::atomic<uid_t> first_user{0};
+
+// The kernel takes commands only from the credentials that opened the descriptor.
+bool is_refused_to_new_user(std::string_view call) noexcept {
+  if (call == "rdma_create_id" || call == "rdma_get_cm_event") return true;
+  // These follow rdma_create_id at once, and have reasons of their own for EACCES.
+  return call != "rdma_bind_addr" && call != "rdma_resolve_addr" && geteuid() != first_user;
+}
+
 }  // namespace
+
+void note_user() noexcept { first_user = geteuid(); }
 
 const Failure& out_of_memory() {
   // Never destroyed, since a global's destructor may still use the library.
@@ -45,6 +57,18 @@ void fail_call(std::string_view call, int number) {
   const std::string figures = std::string(call) + " failed";
   // Hardware answers every call with EIO once it has been cut off.
   if (number == EIO) throw Failure(error::device_removed, figures, number);
+  if (number == EMFILE) {
+    throw Failure(system_code(number),
+                  figures + " at the limit of " + std::to_string(getdtablesize()) +
+                      " descriptors; close some, or raise it with 'ulimit -n'",
+                  number);
+  }
+  if (number == EACCES && is_refused_to_new_user(call)) {
+    throw Failure(error::user_changed,
+                  figures + " as user " + std::to_string(geteuid()) + ", and user " +
+                      std::to_string(first_user) + " began to use RDMA",
+                  number);
+  }
   if (number == 0) throw Failure(error::adapter_failure, figures + ", and gave no reason");
   throw Failure(system_code(number), figures, number);
 }

@@ -40,6 +40,9 @@ inline error_code system_code(int number) noexcept {
 /// The reason for a result that is not 0: providers return -1, `errno`, or its negative.
 int reason_for(int result) noexcept;
 
+/// Remembers who opens the devices, for explaining what fails after a change of user.
+void note_user() noexcept;
+
 /// Throws for a call that failed with the `errno` value `number`.
 [[noreturn]] void fail_call(std::string_view call, int number);
 

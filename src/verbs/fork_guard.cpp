@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 #include <pthread.h>
 
+#include "verbs/descriptor_limit.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::verbs {
@@ -13,6 +14,8 @@ void fail_forked() { throw Failure(error::forked, "this process is a forked chil
 
 void begin_use() {
   [[maybe_unused]] static const bool prepared = [] {
+    require_free_descriptors("loading rdma-core's providers", descriptors_for_listing);
+    note_user();
     pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
     // Before Linux 5.13 a fork could move pinned pages away from under the adapter. This fails if
     // other code has registered memory already, and then nothing more can be done.

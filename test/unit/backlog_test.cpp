@@ -55,6 +55,17 @@ TEST_CASE("a full backlog gives up its oldest client only once nothing has moved
   CHECK(backlog.decide(load, start_of_test + 1h).step == Step::wait);
 }
 
+TEST_CASE("a full backlog gives up at once a client that a much later one has overtaken") {
+  Backlog backlog = backlog_of(2);
+  Backlog::Load load{.accepts = 1, .waiting_requests = 3, .handshakes = 2};
+  load.oldest_began = start_of_test;
+  backlog.note_handshake_ended(start_of_test + 600ms);
+  backlog.note_established(start_of_test + 499ms);
+  CHECK(backlog.decide(load, start_of_test + 600ms).step == Step::wait);
+  backlog.note_established(start_of_test + 500ms);
+  CHECK(backlog.decide(load, start_of_test + 600ms).step == Step::evict_oldest);
+}
+
 TEST_CASE("with any mix of clients the bound holds, and every healthy client gets through") {
   struct Client {
     bool stalls;
