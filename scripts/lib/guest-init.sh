@@ -114,6 +114,8 @@ hostname with-rdma
 load_modules
 mount_files
 make_device
+# Soft-iWARP's users ask sock_diag for its sockets. Outside a guest the kernel loads that module by itself.
+[ "$flavour" != iwarp ] || on_host_files modprobe -C /dev/null -d /run/guest-kernel tcp_diag || true
 mkdir /sys/fs/cgroup/job
 # shellcheck disable=SC3045  # busybox has both.
 ulimit -l unlimited && ulimit -n 65536

@@ -143,6 +143,9 @@ void ConnectionState::add_to(FailureContext& context) const {
   context.has_sent_messages = transfers_->has_posted(OperationKind::send);
   context.has_used_peer_memory =
       transfers_->has_posted(OperationKind::write) || transfers_->has_posted(OperationKind::read);
+  // The buffers may all be posted again by the time that an overrun ends the connection.
+  context.may_have_been_overrun = connection_->receives()->posted() == 0 ||
+                                  statistics_.messages_received >= context.limits.receive_depth;
 }
 
 void ConnectionState::fail(const Failure& failure) {

@@ -47,7 +47,13 @@ class DeliveryCheck {
   }
 
   void amend(Liveness::Activity& activity, Clock::time_point now, Clock::duration interval) const {
-    if (const SocketWatch* watch = socket()) watch->amend(activity, now, interval);
+    if (SocketWatch* watch = socket()) watch->amend(activity, now, interval);
+  }
+
+  /// For a connection that has ended unasked. It comes before rdma_disconnect closes the socket.
+  [[nodiscard]] SocketWatch::End inspect_end() const noexcept {
+    const SocketWatch* watch = socket();
+    return watch != nullptr ? watch->inspect_end() : SocketWatch::End();
   }
 
   void stop() noexcept {

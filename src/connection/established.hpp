@@ -36,6 +36,11 @@ struct Established {
   std::unique_ptr<Queues> queues{};
   /// The peer has disconnected already. Its messages may still be in the completion queue.
   bool peer_has_left = false;
+  /// Without rdma_cm, what the id would tell.
+  struct DirectPath {
+    std::uint8_t port = 0;
+    std::size_t mtu = 0;
+  } direct_path{};
 };
 
 /// How a connect or an accept turned out. It is taken with the lock of `engine`.

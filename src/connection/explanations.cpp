@@ -1,5 +1,6 @@
 #include "connection/explanations.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "device/addresses.hpp"
@@ -9,6 +10,10 @@ namespace asio_rdma::detail {
 namespace {
 
 using verbs::Failure;
+
+constexpr std::size_t least_path_mtu = 256;
+// RoCE's largest in a frame of 1500 bytes.
+constexpr std::size_t mtu_of_plain_ethernet = 1024;
 
 std::string describe(const FailedWorkRequest& request) {
   if (!request.kind) return "a keepalive probe";
@@ -21,6 +26,46 @@ std::string describe(const FailedWorkRequest& request) {
   return request.kind == OperationKind::read ? "a read of " + size + place : "an atomic" + place;
 }
 
+/// Empty unless this end's port drops the packets that the path allows.
+std::string about_mtu_mismatch(const FailureContext::Mtu& mtu) {
+  if (mtu.of_path <= mtu.of_port) return {};
+  return ". The connection's path MTU is " + std::to_string(mtu.of_path) +
+         ", but this end's port has an MTU of " + std::to_string(mtu.of_port) +
+         ", so larger packets are lost: give both hosts' interfaces the same MTU";
+}
+
+std::string about_mtu_by_hand(const FailureContext::Mtu& mtu) {
+  if (!mtu.is_set_by_hand) return {};
+  return ". Both ends need the same mtu in their DirectOptions, and this end has " +
+         std::to_string(mtu.of_path);
+}
+
+/// For work requests that went unanswered. A client cannot learn the MTU of the server's port.
+std::string about_mtu(const FailureContext& known) {
+  const FailureContext::Mtu& mtu = known.mtu;
+  if (mtu.of_path > mtu.of_port) return about_mtu_mismatch(mtu);
+  std::string text;
+  if (std::min(mtu.of_path, known.largest_transfer) > mtu_of_plain_ethernet) {
+    text = ". If small transfers work, the peer or a switch has an MTU below the path MTU of " +
+           std::to_string(mtu.of_path) + ", which takes jumbo frames on Ethernet";
+  }
+  return known.largest_transfer > least_path_mtu ? text + about_mtu_by_hand(mtu) : text;
+}
+
+bool has_counted_rnr(const FailureContext& known) noexcept {
+  return known.awaits_a_receive && known.rnr_naks.value_or(0) != 0;
+}
+
+/// What this end knows of why the peer is silent.
+std::string about_silence(const FailureContext& known) {
+  if (known.lost_address) {
+    return ". This end's address " + known.lost_address->to_string() + " has been removed";
+  }
+  if (!has_counted_rnr(known)) return about_mtu(known);
+  return ". This end's port keeps counting RNR NAKs, so the peer is up but not receiving, unless "
+         "those are for another connection";
+}
+
 Failure explain_failed_receive(const FailedWorkRequest& request, const FailureContext& known) {
   const std::string status = " (" + std::string(verbs::name_of(request.status)) + ")";
   if (request.status == IBV_WC_REM_ACCESS_ERR || request.status == IBV_WC_LOC_ACCESS_ERR) {
@@ -30,9 +75,10 @@ Failure explain_failed_receive(const FailedWorkRequest& request, const FailureCo
   // Our receives are always well formed. Devices differ in which of these they report.
   if (request.status == IBV_WC_LOC_LEN_ERR || request.status == IBV_WC_LOC_QP_OP_ERR ||
       request.status == IBV_WC_REM_INV_REQ_ERR) {
-    return {error::message_too_large,
-            to_string(known.peer) + " sent more than this end's receive_buffer_size of " +
-                std::to_string(known.limits.receive_buffer_size) + " bytes" + status};
+    return {error::message_too_large, to_string(known.peer) +
+                                          " sent more than this end's receive_buffer_size of " +
+                                          std::to_string(known.limits.receive_buffer_size) +
+                                          " bytes" + status + about_mtu_by_hand(known.mtu)};
   }
   return {error::adapter_failure, "a receive from " + to_string(known.peer) + " failed" + status};
 }
@@ -59,37 +105,63 @@ error_code code_of(const FailedWorkRequest& request) noexcept {
 
 Failure explain_failed_request(const FailedWorkRequest& request, const FailureContext& known) {
   if (request.is_receive) return explain_failed_receive(request, known);
-  return {code_of(request), describe(request) + " to " + to_string(known.peer) + " failed (" +
-                                std::string(verbs::name_of(request.status)) + ")"};
+  error_code code = code_of(request);
+  std::string figures = describe(request) + " to " + to_string(known.peer) + " failed (" +
+                        std::string(verbs::name_of(request.status)) + ")";
+  if (code == error::peer_unreachable) {
+    figures += about_silence(known);
+    if (known.device.hides_rnr && known.awaits_a_receive && !known.lost_address) {
+      if (has_counted_rnr(known)) code = error::peer_not_receiving;
+      if (!known.rnr_naks) figures += ". This driver says the same of a peer that is not receiving";
+    }
+  } else if (code == error::remote_access) {
+    // A process's regions can go before its queue pairs do.
+    figures += "; the peer has no such region, or its process ended";
+  } else if (request.status == IBV_WC_LOC_QP_OP_ERR && known.device.blames_request_for_route) {
+    code = asio::error::network_unreachable;
+    figures += known.lost_address ? about_silence(known) : ". This host has no route to the peer";
+  } else if (code != error::peer_not_receiving && known.largest_transfer > least_path_mtu) {
+    figures += about_mtu_by_hand(known.mtu);
+  }
+  return {code, figures};
 }
 
 Failure explain_stall(Clock::duration limit, bool only_probe, const FailureContext& known) {
   const std::string silence = to_string(known.peer) + " completed nothing for " + to_string(limit);
-  if (only_probe) {
-    return {asio::error::timed_out,
-            silence + ", not even a probe; its host or the link is probably down"};
-  }
-  return {
-      asio::error::timed_out,
-      silence + " (send_timeout); the peer may not be receiving, or its host or the link is down"};
+  const char* const causes =
+      only_probe
+          ? ", not even a probe; its host or the link is probably down"
+          : " (send_timeout); the peer may not be receiving, or its host or the link is down";
+  return {asio::error::timed_out, silence + causes + about_silence(known)};
 }
 
 Failure explain_departure(const FailureContext& known) {
   std::string figures = to_string(known.peer) + " disconnected, or its process ended";
+  if (known.was_terminated) {
+    figures = "an adapter terminated the connection with " + to_string(known.peer) +
+              ", as it does over a mistake of either end";
+  }
+  if (known.stranded_bytes != 0) {
+    figures += ". Or TCP gave up: " + std::to_string(known.stranded_bytes) +
+               " bytes had gone unacknowledged";
+  }
+  figures += about_mtu_mismatch(known.mtu);
+  if (!known.device.errors_only_close) return {asio::error::connection_reset, figures};
+
   // An iWARP adapter answers these mistakes by closing, and that is all that can be seen of them.
-  if (known.errors_only_close && known.receives_exhausted) {
-    figures +=
-        ". Or it sent while all " + std::to_string(known.limits.receive_depth) +
-        " receive buffers here were in use, which iWARP does not retry: raise receive_depth, "
-        "or use Stream, which has flow control";
+  if (known.may_have_been_overrun) {
+    figures += ". The peer may have sent while all " + std::to_string(known.limits.receive_depth) +
+               " receive buffers here were in use, which iWARP does not retry: raise "
+               "receive_depth, or use Stream, which has flow control";
   }
-  if (known.errors_only_close && known.has_sent_messages) {
+  figures +=
+      ". On iWARP a connection also ends if the peer uses a key, a range or an access that this "
+      "end does not allow";
+  if (known.has_used_peer_memory) figures += ", or refuses one of this end's";
+  if (known.has_sent_messages) {
     figures +=
-        ". On iWARP a connection also ends if a send exceeds the peer's receive_buffer_size, or "
-        "finds no receive posted; Stream has flow control against that";
-  }
-  if (known.errors_only_close && known.has_used_peer_memory) {
-    figures += ". On iWARP a connection also ends if the peer refuses a key, a range or an access";
+        ", or if a send exceeds the peer's receive_buffer_size or finds no receive posted; Stream "
+        "has flow control against that";
   }
   return {asio::error::connection_reset, figures};
 }
@@ -111,6 +183,13 @@ Failure with_link_state(const Failure& failure, const verbs::DeviceContext& devi
   if (state >= IBV_PORT_ACTIVE) return failure;
   return {failure.code(), "this machine's port " + std::to_string(port) + " of " + device.name() +
                               " is down, so " + failure.figures()};
+}
+
+Failure explain_stranded_bytes(const FailureContext& known) {
+  return {asio::error::connection_reset,
+          "the connection ended while " + to_string(known.peer) + " had not acknowledged " +
+              std::to_string(known.stranded_bytes) +
+              " bytes, which TCP had retried in vain; its host or the link is probably down"};
 }
 
 Failure explain_flush(const FailureContext& known) {

@@ -34,6 +34,7 @@ class Liveness {
   void watch_requests(Clock::time_point now, const Activity& activity) noexcept;
 
   Verdict check(Clock::time_point now, const Activity& activity) noexcept;
+  [[nodiscard]] Clock::time_point last_progress() const noexcept { return last_progress_; }
   [[nodiscard]] Clock::time_point next_check(Clock::time_point now) const noexcept;
 
   /// How long requests may stall, or zero. A probe has a limit even without `send_timeout`.

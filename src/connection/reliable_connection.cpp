@@ -20,6 +20,7 @@ ReliableConnection::ReliableConnection(IoObject& owner, User& user, const Connec
       role_(established.role),
       peer_rnr_delay_(established.options.tuning.peer_rnr_delay),
       limits_(established.queues->limits()),
+      evidence_(established, info),
       tracer_(owner.engine(), established.tracer),
       domain_(std::move(established.domain)),
       id_(std::move(established.id)),
@@ -86,8 +87,9 @@ void ReliableConnection::start() {
       user_.on_sends_retired();
     }
     request.status = completion.status;
-    failure_ = explain_failed_request(request, failure_context());
+    failure_ = explain_failed_request(request, investigate());
   }
+  if (flushed && !failed_) flushed_unasked_ = true;
   mark_failed(std::nullopt);
   post_failure_.reset();
 }
@@ -102,6 +104,8 @@ void ReliableConnection::on_cm_event(verbs::CmEvent event) {
   tracer_.event(event);
   switch (event.type) {
     case RDMA_CM_EVENT_DISCONNECTED:
+      look_for_earlier_failure();
+      [[fallthrough]];
     case RDMA_CM_EVENT_REJECTED:  // The peer left before it saw the handshake's last message.
       if (behaviour_.disconnect_tells_cause && event.status < 0 && !failure_ &&
           !machine_.has_ended()) {
@@ -163,7 +167,15 @@ void ReliableConnection::post_probe(bool as_read) {
 [[gnu::noinline]] void ReliableConnection::watch_requests() {
   const Clock::time_point now = Clock::now();
   liveness_.watch_requests(now, activity());
-  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+  schedule_check(now);
+}
+
+void ReliableConnection::schedule_check(Clock::time_point now) {
+  Clock::time_point next = liveness_.next_check(now);
+  if (behaviour_.hides_rnr && liveness_.watches_requests()) {
+    next = std::min(next, now + PathEvidence::sampling_period);
+  }
+  owner_.engine().deadlines().set(liveness_deadline_, next);
 }
 
 void ReliableConnection::check_liveness() {
@@ -176,9 +188,14 @@ void ReliableConnection::check_liveness() {
   const Liveness::Verdict verdict = liveness_.check(now, seen);
   if (verdict == Liveness::Verdict::stalled) {
     const bool only_probe = sends_.retired() == sends_.enlisted();
-    return fail(explain_stall(liveness_.stall_limit(), only_probe, failure_context()));
+    return fail(explain_stall(liveness_.stall_limit(), only_probe, investigate()));
   }
-  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+  if (liveness_.last_progress() == now || !seen.requests_in_flight) {
+    evidence_.note_progress();
+  } else if (behaviour_.hides_rnr) {
+    evidence_.note_stall(now);
+  }
+  schedule_check(now);
   if (!sends_.expects_completion()) signal_unsignalled();
   // A disconnect that is under way needs no probe.
   if (verdict != Liveness::Verdict::probe || !is_open() || sends_.has_probe_in_flight()) return;
@@ -222,6 +239,7 @@ void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
 
 void ReliableConnection::on_socket_result(SocketWatch::Result result) {
   if (failed_) return;
+  if (result == SocketWatch::Result::lost) return step(Input::queue_pair_failed);
   if (result == SocketWatch::Result::acknowledged) return sends_.confirm(sends_.retired());
   on_delivery(result == SocketWatch::Result::settled ? DeliveryCheck::Answer::arrived
                                                      : delivery_.ask_without_socket());
@@ -261,25 +279,44 @@ void ReliableConnection::step(Input input) {
   }
 }
 
+// A peer whose work request was refused disconnects at once, and its event can overtake the flush.
+// That event itself flushes nothing, except where errors only close.
+void ReliableConnection::look_for_earlier_failure() {
+  if (behaviour_.errors_only_close || machine_.has_ended()) return;
+  poll();
+  if (failure_) return;
+  const bool flush_would_show = !queues_->shares_receives() && receives()->posted() != 0;
+  if (flushed_unasked_ || (!flush_would_show && queues_->queue_pair()->has_failed())) {
+    failure_ = explain_flush(failure_context());
+  }
+}
+
 void ReliableConnection::drain_and_fail(bool peer_left) {
   if (failure_)
     failure_ = with_link_state(*failure_, *domain_->device(), queues_->queue_pair()->port_number());
+  const SocketWatch::End socket = failure_ ? SocketWatch::End() : delivery_.inspect_end();
   stop_queue_pair(true);
   destroy_id();
 
   // Work requests to a peer that has left go unanswered, but that says nothing about its host.
   if (peer_left && failure_ && failure_->code() == error::peer_unreachable) failure_.reset();
+  FailureContext known = failure_context();
+  known.stranded_bytes = socket.stranded_bytes;
+  known.was_terminated = socket.was_terminated;
+  evidence_.add_mtu_mismatch_to(known, *domain_->device());
+  // When TCP gives up, the driver reports that as the peer's disconnect.
+  if (!failure_ && socket.is_recent && socket.stranded_bytes != 0) {
+    failure_ = explain_stranded_bytes(known);
+  }
   // Where errors only close, a flush is all that shows of the peer's leaving until DISCONNECTED.
   const bool in_order = !failure_ && (peer_left || behaviour_.errors_only_close);
-  if (!failure_) {
-    failure_ = in_order ? explain_departure(failure_context()) : explain_flush(failure_context());
-  }
+  if (!failure_) failure_ = in_order ? explain_departure(known) : explain_flush(known);
   user_.on_end({
       .cause = in_order ? Ending::Cause::peer_left : Ending::Cause::failed,
       .failure = failure_->code(),
       .lost_transfers = sends_.retired() != sends_.enlisted(),
       // Leaving is a usual answer to one last transfer, but of more nothing is known.
-      .delivery_in_doubt = sends_.unanswered() > 1,
+      .delivery_in_doubt = sends_.unanswered() > (socket.stranded_bytes != 0 ? 0 : 1),
   });
 }
 
@@ -316,10 +353,22 @@ FailureContext ReliableConnection::failure_context() const {
   FailureContext context{
       .peer = info_.remote,
       .limits = limits_,
-      .errors_only_close = behaviour_.errors_only_close,
-      .receives_exhausted = receives()->posted() == 0,
+      .device = behaviour_,
   };
   user_.add_to(context);
+  return context;
+}
+
+FailureContext ReliableConnection::investigate() const {
+  FailureContext context = failure_context();
+  for (std::uint64_t number = sends_.retired(); number != sends_.enlisted(); ++number) {
+    const FailedWorkRequest request = user_.describe(number);
+    const bool is_protocols = request.kind == OperationKind::other;
+    context.largest_transfer =
+        is_protocols ? SIZE_MAX : std::max(context.largest_transfer, request.size);
+    context.awaits_a_receive |= is_protocols || request.takes_a_receive;
+  }
+  evidence_.add_to(context, *domain_->device());
   return context;
 }
 

@@ -9,6 +9,7 @@
 #include "connection/established.hpp"
 #include "connection/explanations.hpp"
 #include "connection/liveness.hpp"
+#include "connection/path_evidence.hpp"
 #include "connection/teardown_machine.hpp"
 
 namespace asio_rdma::detail {
@@ -112,10 +113,14 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
   void post_probe(bool as_read);
   void watch_requests();
   void check_liveness();
+  void schedule_check(Clock::time_point now);
   [[nodiscard]] Liveness::Activity activity() const noexcept;
   [[nodiscard]] FailureContext failure_context() const;
+  /// The same, with what it takes system calls to learn.
+  [[nodiscard]] FailureContext investigate() const;
 
   void step(Input input);
+  void look_for_earlier_failure();
   void drain_and_fail(bool peer_left);
   void stop_queue_pair(bool keep_completions) noexcept;
   void destroy_id() noexcept;
@@ -127,6 +132,7 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
   const Role role_;
   const Clock::duration peer_rnr_delay_;
   ConnectionLimits limits_;
+  PathEvidence evidence_;
   Tracer tracer_;
   TeardownMachine machine_;
 
@@ -147,6 +153,8 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
   /// The queue pair is known to have failed, or to be ending. Nothing more is posted.
   bool failed_ = false;
   bool needs_visits_ = false;
+  /// The adapter flushed the queue pair before anything else had gone wrong.
+  bool flushed_unasked_ = false;
 };
 
 }  // namespace asio_rdma::detail

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "connection/sock_diag.hpp"
+#include "connection/tcp_table.hpp"
+
 namespace asio_rdma::detail {
 namespace {
 
@@ -10,8 +13,11 @@ using namespace std::chrono_literals;
 constexpr Clock::duration shortest_pause = 1ms;
 constexpr Clock::duration longest_pause = 50ms;
 constexpr Clock::duration time_to_settle = 10ms;
+// One may be a packet's ordinary loss.
+constexpr unsigned retries_of_a_lost_path = 2;
+
 constexpr Clock::duration oldest_reading = 500ms;
-// A peer that keeps reading from us keeps the socket busy.
+// Without sock_diag: a peer that keeps reading from us keeps the socket busy.
 constexpr Clock::duration longest_busy_wait = 2s;
 
 }  // namespace
@@ -25,33 +31,56 @@ SocketWatch::SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote,
       deadline_([this] { look(); }) {}
 
 void SocketWatch::amend(Liveness::Activity& activity, Clock::time_point now,
-                        Clock::duration interval) const {
+                        Clock::duration interval) {
   // Recent enough to show what was posted before the previous check.
-  const auto socket = tcp_state(local_, remote_, now - std::min(interval / 2, oldest_reading));
-  if (!socket || !socket->has_unacknowledged) return;
+  const auto socket =
+      read(now - (interval > 0s ? std::min(interval / 2, oldest_reading) : oldest_reading));
+  if (socket) activity.path = progress_.path(*socket);
+  if (activity.path == Liveness::Path::unknown) return;
   activity.requests_in_flight = true;
   activity.probe_in_flight = true;
-  activity.path = socket->retransmitting ? Liveness::Path::stuck : Liveness::Path::moving;
 }
 
 void SocketWatch::await_acknowledgement() {
   if (is_waiting()) return;
   began_ = Clock::now();
   acknowledged_ = false;
+  progress_.begin_delivery();
   look_again_in(shortest_pause);
+}
+
+SocketWatch::End SocketWatch::inspect_end() const noexcept {
+  const auto socket = sock_diag::is_available() ? sock_diag::find(local_, remote_) : std::nullopt;
+  // A socket that is still there has not been given up, and a peer that closed it was reached.
+  if (socket) return {.was_terminated = socket->phase != TcpState::Phase::closed_by_peer_first};
+  return {.stranded_bytes = stranded_bytes_,
+          .is_recent = Clock::now() - last_seen_ < oldest_reading};
+}
+
+std::optional<TcpState> SocketWatch::read(Clock::time_point not_before) {
+  const auto socket = sock_diag::is_available() ? sock_diag::find(local_, remote_)
+                                                : find_in_proc(local_, remote_, not_before);
+  if (!socket || socket->phase != TcpState::Phase::established) return std::nullopt;
+  last_seen_ = Clock::now();
+  stranded_bytes_ =
+      socket->unanswered_retries >= retries_of_a_lost_path ? socket->unacknowledged : 0;
+  return socket;
 }
 
 void SocketWatch::look() {
   if (acknowledged_) return report_(Result::settled);
-  const auto socket = tcp_state(local_, remote_, last_look_);
+  const auto socket = read(last_look_);
   const Clock::duration waited = Clock::now() - began_;
+  if (!socket && stranded_bytes_ != 0) return report_(Result::lost);
   if (!socket) return report_(Result::unknown);
-  if (!socket->has_unacknowledged) {
+  if (progress_.has_delivered(*socket)) {
     acknowledged_ = true;
     look_again_in(time_to_settle);
     return report_(Result::acknowledged);
   }
-  if (waited > longest_busy_wait && !socket->retransmitting) return report_(Result::unknown);
+  if (!socket->acknowledged && waited > longest_busy_wait && socket->unanswered_retries == 0) {
+    return report_(Result::unknown);
+  }
   look_again_in(std::clamp(waited / 2, shortest_pause, longest_pause));
 }
 

@@ -1,6 +1,8 @@
 #include "connection/tcp_table.hpp"
 
+#include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -31,19 +33,23 @@ std::string as_listed(const Endpoint& endpoint) {
   return text;
 }
 
-bool starts_with_zero_count(const std::string& field) { return field.starts_with("00000000"); }
+std::uint32_t leading_number(const std::string& field, int base) {
+  std::uint32_t number = 0;
+  std::from_chars(field.data(), field.data() + field.size(), number, base);
+  return number;
+}
 
 }  // namespace
 
 void TcpTable::add(std::istream& listing) {
   constexpr std::string_view established = "01";
-  std::string number, local, remote, state, queues, timer, retransmissions;
+  std::string number, local, remote, state, queues, timer, retransmissions, user, probes;
   while (listing.ignore(std::numeric_limits<std::streamsize>::max(), '\n') >> number >> local >>
-         remote >> state >> queues >> timer >> retransmissions) {
+         remote >> state >> queues >> timer >> retransmissions >> user >> probes) {
     if (state != established) continue;
-    const bool unacknowledged = !starts_with_zero_count(queues);
-    sockets_[local + remote] = {unacknowledged,
-                                unacknowledged && !starts_with_zero_count(retransmissions)};
+    sockets_[local + remote] = {.unacknowledged = leading_number(queues, 16),
+                                .unanswered_retries = std::max(leading_number(retransmissions, 16),
+                                                               leading_number(probes, 10))};
   }
 }
 
@@ -52,18 +58,22 @@ std::optional<TcpState> TcpTable::find(const Endpoint& local, const Endpoint& re
   return found == sockets_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<TcpState> tcp_state(const Endpoint& local, const Endpoint& remote,
-                                  Clock::time_point not_before) {
+std::optional<TcpState> find_in_proc(const Endpoint& local, const Endpoint& remote,
+                                     Clock::time_point not_before) {
   struct Reading {
     TcpTable table;
     Clock::time_point time = Clock::time_point::min();
   };
-  static std::mutex mutex;
-  static std::array<Reading, 2> readings;
+  struct Readings {
+    std::mutex mutex;
+    std::array<Reading, 2> by_family;
+  };
+  // Never destroyed, since a global's destructor may still disconnect.
+  static auto* const readings = new Readings;
 
   const bool ipv4 = local.address().is_v4();
-  const std::lock_guard lock(mutex);
-  Reading& reading = readings[ipv4 ? 0 : 1];
+  const std::lock_guard lock(readings->mutex);
+  Reading& reading = readings->by_family[ipv4 ? 0 : 1];
   if (reading.time < not_before) {
     reading = {{}, Clock::now()};
     std::ifstream listing(ipv4 ? "/proc/net/tcp" : "/proc/net/tcp6");

@@ -6,17 +6,13 @@
 #include <string>
 #include <unordered_map>
 
+#include "connection/tcp_state.hpp"
 #include "engine/clock.hpp"
 
 namespace asio_rdma::detail {
 
-struct TcpState {
-  bool has_unacknowledged = false;
-  /// The peer has let a retransmission timer run out, and has not answered since.
-  bool retransmitting = false;
-};
-
-/// The kernel's list of TCP sockets, in the format of /proc/net/tcp and tcp6.
+/// The kernel's established TCP sockets, in the format of /proc/net/tcp and tcp6. Reading them all
+/// is slow, so this is only for where there is no sock_diag.
 class TcpTable {
  public:
   void add(std::istream& listing);
@@ -27,7 +23,7 @@ class TcpTable {
 };
 
 /// A socket of this machine as it was at `not_before` or later. Connections share one reading.
-std::optional<TcpState> tcp_state(const Endpoint& local, const Endpoint& remote,
-                                  Clock::time_point not_before);
+std::optional<TcpState> find_in_proc(const Endpoint& local, const Endpoint& remote,
+                                     Clock::time_point not_before);
 
 }  // namespace asio_rdma::detail

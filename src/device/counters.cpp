@@ -23,4 +23,12 @@ Counters read_counters(const std::string& device, unsigned port,
   return counters;
 }
 
+std::optional<std::uint64_t> read_driver_counter(const std::string& device, unsigned port,
+                                                 const std::string& name) {
+  std::ifstream file("/sys/class/infiniband/" + device + "/ports/" + std::to_string(port) +
+                     "/hw_counters/" + name);
+  std::uint64_t value = 0;
+  return file >> value ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace asio_rdma::detail

@@ -2,6 +2,7 @@
 
 #include <asio_rdma/device.hpp>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 namespace asio_rdma::detail {
@@ -11,5 +12,9 @@ namespace asio_rdma::detail {
 /// A driver may ask its firmware for each counter, so the call can block for milliseconds.
 Counters read_counters(const std::string& device, unsigned port,
                        const std::filesystem::path& devices_folder = "/sys/class/infiniband");
+
+/// One of the driver's own counters.
+std::optional<std::uint64_t> read_driver_counter(const std::string& device, unsigned port,
+                                                 const std::string& name);
 
 }  // namespace asio_rdma::detail

@@ -73,6 +73,7 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
     parts.tracer.call("ibv_post_recv", [&] { queues.post_receives(); });
   queues.expect_completions(nullptr);
   parts.read_depth = queues.limits().read_depth;
+  parts.direct_path = {to_byte(direct.port), direct.mtu};
   retain();
 
   // A random start keeps stray packets of an earlier queue pair with this number from fitting.

@@ -15,6 +15,7 @@ struct FailedWorkRequest {
   std::optional<OperationKind> kind{};
   std::size_t size = 0;
   RemoteBuffer remote{};
+  bool takes_a_receive = false;
 };
 
 }  // namespace asio_rdma::detail

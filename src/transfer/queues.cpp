@@ -46,6 +46,8 @@ void Queues::pin_receive_buffers(std::shared_ptr<Domain> domain) {
 }
 
 void Queues::create_queue_pair(std::shared_ptr<verbs::CmId> id) {
+  limits_.max_inline_size = std::max<std::size_t>(
+      limits_.max_inline_size, domain_->device()->behaviour().longest_garbled_payload);
   ibv_qp_cap wanted = capacities_for(limits_);
   if (shares_receives_) wanted.max_recv_wr = wanted.max_recv_sge = 0;
   const std::shared_ptr<Domain> domain = std::move(domain_);

@@ -36,6 +36,7 @@ void SendQueue::post_probe(bool as_read) {
   if (index == probe_index) {
     probe_in_flight_ = false;
     if (!completes_out_of_order_) retired_ = std::max(retired_, before_probe_);
+    if (retired_ < before_probe_) ++overtaking_probes_;
     // A READ is answered only after all that was sent before it has been placed.
     if (probe_is_read_) confirm(before_probe_);
     return;

@@ -65,8 +65,9 @@ class SendQueue {
     return retired_ == enlisted_ && !probe_in_flight_;
   }
   [[nodiscard]] std::uint64_t probes_sent() const noexcept { return probes_sent_; }
+  /// Without those that overtook a work request: they must not hide that it has stalled.
   [[nodiscard]] std::uint64_t probes_retired() const noexcept {
-    return probes_sent_ - (probe_in_flight_ ? 1 : 0);
+    return probes_sent_ - overtaking_probes_ - (probe_in_flight_ ? 1 : 0);
   }
 
   /// Work requests that are known to have reached the peer's adapter. Where a completion is only
@@ -113,6 +114,7 @@ class SendQueue {
   std::uint64_t before_probe_ = 0;
 
   std::uint64_t probes_sent_ = 0;
+  std::uint64_t overtaking_probes_ = 0;
   /// By number modulo the depth: the work requests that completed before an earlier one.
   std::vector<bool> completed_early_;
 };

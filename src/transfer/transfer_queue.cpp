@@ -169,7 +169,10 @@ void TransferQueue::enlist(Transfer& operation, std::size_t size, ibv_send_wr& w
 
 FailedWorkRequest TransferQueue::describe(std::uint64_t number) const noexcept {
   const Transfer& operation = *requests_[number & ring_mask_].operation;
-  return {.kind = operation.kind, .size = operation.size, .remote = operation.remote};
+  return {.kind = operation.kind,
+          .size = operation.size,
+          .remote = operation.remote,
+          .takes_a_receive = takes_a_receive(operation)};
 }
 
 void TransferQueue::complete_finished() noexcept {

@@ -241,9 +241,13 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
     return expose(operation, request, work);
   }
   if (!fill_list(operation, planned, request, work)) return false;
-  if (behaviour_.lone_entry_is_read_by_address && work.num_sge == 1 && !reading &&
-      limits_.max_segments > 1 && AdoptedMemory::overlaps(segments[operation.cursor.segment])) {
-    work.sg_list[work.num_sge++] = {};
+  if (behaviour_.lone_entry_is_read_by_address && work.num_sge == 1 && !reading) {
+    if (AdoptedMemory::overlaps(segments[operation.cursor.segment])) {
+      if (limits_.max_segments > 1) work.sg_list[work.num_sge++] = {};
+    } else if (planned.size <= behaviour_.longest_garbled_payload &&
+               planned.size <= limits_.max_inline_size) {
+      work.send_flags |= IBV_SEND_INLINE;
+    }
   }
   request.size = static_cast<std::uint32_t>(planned.size);
   operation.cursor = planned.end;
@@ -261,6 +265,7 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
   const unsigned access =
       access_for(operation) | (needs_remote_write(operation) ? IBV_ACCESS_REMOTE_WRITE : 0);
   std::size_t most = whole ? operation.size : std::min(limits_.max_message_size, largest_piece);
+  if (reading) most = limit_read(operation, most);
 
   plan.end = operation.cursor;
   while (plan.end.segment < segments.size() && plan.size < most) {
@@ -288,6 +293,16 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
   }
 }
 
+// Where the driver may garble a short READ across a page boundary, a READ that begins just before
+// one ends there.
+std::size_t WorkRequestBuilder::limit_read(const Transfer& operation,
+                                           std::size_t most) const noexcept {
+  constexpr std::size_t smallest_page = 4096;
+  const std::size_t to_boundary =
+      smallest_page - (operation.remote.address + operation.bytes_posted) % smallest_page;
+  return to_boundary < behaviour_.longest_garbled_payload ? std::min(most, to_boundary) : most;
+}
+
 bool WorkRequestBuilder::fill_list(const Transfer& operation, const Plan& plan,
                                    WorkRequest& request, ibv_send_wr& work) {
   if (plan.bounced_size != 0) {
@@ -312,7 +327,8 @@ bool WorkRequestBuilder::fill_list(const Transfer& operation, const Plan& plan,
 }
 
 bool WorkRequestBuilder::expose(Transfer& operation, WorkRequest& request, ibv_send_wr& work) {
-  const auto target = peek(operation.segments, operation.cursor, BounceBuffers::temporary_piece);
+  const auto target = peek(operation.segments, operation.cursor,
+                           limit_read(operation, BounceBuffers::temporary_piece));
   std::optional<BounceBuffer> bounce = read_sinks_.expose(target);
   if (!bounce) return false;
   request.bounce = std::move(*bounce);

@@ -100,6 +100,7 @@ class WorkRequestBuilder {
   void check_adopted(const Transfer& operation);
   bool describe_bytes(Transfer& operation, WorkRequest& request, ibv_send_wr& work);
   void plan(const Transfer& operation, Plan& plan);
+  [[nodiscard]] std::size_t limit_read(const Transfer& operation, std::size_t most) const noexcept;
   bool fill_list(const Transfer& operation, const Plan& plan, WorkRequest& request,
                  ibv_send_wr& work);
   bool expose(Transfer& operation, WorkRequest& request, ibv_send_wr& work);

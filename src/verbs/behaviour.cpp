@@ -43,6 +43,7 @@ void add_soft_iwarp_faults(Behaviour& behaviour) noexcept {
   behaviour.empty_read_is_unsafe = true;
   behaviour.excess_reads_deadlock = true;
   behaviour.blames_request_for_close = true;
+  behaviour.longest_garbled_payload = 32;
   behaviour.raises_sigpipe = true;
   behaviour.needs_placeholder_queue = true;
 }
@@ -118,6 +119,7 @@ Behaviour behaviour_of(const ibv_device& device, const ibv_device_attr& attribut
     behaviour.has_datagrams = false;
     behaviour.ignores_inline = true;
   }
+  behaviour.hides_rnr = behaviour.blames_request_for_route = vendor == soft_roce;
   behaviour.is_emulated = vendor == soft_roce || vendor == soft_iwarp;
   behaviour.driver = driver_of(vendor);
   return behaviour;

@@ -79,10 +79,21 @@ struct Behaviour {
   bool excess_reads_deadlock = false;
   /// The work request that was being sent when the peer closed fails with LOC_QP_OP_ERR.
   bool blames_request_for_close = false;
+  /// In some kernels, such as 6.12.117, it garbles a SEND, WRITE or READ of up to this many bytes
+  /// whose source is one scatter/gather entry that crosses a page boundary, and is not inline.
+  std::uint32_t longest_garbled_payload = 0;
   /// It writes to its socket on the caller's thread, without MSG_NOSIGNAL.
   bool raises_sigpipe = false;
   /// Its provider cannot map a queue at one particular offset.
   bool needs_placeholder_queue = false;
+
+  // Faults of Soft-RoCE's driver.
+
+  /// Waiting out RNR NAKs uses up the retries that are meant for a silent peer. Only the port's
+  /// counter tells the two apart.
+  bool hides_rnr = false;
+  /// A work request whose packet finds no route fails with LOC_QP_OP_ERR.
+  bool blames_request_for_route = false;
 
   /// The kernel does the adapter's work.
   bool is_emulated = false;

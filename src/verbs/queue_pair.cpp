@@ -93,6 +93,13 @@ void QueuePair::move_to_error() {
   modify(attributes, IBV_QP_STATE);
 }
 
+bool QueuePair::has_failed() const noexcept {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr initial{};
+  return !in_forked_child() && ibv_query_qp(get(), &attributes, IBV_QP_STATE, &initial) == 0 &&
+         attributes.qp_state == IBV_QPS_ERR;
+}
+
 void QueuePair::set_rnr_timer(std::uint8_t code) {
   ibv_qp_attr attributes{};
   attributes.min_rnr_timer = code;

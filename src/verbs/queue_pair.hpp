@@ -54,6 +54,9 @@ class QueuePair final : public ReceiveTarget {
   /// Has the adapter flush what it holds.
   void move_to_error();
 
+  /// Whether it is in the error state. Soft-iWARP may not tell.
+  [[nodiscard]] bool has_failed() const noexcept;
+
   /// Sets how long the peer waits when it finds no receive. rdma_cm has no option for it.
   void set_rnr_timer(std::uint8_t code);
 

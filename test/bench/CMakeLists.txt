@@ -12,6 +12,7 @@ target_link_libraries(bench_links PUBLIC bench_frame asio_rdma RdmaCore::rdmacm)
 
 add_executable(rdma_bench
   bare_loops.cpp
+  closes.cpp
   crowds.cpp
   main.cpp
   process_usage.cpp

@@ -23,6 +23,7 @@ constexpr std::array works{
     Work{"set-up", bench::set_up_connections, "Makes CONNECTIONS, and then ends them."},
     Work{"reconnect", bench::reconnect_alone, "COUNT connections, one after another."},
     Work{"reconnect-beside", bench::reconnect_beside_another, "The same, beside an open one."},
+    Work{"close", bench::close_streams, "Closes COUNT streams beside CONNECTIONS TCP sockets."},
     Work{"idle", bench::idle_connections, "A ping-pong alone, and beside idle CONNECTIONS."},
 };
 

@@ -37,7 +37,7 @@ preload() {
   {
     printf '%s\n' "${programs[@]}"
     ldd "${programs[@]}" 2>/dev/null | awk '$2 == "=>" { print $3 }' || true
-    compgen -G '/usr/lib/*/libibverbs/librxe-*.so' || true
+    compgen -G "/usr/lib/*/libibverbs/lib${RDMA_DEVICE%%[0-9]*}-*.so" || true
   } | sort -u | xargs -d '\n' cat >/dev/null
 }
 

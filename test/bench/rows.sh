@@ -80,6 +80,14 @@ row_reconnect() {
   line 'Connections one after another' time "$time" 'the same beside an open one' "$beside" ratio 1.2
 }
 
+row_close() {
+  local work="Closing a Stream on ${RDMA_DEVICE}"
+  : >"$logs/server"
+  both_ends rdma_bench close --count 20 --connections 10000
+  line "$work" time "$(figure time-alone)" '' '' limit 5000000
+  line "$work beside 10,000 TCP sockets" time "$time" 'the same alone' "$(figure time-alone)" ratio 1.2
+}
+
 row_idle() {
   local work='2,000 idle connections'
   ours idle --connections 2000 --send-depth 4 --count $((2000 * length))

@@ -1,3 +1,4 @@
+#include <infiniband/verbs.h>
 #include <sys/mman.h>
 
 #include <bit>
@@ -18,10 +19,26 @@ std::uint64_t word_in(const MemoryRegion& region) {
 void check_refused(Pair& pair, const Sized& attempt) {
   const Outcome<> ended;
   pair.client.async_wait_disconnect(ended);
+  // After a read that succeeded no end would come.
+  REQUIRE(pair.client.statistics().bytes_read == 0);
   pair.await(ended);
   if (!on_iwarp()) CHECK(attempt.error() == error::remote_access);
   CHECK_CONTAINS(pair.client.diagnostic(), "key");
   CHECK(pair.send(pair.client, {}).error() != success);
+}
+
+/// The Soft-iWARP of some kernels lets a peer read any region of the domain. This registers by
+/// plain verbs, so that no mistake of the library can pass for that.
+bool driver_ignores_read_access() {
+  if (!on_iwarp()) return false;
+  Pair pair;
+  Bytes bytes(8);
+  ibv_mr* const region = ibv_reg_mr(pair.server.domain().native_handle(), bytes.data(), 4, 0);
+  REQUIRE(region != nullptr);
+  const RemoteBuffer closed{reinterpret_cast<std::uintptr_t>(bytes.data()), 4, region->rkey};
+  const bool ignores = !pair.read(pair.client, asio::buffer(bytes) + 4, closed).error();
+  ibv_dereg_mr(region);
+  return ignores && transport_lacks("a check of remote_read in this kernel");
 }
 
 /// Random pieces of `memory`, some of them empty, that together are all of it.
@@ -209,6 +226,7 @@ TEST_CASE("a peer reaches no memory that was not opened to it") {
     check_refused(pair, pair.write(pair.client, asio::buffer(local), region.remote()));
   }
   SUBCASE("a read of a region that may only be written") {
+    if (driver_ignores_read_access()) return;
     region = region_with(pair.server.domain(), secret, Access::remote_write);
     check_refused(pair, pair.read(pair.client, asio::buffer(local), region.remote()));
   }

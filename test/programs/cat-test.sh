@@ -20,7 +20,7 @@ feed() {
 }
 
 release() {
-  expect_end "$1" 143 TERM 2>/dev/null
+  expect_end "$1" 143 TERM
 }
 
 # ignore FIFO: its writer finds a reader that never reads.

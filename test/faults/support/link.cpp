@@ -13,17 +13,6 @@ std::string driver() { return on_iwarp() ? "siw" : "rxe"; }
 
 void network(const std::string& arguments) { shell("'" NETWORK_SCRIPT "' " + arguments); }
 
-/// The kernel gives a new device its addresses a little later.
-void wait_until_usable(const asio::ip::address& address) {
-  wait_for([&] {
-    const std::vector<Device> all = devices();
-    return std::any_of(all.begin(), all.end(), [&](const Device& device) {
-      const auto addresses = device.addresses();
-      return std::count(addresses.begin(), addresses.end(), address) != 0;
-    });
-  });
-}
-
 struct LinkDevices {
   LinkDevices() {
     network("link-up");
@@ -43,6 +32,16 @@ struct LinkDevices {
 };
 
 }  // namespace
+
+void wait_until_usable(const asio::ip::address& address) {
+  wait_for([&] {
+    const std::vector<Device> all = devices();
+    return std::any_of(all.begin(), all.end(), [&](const Device& device) {
+      const auto addresses = device.addresses();
+      return std::count(addresses.begin(), addresses.end(), address) != 0;
+    });
+  });
+}
 
 Link::Link() { static const LinkDevices once; }
 

@@ -32,4 +32,19 @@ class Link {
   bool impaired_ = false;
 };
 
+/// A change to the guest, which is undone when this object ends.
+class Change {
+ public:
+  Change(const std::string& command, std::string undo) : undo_(std::move(undo)) { shell(command); }
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+  ~Change() { shell(undo_ + " || true"); }
+
+ private:
+  std::string undo_;
+};
+
+/// The kernel gives a device a new address a little later.
+void wait_until_usable(const asio::ip::address& address);
+
 }  // namespace asio_rdma::test

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <asio_rdma/endpoint.hpp>
+#include <optional>
+
+#include "connection/tcp_state.hpp"
+
+/// Asks the kernel for one TCP socket, at a cost that does not depend on the others.
+namespace asio_rdma::detail::sock_diag {
+
+/// False if the kernel lacks the module tcp_diag, or the process may not use netlink.
+bool is_available() noexcept;
+
+/// Nothing if there is no such connection, or no descriptor to ask with.
+std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote) noexcept;
+
+}  // namespace asio_rdma::detail::sock_diag
