@@ -15,6 +15,7 @@ add_executable(rdma_bench
   closes.cpp
   crowds.cpp
   main.cpp
+  messages.cpp
   process_usage.cpp
   reconnects.cpp
   round_trips.cpp

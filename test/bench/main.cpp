@@ -19,6 +19,8 @@ constexpr std::array works{
     Work{"await-read", bench::read_with_coroutines, "Reads from DEPTH coroutines."},
     Work{"queue", bench::queue_writes, "COUNT writes, all begun before any completes."},
     Work{"stream", bench::stream_bursts, "DEPTH writes on a Stream, and as many back."},
+    Work{"message-trip", bench::message_round_trip, "A ping-pong on a MessageSocket."},
+    Work{"message-flow", bench::message_flow, "Messages one way, DEPTH at once."},
     Work{"tcp-round-trip", bench::tcp_round_trip, "A ping-pong on a tcp::socket."},
     Work{"set-up", bench::set_up_connections, "Makes CONNECTIONS, and then ends them."},
     Work{"reconnect", bench::reconnect_alone, "COUNT connections, one after another."},

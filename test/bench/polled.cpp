@@ -2,6 +2,7 @@
 // delivers within the call that posts, so no time goes into waiting and the count repeats.
 
 #include <array>
+#include <asio_rdma/message_acceptor.hpp>
 #include <asio_rdma/stream_acceptor.hpp>
 #include <boost/asio/co_spawn.hpp>
 
@@ -61,11 +62,17 @@ void on_sockets(const Settings& settings) {
 template <Style style>
 constexpr auto on_streams = on_sockets<style, asio_rdma::Stream, asio_rdma::StreamAcceptor>;
 
+template <Style style>
+constexpr auto on_messages =
+    on_sockets<style, asio_rdma::MessageSocket, asio_rdma::MessageAcceptor>;
+
 constexpr std::array works{
     Work{"verbs", polled_verbs, "Plain verbs, with one send in 32 signalled."},
     Work{"rsocket", polled_rsocket, "librdmacm's rsend and rrecv."},
     Work{"connection", on_connections<Style::callbacks>, "Connection, with callbacks."},
     Work{"await-connection", on_connections<Style::coroutines>, "Connection, with co_await."},
+    Work{"message", on_messages<Style::callbacks>, "MessageSocket, with callbacks."},
+    Work{"await-message", on_messages<Style::coroutines>, "MessageSocket, with co_await."},
     Work{"stream", on_streams<Style::callbacks>, "Stream, with callbacks."},
     Work{"await-stream", on_streams<Style::coroutines>, "Stream, with co_await."},
 };

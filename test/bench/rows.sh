@@ -61,6 +61,29 @@ row_stream() {
   line 'Stream: a run of 64 B writes' time "$own" "$peer_name" "$time" rate 3
 }
 
+# beside_libraries WHAT TARGET WORK OPTIONS...
+beside_libraries() {
+  local own
+  ours "${@:3}" && own=$time
+  ucx "${@:3}"
+  line "MessageSocket: $1" time "$own" UCX "$time" ratio "$2"
+  rxm "${@:3}"
+  line "MessageSocket: $1" time "$own" "libfabric's RxM" "$time" ratio "$2"
+}
+
+row_messages() {
+  # Both load further files as they start, and their timers would expire while the guest reads those.
+  ucx message-trip --count 10
+  rxm message-trip --count 10
+  beside_libraries '64 B round trip' 1 message-trip --count $((2000 * length))
+  beside_libraries '64 KiB round trip' 1 message-trip --size 65536 --count $((100 * length))
+  beside_libraries '1 MiB round trip' 1.05 message-trip --size 1048576 --count $((20 * length))
+  local flow=(message-flow --depth 16)
+  beside_libraries '64 B one way, depth 16' 1 "${flow[@]}" --count $((4000 * length))
+  beside_libraries '64 KiB one way, depth 16' 1 "${flow[@]}" --size 65536 --count $((320 * length))
+  beside_libraries '1 MiB one way, depth 16' 1.05 "${flow[@]}" --size 1048576 --count $((160 * length))
+}
+
 # The queues that cmtime makes.
 least_queues=(--send-depth 1 --receive-depth 0)
 
@@ -146,6 +169,7 @@ row_polled() {
   user_instructions ucx && ucx=$instructions
   user_instructions rsocket && rsocket=$instructions
   polled_beside Connection connection UCX "$ucx" 1.2
+  polled_beside MessageSocket message UCX "$ucx" 1.4
   polled_beside Stream stream rsocket "$rsocket" 1.75
 }
 

@@ -16,6 +16,8 @@ void read_with_callbacks(const Settings& settings);
 void read_with_coroutines(const Settings& settings);
 void queue_writes(const Settings& settings);
 void stream_bursts(const Settings& settings);
+void message_round_trip(const Settings& settings);
+void message_flow(const Settings& settings);
 void tcp_round_trip(const Settings& settings);
 void reconnect_alone(const Settings& settings);
 void reconnect_beside_another(const Settings& settings);
