@@ -24,9 +24,9 @@ target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(unit_tests PRIVATE RdmaCore::rdmacm)
 add_suite(unit unit_tests ON host LABELS unit)
 
-# Only compiled here, for the warnings. test/fuzz/fuzz-test.sh links it with libFuzzer.
-add_library(rsocket_fuzzer OBJECT fuzz/rsocket_fuzzer.cpp)
-target_include_directories(rsocket_fuzzer PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+# Only compiled here, for the warnings. test/fuzz/fuzz-test.sh links them with libFuzzer.
+add_library(fuzzers OBJECT fuzz/message_fuzzer.cpp fuzz/rsocket_fuzzer.cpp)
+target_include_directories(fuzzers PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 
 add_test_program(device_tests device)
 target_link_libraries(device_tests PRIVATE RdmaCore::ibverbs)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "support/message_sockets.hpp"
 #include "support/streams.hpp"
 
 namespace {
@@ -94,6 +95,24 @@ TEST_CASE("messages from ordinary memory allocate nothing") {
       pair.server.async_receive_message(then);
     });
     run(pair.io, polling);
+    tally.check_none();
+  }
+}
+
+TEST_CASE("a message socket allocates nothing for messages below its grant_threshold") {
+  // One frame that is lent, one that is copied, several frames, and an offer that is pulled.
+  for (const std::size_t size : {0U, 64U, 300U, 2000U}) {
+    CAPTURE(size);
+    MessageSockets sockets({.window = 8, .frame_size = 256});
+    Bytes bytes(size);
+    Bytes room(size);
+    Tally tally;
+    repeat(tally, [&](auto then) {
+      sockets.client.async_send(asio::buffer(bytes), ignore);
+      if (size == 0) return sockets.server.async_receive_message(then);
+      sockets.server.async_receive(asio::buffer(room), then);
+    });
+    run(sockets.io, Polling::events());
     tally.check_none();
   }
 }

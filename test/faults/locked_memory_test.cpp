@@ -7,7 +7,7 @@
 #include <list>
 
 #include "faults/support/child.hpp"
-#include "support/bed.hpp"
+#include "support/message_sockets.hpp"
 
 namespace asio_rdma::test {
 namespace {
@@ -51,7 +51,36 @@ void check_every_use_is_explained(const std::string& limit) {
   CHECK(pair.write(pair.client, {}, {}).error() == success);
 }
 
+/// Gives the bytes that the two ends copied. Both ends share the limit.
+std::uint64_t exchange_mixed_messages(const MessageOptions& options, std::size_t largest) {
+  MessageSockets sockets(options);
+  const std::array<std::size_t, 4> sizes{0, largest, 100, 300'000};
+  std::vector<MessageSockets::Transfer> receives;
+  for (const std::size_t size : sizes) {
+    for (MessageSocket* const socket : {&sockets.client, &sockets.server}) {
+      sockets.start_send(*socket, size);
+      receives.push_back(sockets.start_receive(*socket, size));
+    }
+  }
+  for (std::size_t index = 0; index < receives.size(); ++index) {
+    sockets.check_has(receives[index], sizes[index / 2]);
+  }
+  return sockets.client.statistics().bytes_copied + sockets.server.statistics().bytes_copied;
+}
+
 }  // namespace
+
+TEST_CASE("messages larger than a locked-memory limit of 8 MiB arrive, in both directions at once") {
+  if (!as_user_limited_to(8 << 10)) return;
+  const std::size_t largest = wants_full_size() ? 256 << 20 : 9 << 20;
+  exchange_mixed_messages(with_grants, largest);
+  if (wants_full_size()) exchange_mixed_messages(without_grants, largest);
+}
+
+TEST_CASE("where the locked-memory limit leaves no room for a grant, messages are copied") {
+  if (!as_user_limited_to(1152)) return;
+  CHECK(exchange_mixed_messages(with_grants, 500'000) == 4 * 800'100);
+}
 
 TEST_CASE("a registered heap uses what the locked-memory limit leaves, and then names that limit") {
   if (!as_user_limited_to(512)) return;

@@ -1,14 +1,24 @@
 #!/usr/bin/env bash
-# Builds the fuzzer of the stream protocol with Clang, and runs it.
+# Builds the fuzzers of the two protocols with Clang, and runs each.
 #
 #   test/fuzz/fuzz-test.sh [SECONDS]
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
-mkdir -p build/fuzz/corpus
-clang++ -std=c++20 -O1 -g -D_GLIBCXX_ASSERTIONS -Isrc -Itest -o build/fuzz/rsocket_fuzzer \
-  -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-  test/fuzz/rsocket_fuzzer.cpp src/stream/{inbound,outbound,protocol,wire}.cpp
-cd build/fuzz
-./rsocket_fuzzer -seed=1 -max_total_time="${1:-10}" -max_len=600 -verbosity=0 -print_funcs=0 \
-  -print_final_stats=1 corpus
+seconds=${1:-10}
+
+# fuzz NAME SOURCE...: the sources are compiled as one file, since their headers take most of the time.
+fuzz() {
+  local name=$1 folder=build/fuzz/$1
+  shift
+  mkdir -p "$folder/corpus"
+  printf '#include "%s"\n' "test/fuzz/${name}_fuzzer.cpp" "$@" >"$folder/all.cpp"
+  clang++ -std=c++20 -O1 -g -D_GLIBCXX_ASSERTIONS -I. -Iinclude -Isrc -Itest -o "$folder/fuzzer" \
+    -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "$folder/all.cpp"
+  (cd "$folder" && ./fuzzer -seed=1 -max_total_time="$seconds" -max_len=600 -verbosity=0 \
+    -print_funcs=0 -print_final_stats=1 corpus)
+}
+
+fuzz rsocket src/stream/{inbound,outbound,protocol,wire}.cpp
+fuzz message src/message/{collector,heap_message,inbound,outbound,pinner,protocol,supplier,wire}.cpp \
+  src/{error,memory/pages,verbs/failure}.cpp

@@ -1,39 +1,10 @@
 // A libFuzzer target: the input is a peer's hello, and then what it and our own program do.
 
-#include <cstdlib>
-
+#include "fuzz/script.hpp"
 #include "support/protocol_end.hpp"
 
 namespace asio_rdma::test {
 namespace {
-
-class Script {
- public:
-  explicit Script(std::span<const std::byte> bytes) : rest_(bytes) {}
-
-  [[nodiscard]] bool has_ended() const { return rest_.empty(); }
-
-  std::span<const std::byte> take(std::size_t most) {
-    const auto taken = rest_.first(std::min(most, rest_.size()));
-    rest_ = rest_.subspan(taken.size());
-    return taken;
-  }
-
-  template <class Number>
-  Number number() {
-    std::uint64_t value = 0;
-    for (const std::byte byte : take(sizeof(Number)))
-      value = value << 8 | std::to_integer<unsigned>(byte);
-    return static_cast<Number>(value);
-  }
-
- private:
-  std::span<const std::byte> rest_;
-};
-
-void insist(bool holds) {
-  if (!holds) std::abort();
-}
 
 /// Copying is how AddressSanitizer gets to see a span that is out of bounds.
 std::size_t touch(std::span<const std::byte> bytes) {

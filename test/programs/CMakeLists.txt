@@ -19,6 +19,7 @@ add_executable(stock_peer ../interop/stock_peer.cpp)
 target_link_libraries(stock_peer PRIVATE asio_rdma::asio_rdma)
 
 set(bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_suite(blocks blocks-test.sh ${bin} LABELS programs examples NEEDS programs_and_examples)
 add_suite(cat cat-test.sh ${bin} LABELS programs SECONDS 30)
 add_suite(datagrams datagrams-test.sh ${bin} LABELS programs)
 add_suite(errors errors-test.sh ${bin} LABELS programs)

@@ -106,6 +106,28 @@ void for_every_operation(Driver drive) {
   check("StreamAcceptor::accept",
         [&](auto token) { return stream_acceptor.async_accept(std::move(token)); });
 
+  MessageAcceptor message_acceptor(pair.io, {rdma_address(), 0});
+  MessageSocket sender(pair.io);
+  MessageSocket receiver(pair.io);
+  const Outcome<> messages_accepted;
+  message_acceptor.async_accept(receiver, messages_accepted);
+  check("MessageSocket::connect", [&](auto token) {
+    return sender.async_connect(message_acceptor.local_endpoint(), std::move(token));
+  });
+  pair.await(messages_accepted);
+  sender.async_send(asio::const_buffer(), Sized());
+  check("MessageSocket::send",
+        [&](auto token) { return sender.async_send(asio::buffer(local), std::move(token)); });
+  check("next_size", [&](auto token) { return receiver.async_next_size(std::move(token)); });
+  check("MessageSocket::receive_message",
+        [&](auto token) { return receiver.async_receive_message(std::move(token)); });
+  check("MessageSocket::receive",
+        [&](auto token) { return receiver.async_receive(asio::buffer(local), std::move(token)); });
+  check("MessageSocket::close", [&](auto token) { return sender.async_close(std::move(token)); });
+  sender.async_connect(message_acceptor.local_endpoint(), Outcome<>());
+  check("MessageAcceptor::accept",
+        [&](auto token) { return message_acceptor.async_accept(std::move(token)); });
+
   if (lacks_datagrams()) return;
   DatagramSocket socket(pair.io, {rdma_address(), 0});
   const Outcome<DatagramPeer> self;

@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# The example of a block store.
+# shellcheck source=test/programs/harness.sh
+source "${BASH_SOURCE[0]%/*}/harness.sh"
+
+# ask STATUS WORD...
+ask() {
+  run "$1" "$bin/example_block_store_client" "$RDMA_ADDRESS" "$port" "${@:2}"
+}
+
+start_store() {
+  start_listener "$bin/example_block_store_server" 0
+}
+
+# make_files SIZE...: each is named for its size.
+make_files() {
+  local size
+  for size; do seq "$size" 9999999 | head -c "$size" >"$size"; done
+}
+
+gets_the_blocks_that_were_put() {
+  local sizes=(32 0 4096 100000 1048577) names
+  [[ ${FULL_SIZE-} != 1 ]] || sizes+=(16777216)
+  make_files "${sizes[@]}"
+  for _ in {1..100}; do sizes+=(32); done
+  start_store
+  ask 0 put "${sizes[@]}"
+  mapfile -t names <out
+  ask 0 get "${names[@]}"
+  cat "${sizes[@]}" | cmp - out || fail "the blocks differ"
+}
+
+refuses_and_lives() {
+  make_files 32
+  truncate -s 16777217 huge
+  start_store
+  ask 1 put huge
+  expect_text err '^a block has at most 16 MiB$'
+  ask 1 get guess
+  expect_text err '^no such block$'
+  ask 1 put missing
+  expect_text err 'No such file'
+  ask 0 put 32
+}
+
+# The client stops at the first block, since nobody reads its output yet.
+finishes_replies_before_it_ends() {
+  local name client first
+  make_files 300000
+  start_store
+  ask 0 put 300000
+  name=$(<out)
+  exec {client}< <(exec "$bin/example_block_store_client" "$RDMA_ADDRESS" "$port" get "$name" "$name")
+  IFS= read -r -u "$client" first
+  kill -TERM "${pids[server]}"
+  { echo "$first" && cat <&"$client"; } | cmp - <(cat 300000 300000) || fail "a reply was cut off"
+  expect_end server 0
+}
+
+check "the block store gives back what was put, with many requests in flight" gets_the_blocks_that_were_put
+check "the block store refuses a huge block and an unknown name, and lives" refuses_and_lives
+check "the block store finishes its replies before it ends" finishes_replies_before_it_ends
+finish
