@@ -4,6 +4,7 @@
 # Registers a suite with ctest, as the test NAME.PLACE for each place. PROGRAM is a target, or a script's
 # path from the current source folder.
 #   ON           rxe and siw (the default) are guests with that device; host is this machine.
+#                tcp is this machine with every socket on TCP, and without the cases marked only_rdma.
 #   LABELS       The place is a label too. The target LABEL_suites builds what a label's suites need.
 #   SEAM         Preloads libseam.so.
 #   NEEDS        Other targets that the suite runs.

@@ -3,7 +3,9 @@ add_library(asio_rdma ${sources})
 add_library(asio_rdma::asio_rdma ALIAS asio_rdma)
 
 target_compile_features(asio_rdma PUBLIC cxx_std_20)
-target_compile_definitions(asio_rdma PRIVATE ASIO_RDMA_VERSION="${PROJECT_VERSION}")
+math(EXPR version_number "${PROJECT_VERSION_MAJOR} * 100000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")
+target_compile_definitions(asio_rdma
+  PRIVATE ASIO_RDMA_PROJECT_VERSION="${PROJECT_VERSION}" ASIO_RDMA_PROJECT_NUMBER=${version_number})
 target_include_directories(asio_rdma
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,4 +1,5 @@
 #include <asio_rdma/error.hpp>
+#include <optional>
 #include <string>
 
 namespace asio_rdma::error {
@@ -72,8 +73,70 @@ const char* describe(Code code) noexcept {
     case user_changed:
       return "Permission denied, since the process changed its user, groups or capabilities after "
              "it opened RDMA; call setuid() and the like before the first use of RDMA";
+    case tcp_by_policy:
+      return "The transport policy is tcp_only; change FallbackOptions::policy or "
+             "ASIO_RDMA_TRANSPORT to use RDMA";
+    case peer_chose_tcp:
+      return "The client came by TCP; if it could use RDMA, its fallback_reason() says why not";
+    case rdma_silent:
+      return "RDMA gave no answer in time; the server's host may have no RDMA device, or an end "
+             "may be busy, in which case raise head_start";
+    case iwarp_needs_port:
+      return "iWARP cannot share a port with TCP; set FallbackOptions::iwarp_port to another port, "
+             "the same at both ends";
+    case unknown_policy:
+      return "ASIO_RDMA_TRANSPORT must be rdma_only, prefer_rdma or tcp_only";
   }
   return "Unknown asio_rdma error";
+}
+
+std::optional<boost::system::errc::errc_t> nearest_condition(Code code) noexcept {
+  namespace errc = boost::system::errc;
+  switch (code) {
+    case no_device:
+    case device_removed:
+      return errc::no_such_device;
+    case address_not_rdma:
+      return errc::address_not_available;
+    case rejected:
+      return errc::connection_refused;
+    case peer_unreachable:
+      return errc::host_unreachable;
+    case handshake_failed:
+      return errc::connection_aborted;
+    case rdma_silent:
+      return errc::timed_out;
+    case peer_not_receiving:
+    case device_limit:
+      return errc::no_buffer_space;
+    case locked_memory_limit:
+      return errc::not_enough_memory;
+    case remote_access:
+      return errc::permission_denied;
+    case forked:
+      return errc::operation_not_permitted;
+    case private_data_too_long:
+    case message_too_large:
+      return errc::message_size;
+    case not_registered:
+    case adopted_memory:
+      return errc::bad_address;
+    case out_of_bounds:
+    case misaligned_atomic:
+    case wrong_device:
+    case iwarp_needs_port:
+    case unknown_policy:
+      return errc::invalid_argument;
+    case remote_failure:
+    case adapter_failure:
+      return errc::io_error;
+    case not_a_stream:
+    case not_a_message_socket:
+    case protocol_violation:
+      return errc::protocol_error;
+    default:
+      return std::nullopt;
+  }
 }
 
 class Category final : public boost::system::error_category {
@@ -84,6 +147,11 @@ class Category final : public boost::system::error_category {
   [[nodiscard]] const char* name() const noexcept override { return "asio_rdma"; }
   [[nodiscard]] std::string message(int value) const override {
     return describe(static_cast<Code>(value));
+  }
+  [[nodiscard]] boost::system::error_condition default_error_condition(
+      int value) const noexcept override {
+    const auto nearest = nearest_condition(static_cast<Code>(value));
+    return nearest ? make_error_condition(*nearest) : boost::system::error_condition(value, *this);
   }
 };
 

@@ -1,8 +1,20 @@
+#include "common/escape.hpp"
 #include "common/network_flags.hpp"
 #include "common/numbers.hpp"
 #include "rdma_cat/relay.hpp"
 
 namespace programs {
+namespace {
+
+asio_rdma::TransportPolicy parse_policy(const std::string& name) {
+  if (name == "rdma_only") return asio_rdma::TransportPolicy::rdma_only;
+  if (name == "prefer_rdma") return asio_rdma::TransportPolicy::prefer_rdma;
+  if (name == "tcp_only") return asio_rdma::TransportPolicy::tcp_only;
+  throw std::invalid_argument("'" + escape(name) +
+                              "' is none of rdma_only, prefer_rdma and tcp_only");
+}
+
+}  // namespace
 
 Program describe_cat() {
   return {
@@ -23,6 +35,13 @@ Program describe_cat() {
               {"zero", 'z', "", "", "only find out whether the peer accepts; move no data"},
               {"wait", 'w', "SECONDS", "",
                "fail if connecting takes this long, or no byte moves for this long"},
+              {"transport", 0, "POLICY", "rdma_only",
+               "rdma_only, tcp_only, or prefer_rdma, which falls back to TCP and says which it "
+               "used"},
+              {"iwarp-port", 0, "PORT", "0",
+               "with prefer_rdma, the port for iWARP, which cannot share TCP's; 0 skips iWARP"},
+              {"head-start", 0, "SECONDS", "0.25",
+               "with prefer_rdma, how long RDMA may be silent before TCP is tried too"},
               {"verbose", 'v', "", "", "say when a peer is connected"},
               trace_flag(),
           },
@@ -61,6 +80,10 @@ RelayOptions read_cat_options(const Arguments& arguments) {
     options.idle_timeout = arguments.parse("wait", parse_seconds);
     options.stream.connect_timeout = *options.idle_timeout;
   }
+  options.stream.fallback.policy = arguments.parse("transport", parse_policy);
+  options.stream.fallback.iwarp_port =
+      static_cast<std::uint16_t>(arguments.parse("iwarp-port", parse_integer, 0U, 65535U));
+  options.stream.fallback.head_start = arguments.parse("head-start", parse_seconds);
   options.trace = read_trace_style(arguments);
   return options;
 }

@@ -71,6 +71,7 @@ class Relay {
   void begin() {
     error_code ignored;  // A peer that has already left is reported by the first read.
     if (options_.verbose) say("connected to " + format_endpoint(stream_.remote_endpoint(ignored)));
+    say_transport();
     if (options_.connect_only) return stream_.async_close([this](error_code) { context_.stop(); });
     display_.emplace(options_.trace == TraceStyle::off);
     ticker_.emplace(context_, std::chrono::seconds(1), [this] { display_->tick(); });
@@ -79,6 +80,17 @@ class Relay {
     restart_idle_timer();
     read_input();
     receive();
+  }
+
+  // ASIO_RDMA_TRANSPORT may have changed the policy, so TCP is told of in any case.
+  void say_transport() const {
+    if (!stream_.uses_rdma()) {
+      const error_code reason = stream_.fallback_reason();
+      say(reason == asio_rdma::error::tcp_by_policy ? "using TCP"
+                                                    : "using TCP: " + reason.message());
+    } else if (options_.stream.fallback.policy != asio_rdma::TransportPolicy::rdma_only) {
+      say("using RDMA, on " + stream_.device().name());
+    }
   }
 
   void restart_idle_timer() {

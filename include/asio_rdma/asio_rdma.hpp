@@ -13,6 +13,7 @@
 #include <asio_rdma/direct_connector.hpp>
 #include <asio_rdma/endpoint.hpp>
 #include <asio_rdma/error.hpp>
+#include <asio_rdma/fallback_options.hpp>
 #include <asio_rdma/memory_region.hpp>
 #include <asio_rdma/message.hpp>
 #include <asio_rdma/message_acceptor.hpp>

@@ -65,4 +65,26 @@ inline void teardown(boost::beast::role_type /*role*/, Stream& stream, error_cod
 /// How Beast's timeouts end the stream.
 inline void beast_close_socket(Stream& stream) noexcept { stream.abort(); }
 
+// Beast's fallbacks would be a better match for a rebound stream than the three above.
+namespace detail {
+
+template <class Executor, class Handler>
+void async_teardown(boost::beast::role_type role, ReboundStream<Stream, Executor>& stream,
+                    Handler&& handler) {
+  asio_rdma::async_teardown(role, static_cast<Stream&>(stream), std::forward<Handler>(handler));
+}
+
+template <class Executor>
+void teardown(boost::beast::role_type /*role*/, ReboundStream<Stream, Executor>& stream,
+              error_code& error) {
+  stream.close(error);
+}
+
+template <class Executor>
+void beast_close_socket(ReboundStream<Stream, Executor>& stream) noexcept {
+  stream.abort();
+}
+
+}  // namespace detail
+
 }  // namespace asio_rdma

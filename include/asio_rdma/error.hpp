@@ -11,6 +11,7 @@ namespace error {
 
 /// Failures for which Asio has no value of its own. `message()` gives the cause and the remedy.
 ///
+/// Each compares equal to the nearest `errc` condition, such as `rejected` to `connection_refused`.
 /// The numbers never change; new values go last.
 enum Code : int {
   no_device = 1,          ///< This machine has no usable RDMA device.
@@ -37,6 +38,11 @@ enum Code : int {
   adopted_memory,         ///< The processor would have to copy adopted memory.
   not_a_message_socket,   ///< The peer does not speak `MessageSocket`'s protocol, version 1.
   user_changed,           ///< The process changed its user or privileges after it opened RDMA.
+  tcp_by_policy,          ///< Why TCP is used: the policy is `tcp_only`.
+  peer_chose_tcp,         ///< Why TCP is used: the client came by TCP, though RDMA is served.
+  rdma_silent,            ///< Why TCP is used: RDMA gave no answer in time.
+  iwarp_needs_port,       ///< The device is iWARP, and `iwarp_port` gives it no port of its own.
+  unknown_policy,         ///< `ASIO_RDMA_TRANSPORT` names no `TransportPolicy`.
 };
 
 /// The category of `Code`, named "asio_rdma".

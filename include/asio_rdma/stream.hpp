@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/detail/internals.hpp>
+#include <asio_rdma/detail/rebound.hpp>
 #include <asio_rdma/detail/socket.hpp>
 #include <asio_rdma/device.hpp>
 #include <asio_rdma/endpoint.hpp>
@@ -13,26 +14,37 @@
 
 namespace asio_rdma {
 
+namespace detail {
+/// A transfer of no bytes, which completes when one that had some would.
+struct Wait : Transfer {
+  void (*call_handler)(Operation&, Ending) = nullptr;
+};
+}  // namespace detail
+
 /// A flow-controlled stream of bytes, to use in place of a `tcp::socket`. It has no blocking calls.
 ///
 /// It speaks librdmacm's rsocket protocol, so its peer is a `Stream` or a program that uses
-/// `rsocket()`. Its buffers may be any memory: bytes are copied once at each end.
+/// `rsocket()`. Its buffers may be any memory: bytes are copied once at each end. With
+/// `StreamOptions::fallback` it can use plain TCP instead, and its peer is then any TCP program.
 ///
 /// @par Cancellation
 /// Total for reads and writes: no byte is lost, and the stream stays usable.
 /// @par Threads
 /// As for `tcp::socket`: distinct objects are safe, and one object needs a strand.
-class Stream {
+class Stream : public asio::socket_base {
  public:
   using executor_type = asio::any_io_executor;
   using lowest_layer_type = Stream;
   using endpoint_type = Endpoint;
-  using shutdown_type = asio::socket_base::shutdown_type;
+  using protocol_type = asio::ip::tcp;
   using clock_type = std::chrono::steady_clock;
 
-  static constexpr shutdown_type shutdown_receive = asio::socket_base::shutdown_receive;
-  static constexpr shutdown_type shutdown_send = asio::socket_base::shutdown_send;
-  static constexpr shutdown_type shutdown_both = asio::socket_base::shutdown_both;
+  /// `other` is a `Stream` whose operations default to the token that `Executor` names.
+  template <class Executor>
+  struct rebind_executor {  // NOLINT(readability-identifier-naming)
+    using other = std::conditional_t<std::same_as<Executor, executor_type>, Stream,
+                                     detail::ReboundStream<Stream, Executor>>;
+  };
 
   /// A closed stream without a context, to assign to or to accept into. It cannot connect.
   Stream() noexcept = default;
@@ -62,7 +74,7 @@ class Stream {
   ///
   /// @par Completion
   /// `void(error_code)`: the errors of `Connector::async_connect`, and `error::not_a_stream` if the
-  /// server speaks something else.
+  /// server speaks something else. Where TCP was tried too, the error is TCP's.
   /// @par Cancellation
   /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<> Token = asio::deferred_t>
@@ -81,6 +93,20 @@ class Stream {
         socket_.io(), std::forward<Token>(token),
         [this, server = detail::Destination(host, service)](detail::Operation& operation) {
           start_connect(operation, server);
+        });
+  }
+
+  /// Closes the stream, and tries each of `endpoints`, such as a resolver's results.
+  ///
+  /// @par Completion
+  /// `void(error_code, Endpoint)`, with the one that it reached. `not_found` if there are none.
+  template <detail::EndpointSequence Endpoints, detail::TokenFor<Endpoint> Token = asio::deferred_t>
+  auto async_connect(const Endpoints& endpoints, Token&& token = {}) {
+    return detail::initiate<detail::OperationWith<Endpoint>, Endpoint>(
+        socket_.io(), std::forward<Token>(token),
+        [this,
+         server = detail::Destination(endpoints)](detail::OperationWith<Endpoint>& operation) {
+          start_connect_to_any(operation, server);
         });
   }
 
@@ -106,6 +132,66 @@ class Stream {
     return detail::initiate<detail::Transfer, std::size_t>(
         socket_.io(), std::forward<Token>(token),
         [this](detail::Transfer& operation) { start_write(operation); }, buffers);
+  }
+
+  /// The same as `async_read_some`.
+  template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
+  auto async_receive(const Buffers& buffers, Token&& token = {}) {
+    return async_read_some(buffers, std::forward<Token>(token));
+  }
+
+  /// The same as `async_write_some`.
+  template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
+  auto async_send(const Buffers& buffers, Token&& token = {}) {
+    return async_write_some(buffers, std::forward<Token>(token));
+  }
+
+  /// Waits until a read or a write would complete at once, be it with the peer's end. It takes its
+  /// turn among the operations of its direction, and has their expiry.
+  ///
+  /// @par Completion
+  /// `void(error_code)`. `operation_not_supported` for `wait_error`.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_wait(wait_type what, Token&& token = {}) {
+    return detail::initiate<detail::Wait>(
+        socket_.io(), std::forward<Token>(token),
+        [this, what](detail::Wait& operation) { start_wait(operation, what); });
+  }
+
+  /// How many bytes one read would get at once, at least.
+  [[nodiscard]] std::size_t available() const {
+    std::size_t bytes = 0;
+    detail::throw_error_of("available", [&](error_code& error) { bytes = available(error); });
+    return bytes;
+  }
+  [[nodiscard]] std::size_t available(error_code& error) const noexcept {
+    return socket_.available(error);
+  }
+
+  /// Takes `no_delay`, `keep_alive`, `reuse_address`, `linger` and the two buffer sizes at any
+  /// time. Others give `no_protocol_option`, unless the stream is connected by TCP.
+  ///
+  /// `linger(true, 0)` makes `close()` abort. On RDMA, `keep_alive` and the sizes count from the
+  /// next connect on, and the rest have no effect.
+  template <class Option>
+  void set_option(const Option& option) {
+    detail::throw_error_of("set_option", [&](error_code& error) { set_option(option, error); });
+  }
+  template <class Option>
+  void set_option(const Option& option, error_code& error) {
+    error = set_bytes_of(detail::name_of_option(option), detail::bytes_of_option(option));
+  }
+
+  /// Gives the kernel's value on TCP, and otherwise what was set, or `StreamOptions`' value.
+  template <class Option>
+  void get_option(Option& option) const {
+    detail::throw_error_of("get_option", [&](error_code& error) { get_option(option, error); });
+  }
+  template <class Option>
+  void get_option(Option& option, error_code& error) const {
+    asio::mutable_buffer value = detail::bytes_of_option(option);
+    error = get_bytes_of(detail::name_of_option(option), value);
+    if (!error) option.resize(protocol_type::v4(), value.size());
   }
 
   /// Ends a direction. Sending: the peer reads `eof` after the accepted bytes. Receiving: reads
@@ -156,6 +242,21 @@ class Stream {
   /// Whether it is connecting or has connected, and has not been closed.
   [[nodiscard]] bool is_open() const noexcept { return socket_.is_open(); }
 
+  /// Whether its last connect or accept gave it RDMA.
+  [[nodiscard]] bool uses_rdma() const noexcept { return socket_.uses_rdma(); }
+  /// Why that gave it TCP. Success if it did not.
+  [[nodiscard]] error_code fallback_reason() const noexcept { return socket_.fallback_reason(); }
+
+  /// A stream is its own socket, for code that was written for `beast::tcp_stream`.
+  [[nodiscard]] Stream& socket() noexcept { return *this; }
+  [[nodiscard]] const Stream& socket() const noexcept { return *this; }
+  /// Cancels, and moves the connection out, without its expiry.
+  [[nodiscard]] Stream release_socket() noexcept {
+    cancel();
+    socket_.forget_expiry();
+    return std::move(*this);
+  }
+
   [[nodiscard]] executor_type get_executor() const noexcept { return socket_.io().executor; }
   [[nodiscard]] lowest_layer_type& lowest_layer() noexcept { return *this; }
   [[nodiscard]] const lowest_layer_type& lowest_layer() const noexcept { return *this; }
@@ -176,6 +277,7 @@ class Stream {
   [[nodiscard]] Endpoint remote_endpoint(error_code& error) const noexcept {
     return socket_.remote_endpoint(error);
   }
+  /// Empty on TCP.
   [[nodiscard]] Device device() const noexcept { return socket_.device(); }
   /// Counts the bytes read and written, which are all copied, and the probes.
   [[nodiscard]] Statistics statistics() const noexcept { return socket_.statistics(); }
@@ -190,6 +292,11 @@ class Stream {
   void start_connect(detail::Operation& operation, const detail::Destination& server);
   void start_read(detail::Transfer& operation);
   void start_write(detail::Transfer& operation);
+  void start_connect_to_any(detail::OperationWith<Endpoint>& operation,
+                            const detail::Destination& server);
+  void start_wait(detail::Wait& operation, wait_type what);
+  error_code set_bytes_of(detail::OptionName name, asio::const_buffer value);
+  error_code get_bytes_of(detail::OptionName name, asio::mutable_buffer& value) const noexcept;
 
   detail::Socket socket_;
   StreamOptions options_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/fallback_options.hpp>
 #include <chrono>
 #include <cstddef>
 
@@ -27,6 +28,8 @@ struct StreamOptions {
   Tuning tuning{};
   /// Only a `StreamAcceptor` uses it.
   BacklogOptions backlog{};
+  /// On TCP the kernel sizes the buffers, and of `tuning` only `type_of_service` counts.
+  FallbackOptions fallback{};
 };
 
 }  // namespace asio_rdma

@@ -15,6 +15,7 @@ declare -gA package_groups=(
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
   [package]='git jq groff-base dpkg-dev file rdmacm-utils'
+  [porting]='libboost-doc openssl'
   [lint]='clang-format clang-tidy shellcheck doxygen'
 )
 
@@ -52,6 +53,11 @@ has_recent_boost() {
     ((${version:-0} >= 108100)) && return
   done
   return 1
+}
+
+# Prints the folder of the examples in Debian's documentation package.
+boost_examples() {
+  compgen -G '/usr/share/doc/libboost*-doc/examples/libs' | sort -V | tail -n 1 | grep .
 }
 
 # The guest's first program runs before any library is in reach.
@@ -93,6 +99,7 @@ has_package() {
     bsdutils) has_program script ;;
     doctest-dev) has_header doctest/doctest.h ;;
     libclang-rt-dev) compgen -G "$(clang -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.fuzzer*" >/dev/null ;;
+    libboost-doc) boost_examples >/dev/null ;;
     libboost-dev) has_recent_boost ;;
     libboost-program-options-dev)
       has_recent_boost && { has_library libboost_program_options.so || has_library libboost_program_options.a; }
@@ -115,6 +122,7 @@ apt_names() {
   local package
   for package; do
     [[ $package != libboost*-dev ]] || package=${package%-dev}$(boost_release)-dev
+    [[ $package != libboost-doc ]] || package=libboost$(boost_release)-doc
     echo "$package"
   done
 }

@@ -20,6 +20,8 @@ struct ConnectionInfo {
   PrivateData peer_private_data;
 };
 
+class TcpSocket;
+
 enum class Role : bool { client, server };
 
 /// All that a successful handshake hands over. The members end in the order that verbs needs.
@@ -50,9 +52,11 @@ struct SetupResult {
   /// Whether that is the engine of the executor that the program named.
   bool on_named_context = true;
   ConnectionInfo info{};
-  /// One of these two is set.
+  /// One of these three is set. Only a socket falls back to TCP.
   std::optional<Failure> failure{};
   std::optional<Established> established{};
+  std::shared_ptr<TcpSocket> tcp{};
+  error_code fallback_reason{};
 };
 
 }  // namespace asio_rdma::detail

@@ -49,6 +49,7 @@ constexpr std::array purposes{
     Purpose{"RDMA_CM_EVENT_DEVICE_REMOVAL", "the device is going away"},
     Purpose{"RDMA_CM_EVENT_ADDR_CHANGE", "a bond failed over; a listener follows its address"},
     Purpose{"RDMA_CM_EVENT_TIMEWAIT_EXIT", "no packet of it is in flight any more"},
+    Purpose{"fallback to TCP", "RDMA was preferred, and cannot be had"},
     Purpose{"RESET", "just made; it can do nothing yet"},
     Purpose{"INIT", "receives may be posted"},
     Purpose{"RTR", "ready to receive: it knows the peer"},

@@ -30,6 +30,21 @@ class AcceptQueue {
   /// reference must last as long as the owner, but may become empty.
   void serve(std::optional<Listener>& listener);
 
+  // For an owner that finds the connections itself.
+
+  [[nodiscard]] Listener::Demand demand() const;
+  /// The engine that the first accept names. Null if none is pending.
+  [[nodiscard]] std::shared_ptr<Engine> next_wanted() const {
+    return accepts_.empty() ? nullptr : accepts_.front().wanted;
+  }
+  /// Has the first accept adopt `result`, and gives its error. It stays pending.
+  error_code offer(SetupResult result) const {
+    error_code error;
+    const auto thrown = failure_of([&] { error = accepts_.front().adopt(std::move(result)); });
+    return thrown ? thrown->code() : error;
+  }
+  void complete_next(error_code error) noexcept { complete(accepts_.begin(), error); }
+
  private:
   struct Accept {
     Operation* operation;
@@ -41,7 +56,6 @@ class AcceptQueue {
   [[nodiscard]] std::shared_ptr<Engine> next_target(std::optional<Listener>& listener) const;
   void hand_over(Listener& listener);
   void complete(std::list<Accept>::iterator accept, error_code error) noexcept;
-  [[nodiscard]] Listener::Demand demand() const;
 
   IoObject& owner_;
   std::list<Accept> accepts_;

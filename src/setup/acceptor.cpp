@@ -1,4 +1,5 @@
 #include <asio_rdma/acceptor.hpp>
+#include <boost/asio/system_executor.hpp>
 
 #include "connection/connection_state.hpp"
 #include "internals.hpp"
@@ -12,18 +13,15 @@ Acceptor& Acceptor::operator=(Acceptor&& other) noexcept {
   if (this != &other) {
     close();
     io_ = other.io_;
+    options_ = other.options_;
     state_ = std::move(other.state_);
+    AcceptorSteps::operator=(std::move(other));
   }
   return *this;
 }
 
-void Acceptor::start_listening(const Endpoint& endpoint, const ConnectionOptions& options) {
-  state_ = AcceptorState::listen(io_, endpoint, {.options = options});
-}
-
-void Acceptor::start_listening(const Endpoint& endpoint, const ConnectionOptions& options,
-                               error_code& error) {
-  verbs::capture(error, [&] { start_listening(endpoint, options); });
+void Acceptor::start_listening(const Endpoint& endpoint) {
+  state_ = AcceptorState::listen(io_, endpoint, {.options = options_});
 }
 
 void Acceptor::start_accept(AcceptOperation& operation, const detail::IoExecutor& serving) {
@@ -32,6 +30,18 @@ void Acceptor::start_accept(AcceptOperation& operation, const detail::IoExecutor
   state_->start_accept(operation, serving, [&operation](detail::SetupResult result) {
     return detail::ConnectionState::adopt(operation.result, std::move(result));
   });
+}
+
+void Acceptor::start_accept_into(detail::Operation& operation, Connection& peer, Endpoint* remote) {
+  if (peer.is_open()) return complete_alone(io_, operation, asio::error::already_open);
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  const asio::any_io_executor own = peer.get_executor();
+  peer = Connection(own.target_type() == typeid(asio::system_executor) ? io_.executor : own);
+  const auto adopt = [&peer, remote](detail::SetupResult result) {
+    if (remote != nullptr && !result.failure) *remote = result.info.remote;
+    return detail::ConnectionState::adopt(peer, std::move(result));
+  };
+  state_->start_accept(operation, detail::Internals::io(peer), adopt);
 }
 
 void Acceptor::start_next_request(RequestOperation& operation) {
@@ -44,12 +54,20 @@ void Acceptor::cancel() noexcept {
   detail::locked(state_, [](AcceptorState& state) { state.cancel({}); });
 }
 
-void Acceptor::close() noexcept { detail::locked(state_, &AcceptorState::close); }
+void Acceptor::close() noexcept {
+  undo_open();
+  detail::locked(state_, &AcceptorState::close);
+}
 
-bool Acceptor::is_open() const noexcept { return native_handle() != nullptr; }
+bool Acceptor::is_open() const noexcept { return awaits_bind() || native_handle() != nullptr; }
 
 Endpoint Acceptor::local_endpoint() const noexcept {
   return state_ ? state_->local_endpoint() : Endpoint();
+}
+
+Endpoint Acceptor::local_endpoint(error_code& error) const noexcept {
+  error = is_open() ? error_code() : asio::error::bad_descriptor;
+  return local_endpoint();
 }
 
 Acceptor::native_handle_type Acceptor::native_handle() const noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/fallback_options.hpp>
 #include <asio_rdma/statistics.hpp>
 #include <boost/asio/socket_base.hpp>
 #include <memory>
@@ -7,6 +8,7 @@
 
 #include "connection/established.hpp"
 #include "socket/pending_transfers.hpp"
+#include "socket/tcp_socket.hpp"
 
 namespace asio_rdma::detail {
 
@@ -41,6 +43,8 @@ class Carrier {
   virtual void abort_pending() {}
   /// Ends at once, and lets go of the device. What has arrived stays readable.
   virtual void abort(const Failure& failure) = 0;
+  /// Comes before the `abort` at the context's end, for a transport that can deliver without it.
+  virtual void leave_to_kernel(const Failure& /*failure*/) {}
 
   /// Whether the connection is gone and holds no resource.
   [[nodiscard]] virtual bool has_ended() const noexcept = 0;
@@ -50,6 +54,10 @@ class Carrier {
   /// Empty if nothing went wrong.
   [[nodiscard]] virtual std::string diagnostic() const = 0;
   [[nodiscard]] virtual Statistics statistics() const noexcept = 0;
+  /// Bytes that a read would get at once. Only a `Stream` asks.
+  [[nodiscard]] virtual std::size_t available() const noexcept { return 0; }
+  /// Null on RDMA, and once it has ended.
+  [[nodiscard]] virtual const TcpSocket* tcp_socket() const noexcept { return nullptr; }
 };
 
 /// What makes a socket a `Stream` or a `MessageSocket`, with its options.
@@ -61,6 +69,13 @@ class SocketProtocol : public HandshakeProtocol {
   /// `established.memory` is what this protocol's `prepare` made.
   [[nodiscard]] virtual std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                        Established established) const = 0;
+
+  [[nodiscard]] virtual FallbackOptions fallback() const noexcept { return {}; }
+  /// Makes a `TcpCarrier`. `tcp` is connected, and tuned by `connection_options()`.
+  [[nodiscard]] virtual std::unique_ptr<Carrier> start_on_tcp(SocketQueues& /*socket*/,
+                                                              TcpSocket /*tcp*/) const {
+    throw Failure(asio::error::operation_not_supported, "this kind of socket cannot use TCP");
+  }
 };
 
 }  // namespace asio_rdma::detail

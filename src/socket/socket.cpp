@@ -27,7 +27,7 @@ Socket& Socket::operator=(Socket&& other) noexcept {
 }
 
 void Socket::start_connect(Operation& operation, Destination server,
-                           std::shared_ptr<const SocketProtocol> protocol) {
+                           std::shared_ptr<const SocketProtocol> protocol, Endpoint* chosen) {
   if (!has_context_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   if (is_open()) {
     const bool connected = locked(state_, &SocketState::carrier) != nullptr;
@@ -35,8 +35,8 @@ void Socket::start_connect(Operation& operation, Destination server,
         io_, operation, connected ? asio::error::already_connected : asio::error::already_started);
   }
   server.source = source_;
-  state_ = std::make_shared<SocketState>(engine_for(operation, io_), std::move(protocol));
-  state_->start_connect(operation, std::move(server), write_expiry_);
+  state_ = std::make_shared<SocketState>(engine_for(operation, io_), std::move(protocol), options_);
+  state_->start_connect(operation, std::move(server), write_expiry_, chosen);
 }
 
 void Socket::start_read(Transfer& operation) {
@@ -70,7 +70,10 @@ void Socket::shutdown(asio::socket_base::shutdown_type what, error_code& error) 
   locked(state_, [&](SocketState& state) { error = state.shut_down(what); });
 }
 
-void Socket::close() noexcept { locked(state_, &SocketState::close); }
+void Socket::close() noexcept {
+  if (options_.aborts_at_close() && is_open()) return abort();
+  locked(state_, &SocketState::close);
+}
 
 void Socket::abort() noexcept { locked(state_, &SocketState::abort); }
 
@@ -88,6 +91,47 @@ void Socket::expires_at(TimePoint time) noexcept {
       state_, [](SocketState& state) { return std::pair(state.is_reading(), state.is_writing()); });
   if (!reading) read_expiry_ = time;
   if (!writing) write_expiry_ = time;
+}
+
+error_code Socket::set_option(OptionName name, asio::const_buffer value) {
+  error_code error = options_.set(name, value);
+  locked(state_, [&](SocketState& state) {
+    if (!error) return state.set_options(options_);
+    if (SocketOptions::is_usual(name) || state.tcp_socket() == nullptr) return;
+    error = state.tcp_socket()->set_option(name.level, name.name, value);
+  });
+  return error;
+}
+
+error_code Socket::get_option(OptionName name, asio::mutable_buffer& value,
+                              int unset) const noexcept {
+  const auto from_kernel = locked(state_, [&](SocketState& state) -> std::optional<error_code> {
+    if (state.tcp_socket() == nullptr || name == SocketOptions::linger_option) return std::nullopt;
+    return state.tcp_socket()->get_option(name.level, name.name, value);
+  });
+  if (from_kernel) return *from_kernel;
+  if (!SocketOptions::is_usual(name)) return asio::error::no_protocol_option;
+  const SocketOptions::Entry* const entry = options_.find(name);
+  const std::array<int, 2> numbers = entry != nullptr ? entry->numbers : std::array{unset, 0};
+  value = asio::buffer(value, asio::buffer_copy(value, asio::buffer(numbers)));
+  return {};
+}
+
+bool Socket::uses_rdma() const noexcept { return locked(state_, &SocketState::uses_rdma); }
+
+error_code Socket::fallback_reason() const noexcept {
+  return locked(state_, &SocketState::fallback_reason);
+}
+
+std::size_t Socket::available(error_code& error) const noexcept {
+  error = asio::error::bad_descriptor;
+  return locked(state_, [&](SocketState& state) -> std::size_t {
+    if (!state.is_open()) return 0;
+    error.clear();
+    if (state.carrier() == nullptr) return 0;
+    state.carrier()->poll();
+    return state.carrier()->available();
+  });
 }
 
 bool Socket::is_open() const noexcept { return locked(state_, &SocketState::is_open); }

@@ -21,41 +21,68 @@ bool has_any(const OperationQueue<>& operations, bool writes) noexcept {
 }  // namespace
 
 SocketState::SocketState(std::shared_ptr<Engine> engine,
-                         std::shared_ptr<const SocketProtocol> protocol)
+                         std::shared_ptr<const SocketProtocol> protocol, SocketOptions options)
     : IoObject(std::move(engine)),
       protocol_(std::move(protocol)),
+      options_(std::move(options)),
       deadline_([this] { on_deadline(); }),
       lingering_(this->engine()) {}
 
-void SocketState::start_connect(Operation& operation, Destination server,
-                                Clock::time_point expiry) {
+void SocketState::start_connect(Operation& operation, Destination server, Clock::time_point expiry,
+                                Endpoint* chosen) {
   operation.kind = OperationKind::connect;
   const Lock held = begin(operation);
   retain();
   control_operation_ = &operation;
   control_expiry_ = expiry;
   if (has_expired(expiry)) return;
-  connect_call_
-      .emplace(engine(), ConnectCall::Goal::connection, std::move(server),
-               SetupPlan{.options = protocol_->connection_options(), .protocol = protocol_})
-      .start([this] { request_visit(); });
+  chosen_ = chosen;
+  const auto failure = failure_of([&] {
+    const SetupPlan plan{.options = protocol_->connection_options(), .protocol = protocol_};
+    connect_call_ =
+        std::make_unique<SocketConnect>(*this, std::move(server), plan, protocol_->fallback());
+  });
+  failure ? end(*failure) : connect_call_->start();
 }
 
-void SocketState::finish_connect() {
-  Operation& operation = *std::exchange(control_operation_, nullptr);
-  SetupResult result = connect_call_->take_result();
+[[gnu::noinline]] void SocketState::go_on_connecting() {
+  std::optional<SetupResult> result = connect_call_->advance();
+  if (!result) return;
+  if (chosen_ != nullptr && !result->failure) {
+    *chosen_ = connect_call_->name_for(result->info.remote);
+  }
   connect_call_.reset();
+  Operation& operation = *std::exchange(control_operation_, nullptr);
   // First, so that its handler runs before those of the transfers that waited for it.
   complete(operation);
-  operation.error = adopt(std::move(result));
+  operation.error = adopt(std::move(*result));
+}
+
+void SocketState::start_carrier(SetupResult& result) {
+  if (!result.tcp) {
+    carrier_ = protocol_->start(queues_, std::move(*result.established));
+    return;
+  }
+  result.tcp->tune(protocol_->connection_options());
+  carrier_ = protocol_->start_on_tcp(queues_, std::move(*result.tcp));
+  fallback_reason_ = result.fallback_reason;
+  set_options(options_);
+}
+
+void SocketState::set_options(const SocketOptions& options) {
+  options_ = options;
+  if (tcp_socket() == nullptr) return;
+  for (const SocketOptions::Entry& entry : options_.entries()) {
+    if (entry.name == SocketOptions::linger_option) continue;
+    tcp_socket()->set_option(entry.name.level, entry.name.name, entry.value());
+  }
 }
 
 error_code SocketState::adopt(SetupResult result) {
   retain();
   if (!result.failure) {
     info_ = std::move(result.info);
-    result.failure =
-        failure_of([&] { carrier_ = protocol_->start(queues_, std::move(*result.established)); });
+    result.failure = failure_of([&] { start_carrier(result); });
   }
   if (result.failure) {
     info_ = {};
@@ -118,7 +145,7 @@ void SocketState::catch_up() {
   if (phase_ == Phase::open || phase_ == Phase::lingering) carrier_->advance();
   if (phase_ == Phase::open && !deadline_is_due_) [[likely]]
     return;
-  if (connect_call_ && connect_call_->is_finished()) finish_connect();
+  if (connect_call_) go_on_connecting();
   if (phase_ == Phase::lingering && carrier_->has_ended()) finish(carrier_->outcome_of_close());
   if (std::exchange(deadline_is_due_, false)) expire(Clock::now());
 }
@@ -147,6 +174,7 @@ void SocketState::abort() {
 }
 
 void SocketState::fail(const Failure& failure) {
+  if (carrier_) carrier_->leave_to_kernel(failure);
   if (phase_ != Phase::open) return end(failure);
   carrier_->abort(failure);
   request_visit();

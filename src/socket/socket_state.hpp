@@ -1,10 +1,11 @@
 #pragma once
 
+#include <asio_rdma/detail/socket_options.hpp>
 #include <memory>
 #include <optional>
 
-#include "setup/connect_call.hpp"
 #include "socket/carrier.hpp"
+#include "socket/socket_connect.hpp"
 
 namespace asio_rdma::detail {
 
@@ -12,13 +13,15 @@ namespace asio_rdma::detail {
 /// its pending operations and their expiry. A `Carrier` moves the bytes.
 class SocketState final : public IoObject {
  public:
-  SocketState(std::shared_ptr<Engine> engine, std::shared_ptr<const SocketProtocol> protocol);
+  SocketState(std::shared_ptr<Engine> engine, std::shared_ptr<const SocketProtocol> protocol,
+              SocketOptions options);
 
   /// Takes what a connect or an accept gave, and gives its error.
   error_code adopt(SetupResult result);
 
   // These take the lock. The kind of a read is any but `write`.
-  void start_connect(Operation& operation, Destination server, Clock::time_point expiry);
+  void start_connect(Operation& operation, Destination server, Clock::time_point expiry,
+                     Endpoint* chosen);
   void start_read(Transfer& operation, Clock::time_point expiry);
   void start_write(Transfer& operation, Clock::time_point expiry);
   void start_close(Operation& operation, Clock::time_point expiry);
@@ -28,6 +31,8 @@ class SocketState final : public IoObject {
   error_code shut_down(asio::socket_base::shutdown_type what);
   void close();
   void abort();
+  /// Gives the options to the kernel, if this is on TCP or once it is.
+  void set_options(const SocketOptions& options);
   void cancel(Cancellation which) override;
   void fail(const Failure& failure) override;
 
@@ -35,6 +40,12 @@ class SocketState final : public IoObject {
   /// Null unless it has connected.
   [[nodiscard]] Carrier* carrier() const noexcept { return carrier_.get(); }
   [[nodiscard]] const ConnectionInfo& info() const noexcept { return info_; }
+  /// Null unless it is connected by TCP.
+  [[nodiscard]] const TcpSocket* tcp_socket() const noexcept {
+    return carrier_ ? carrier_->tcp_socket() : nullptr;
+  }
+  [[nodiscard]] bool uses_rdma() const noexcept { return carrier_ && !fallback_reason_; }
+  [[nodiscard]] error_code fallback_reason() const noexcept { return fallback_reason_; }
   [[nodiscard]] std::string diagnostic() const;
 
   /// Each is true until the handler is called. A connect or a close counts as a write.
@@ -51,7 +62,8 @@ class SocketState final : public IoObject {
 
   void start_transfer(Transfer& operation, PendingTransfers& direction, Clock::time_point expiry);
   void catch_up() override;
-  void finish_connect();
+  void go_on_connecting();
+  void start_carrier(SetupResult& result);
   void begin_closing();
   void end(const Failure& failure);
   void finish(error_code outcome);
@@ -64,7 +76,11 @@ class SocketState final : public IoObject {
   Phase phase_ = Phase::connecting;
   ConnectionInfo info_;
   SocketQueues queues_{*this, info_};
-  std::optional<ConnectCall> connect_call_;
+  SocketOptions options_;
+  std::unique_ptr<SocketConnect> connect_call_;
+  /// Where the connect wants to be told which of its addresses it reached. May be null.
+  Endpoint* chosen_ = nullptr;
+  error_code fallback_reason_;
   std::unique_ptr<Carrier> carrier_;
 
   /// The connect or the close, whichever the phase allows.

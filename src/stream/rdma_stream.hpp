@@ -29,6 +29,9 @@ class RdmaStream final : public Carrier, private ReliableConnection::User {
   }
   [[nodiscard]] std::string diagnostic() const override;
   [[nodiscard]] Statistics statistics() const noexcept override;
+  [[nodiscard]] std::size_t available() const noexcept override {
+    return protocol_.readable().size();
+  }
 
  private:
   static constexpr std::size_t max_steps = rsocket::Protocol::max_steps_in_flight;

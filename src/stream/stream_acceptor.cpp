@@ -5,12 +5,12 @@
 
 namespace asio_rdma {
 
-std::shared_ptr<const detail::SocketProtocol> StreamAcceptor::protocol() const {
-  return std::make_shared<detail::StreamProtocol>(options_);
+void StreamAcceptor::start_listening(const Endpoint& endpoint) {
+  acceptor_.listen(endpoint, std::make_shared<detail::StreamProtocol>(options_));
 }
 
-void StreamAcceptor::start_accept(detail::Operation& operation, Stream& peer) {
-  acceptor_.start_accept(operation, detail::Internals::socket(peer));
+void StreamAcceptor::start_accept(detail::Operation& operation, Stream& peer, Endpoint* remote) {
+  acceptor_.start_accept(operation, detail::Internals::socket(peer), remote);
 }
 
 }  // namespace asio_rdma

@@ -1,6 +1,7 @@
 #include "stream/stream_protocol.hpp"
 
 #include "stream/rdma_stream.hpp"
+#include "stream/tcp_stream.hpp"
 
 namespace asio_rdma::detail {
 
@@ -47,6 +48,10 @@ ConnectionOptions StreamProtocol::connection_options() const noexcept {
 std::unique_ptr<Carrier> StreamProtocol::start(SocketQueues& socket,
                                                Established established) const {
   return std::make_unique<RdmaStream>(socket, std::move(established));
+}
+
+std::unique_ptr<Carrier> StreamProtocol::start_on_tcp(SocketQueues& socket, TcpSocket tcp) const {
+  return std::make_unique<TcpStream>(socket, std::move(tcp), options_.send_timeout);
 }
 
 }  // namespace asio_rdma::detail

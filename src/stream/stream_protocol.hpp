@@ -22,6 +22,9 @@ class StreamProtocol final : public SocketProtocol {
   [[nodiscard]] Clock::duration linger() const noexcept override { return options_.linger; }
   [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                Established established) const override;
+  [[nodiscard]] FallbackOptions fallback() const noexcept override { return options_.fallback; }
+  [[nodiscard]] std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
+                                                      TcpSocket tcp) const override;
 
  private:
   StreamOptions options_;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What ctest runs for each suite: COMMAND, on this machine or in a guest with that device.
 #
-#   run-suite.sh --packages=[GROUP,...] host|rxe|siw COMMAND...
+#   run-suite.sh --packages=[GROUP,...] host|tcp|rxe|siw COMMAND...
 #
 # ASIO_RDMA_TEST_KERNEL is the guests' --kernel. With ASIO_RDMA_TEST_NO_SKIPS=1, a suite that cannot run fails.
 set -uo pipefail
@@ -51,6 +51,10 @@ case $2 in
   host)
     [[ " ${groups[*]} " != *' guest '* ]] || guest_is_possible --guest || skip "no guest can be had"
     [[ " ${groups[*]} " != *' iwarp '* ]] || guest_is_possible --iwarp || skip "no guest with Soft-iWARP can be had"
+    exec "${@:3}"
+    ;;
+  tcp)
+    export ASIO_RDMA_TRANSPORT=tcp_only RDMA_ADDRESS=127.0.0.1 RDMA_ADDRESS6=::1
     exec "${@:3}"
     ;;
   rxe | siw) run_on_transport "${@:2}" ;;

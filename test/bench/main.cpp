@@ -22,6 +22,7 @@ constexpr std::array works{
     Work{"message-trip", bench::message_round_trip, "A ping-pong on a MessageSocket."},
     Work{"message-flow", bench::message_flow, "Messages one way, DEPTH at once."},
     Work{"tcp-round-trip", bench::tcp_round_trip, "A ping-pong on a tcp::socket."},
+    Work{"tcp-stream", bench::tcp_stream_round_trip, "A ping-pong on a Stream that uses TCP."},
     Work{"set-up", bench::set_up_connections, "Makes CONNECTIONS, and then ends them."},
     Work{"reconnect", bench::reconnect_alone, "COUNT connections, one after another."},
     Work{"reconnect-beside", bench::reconnect_beside_another, "The same, beside an open one."},

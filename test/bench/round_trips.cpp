@@ -1,3 +1,5 @@
+#include <asio_rdma/stream_acceptor.hpp>
+
 #include "ping_pong.hpp"
 #include "player.hpp"
 #include "tcp_link.hpp"
@@ -24,6 +26,14 @@ void tcp_round_trip(const Settings& settings) {
   Context context(settings);
   asio::ip::tcp::socket socket = open_tcp_link(context, settings);
   play_round_trips(context, socket, settings);
+}
+
+void tcp_stream_round_trip(const Settings& settings) {
+  Context context(settings);
+  const asio_rdma::StreamOptions options{.fallback = {asio_rdma::TransportPolicy::tcp_only}};
+  auto stream =
+      open_socket<asio_rdma::Stream, asio_rdma::StreamAcceptor>(context, settings, options);
+  play_round_trips(context, stream, settings);
 }
 
 }  // namespace bench

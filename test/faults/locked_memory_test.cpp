@@ -108,6 +108,21 @@ TEST_CASE("a registered heap uses what the locked-memory limit leaves, and then 
   CHECK(heap.pinned_bytes() == 2 * size);
 }
 
+TEST_CASE("a server that is out of locked memory serves the next client by TCP") {
+  if (!as_user_limited_to(2 << 10)) return;
+  Bed bed;
+  const FallbackOptions preferring{TransportPolicy::prefer_rdma, 1h, 0s, 7398};
+  StreamAcceptor acceptor(bed.io, {rdma_address(), 0},
+                          {.receive_buffer_size = 4 << 20, .fallback = preferring});
+  const Outcome<Stream> accepted;
+  acceptor.async_accept(accepted);
+  Stream client(bed.io, {.connect_timeout = 1h, .fallback = preferring});
+  client.async_connect(acceptor.local_endpoint(), Outcome<>());
+  CHECK(bed.value_of(accepted).fallback_reason() == error::peer_chose_tcp);
+  bed.run_until([&] { return client.fallback_reason().failed(); });
+  CHECK(client.fallback_reason() == error::rejected);
+}
+
 TEST_CASE("with a locked-memory limit of 0, errors name the limit, the need and the cure") {
   if (as_user_limited_to(0)) check_every_use_is_explained("0 KiB");
 }

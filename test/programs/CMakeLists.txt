@@ -24,6 +24,7 @@ add_suite(cat cat-test.sh ${bin} LABELS programs SECONDS 30)
 add_suite(datagrams datagrams-test.sh ${bin} LABELS programs)
 add_suite(errors errors-test.sh ${bin} LABELS programs)
 add_suite(examples examples-test.sh ${bin} LABELS programs examples NEEDS programs_and_examples)
+add_suite(fallback fallback-test.sh ${bin} LABELS programs NEEDS programs_and_examples)
 add_suite(info info-test.sh ${bin} LABELS programs)
 add_suite(nvme nvme-test.sh ${bin} LABELS programs examples NEEDS programs_and_examples)
 add_suite(server server-test.sh ${bin} LABELS programs server NEEDS rdma_server rdma_client rude_client)
@@ -32,6 +33,9 @@ add_suite(interop ../interop/rdma-core-test.sh ${bin} LABELS programs)
 add_suite(stock ../interop/stock-test.sh ${bin} LABELS programs NEEDS stock_peer PACKAGES fio iperf3 curl)
 add_suite(pingpong ../interop/pingpong-test.sh ${bin} LABELS programs)
 add_suite(rsocket ../interop/rsocket-test.sh ${bin} LABELS programs)
+add_suite(porting ../porting/porting-test.sh ${bin} $<TARGET_FILE:asio_rdma> ON host LABELS slow porting
+  ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} CXXFLAGS=-I${Boost_INCLUDE_DIRS} NEEDS rdma_cat rdma_client
+  PACKAGES guest porting SECONDS 180)
 
 # The scripts find the programs by their names.
 add_custom_target(programs_and_examples)

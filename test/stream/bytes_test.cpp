@@ -17,7 +17,10 @@ TEST_CASE_FIXTURE(Streams, "a stream carries bytes both ways at once, round its 
   CHECK((at_client == back));
   CHECK(client.remote_endpoint() == server.local_endpoint());
   CHECK(client.local_endpoint() == server.remote_endpoint());
-  CHECK(client.device() == rdma_device());
+  CHECK(client.device() == (on_tcp() ? Device() : rdma_device()));
+  CHECK(client.uses_rdma() == !on_tcp());
+  CHECK(client.statistics().bytes_sent == out.size());
+  CHECK(client.statistics().bytes_received == back.size());
 }
 
 TEST_CASE_FIXTURE(Streams, "the server may be the first to write, on every transport") {
@@ -51,7 +54,7 @@ TEST_CASE_FIXTURE(Streams, "an empty read succeeds while a real one is pending")
 
 TEST_CASE("a reader that pauses past every deadline only holds the writer back") {
   Streams streams({.send_timeout = 400ms, .keepalive = 100ms});
-  const Bytes bytes = pattern(stream_capacity + 1);
+  const Bytes bytes = pattern(beyond_capacity());
   const Sized written = Streams::start_write(streams.server, asio::buffer(bytes));
   streams.run_for(1200ms);
   CHECK_FALSE(written.done());
@@ -89,12 +92,19 @@ TEST_CASE_FIXTURE(Streams, "cancelling a read or a write loses no byte, and leav
   run_dry();
   CHECK(read.error() == asio::error::operation_aborted);
 
-  const Bytes bytes = pattern(stream_capacity);
-  REQUIRE(write_all(server, asio::buffer(bytes)) == success);
-  const Sized blocked = start_write(server, asio::buffer(byte));
-  server.cancel();
-  CHECK(await(blocked).error() == asio::error::operation_aborted);
-  CHECK(blocked.result() == 0);
+  Bytes bytes = pattern(beyond_capacity());
+  std::size_t accepted = 0;
+  for (error_code error; !error;) {
+    REQUIRE(accepted < bytes.size());
+    const Sized written;
+    server.async_write_some(asio::buffer(bytes) + accepted, written);
+    // Only a write that found no room is still there to be cancelled.
+    if (accepted >= stream_capacity) server.cancel();
+    error = await(written).error();
+    CHECK(error == (written.result() == 0 ? asio::error::operation_aborted : success));
+    accepted += written.result();
+  }
+  bytes.resize(accepted);
   CHECK((read_up_to(client, bytes.size()).bytes == bytes));
   check_usable();
 }
@@ -120,7 +130,7 @@ TEST_CASE_FIXTURE(Streams,
 }
 
 TEST_CASE_FIXTURE(Streams, "a composed write keeps its expiry, and its end is no eof to the peer") {
-  const Bytes bytes(2 * stream_capacity);
+  const Bytes bytes(2 * beyond_capacity());
   server.expires_after(300ms);
   const Sized written = start_write(server, asio::buffer(bytes));
   server.expires_never();

@@ -31,7 +31,10 @@ TEST_CASE("a destroyed stream delivers every byte, and then leaves nothing behin
     const Streams::Rest rest = streams.read_up_to(streams.client, bytes.size() + 1);
     CHECK((rest.bytes == bytes));
     CHECK(rest.error == asio::error::eof);
-    CHECK(streams.write_all(streams.client, asio::buffer("x", 1)) == asio::error::broken_pipe);
+    // TCP tells a close from a shutdown only by the reset that answers a write.
+    error_code error = streams.write_all(streams.client, asio::buffer("x", 1));
+    while (on_tcp() && !error) error = streams.write_all(streams.client, asio::buffer("x", 1));
+    CHECK(error == asio::error::broken_pipe);
     streams.client.close();
     streams.run_dry();
   }
@@ -39,15 +42,17 @@ TEST_CASE("a destroyed stream delivers every byte, and then leaves nothing behin
 }
 
 TEST_CASE_FIXTURE(Streams, "bytes and eof wait for a reader that comes after the writer has gone") {
-  REQUIRE(write_all(server, asio::buffer(pattern(200'000))) == success);
+  // It must fit the reader's side alone.
+  const std::size_t size = on_tcp() ? 20'000 : 200'000;
+  REQUIRE(write_all(server, asio::buffer(pattern(size))) == success);
   client.shutdown(Stream::shutdown_send);
   run_dry();
   Bytes first(1);
   const Sized read = start_read(client, first);
   CHECK(await(start_close(server)).error() == success);
   run_dry();
-  const Rest rest = read_up_to(client, 200'000);
-  CHECK(rest.bytes.size() == 199'999);
+  const Rest rest = read_up_to(client, size);
+  CHECK(rest.bytes.size() == size - 1);
   CHECK(rest.error == asio::error::eof);
 }
 
@@ -67,9 +72,11 @@ TEST_CASE("lingering ends after linger, and the reader then gets no eof") {
   Streams streams({.linger = 200ms});
   REQUIRE(streams.write_all(streams.server, asio::buffer(pattern(stream_capacity))) == success);
   CHECK(streams.await(Streams::start_close(streams.server)).error() == asio::error::timed_out);
-  CHECK_CONTAINS(streams.server.diagnostic(), "131072 bytes were still undelivered after 200 ms");
   const Streams::Rest rest = streams.read_up_to(streams.client, stream_capacity);
-  CHECK((rest.bytes == pattern(StreamOptions().receive_buffer_size)));
+  CHECK(
+      (rest.bytes == pattern(on_tcp() ? rest.bytes.size() : StreamOptions().receive_buffer_size)));
+  CHECK_CONTAINS(streams.server.diagnostic(), std::string(on_tcp() ? "" : "131072") +
+                                                  " bytes were still undelivered after 200 ms");
   CHECK(rest.error == asio::error::connection_reset);
 }
 

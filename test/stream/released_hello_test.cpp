@@ -46,7 +46,8 @@ MemoryRegion memory_for_hello() {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Bed, "a client sends the released hello, and writes where such a reply says") {
+TEST_CASE_FIXTURE(Bed, "a client sends the released hello, and writes where such a reply says" *
+                           only_rdma) {
   const MemoryRegion memory = memory_for_hello();
   Acceptor acceptor(io, {rdma_address(), 0}, {.private_data = released_hello_for(memory)});
   const Outcome<Connection> accepted;
@@ -62,7 +63,7 @@ TEST_CASE_FIXTURE(Bed, "a client sends the released hello, and writes where such
   while (text_of(asio::buffer(memory.buffer() + 32, 5)) != "hello") value_of(receive(peer));
 }
 
-TEST_CASE_FIXTURE(Bed, "a server takes the released hello, and replies with one") {
+TEST_CASE_FIXTURE(Bed, "a server takes the released hello, and replies with one" * only_rdma) {
   const MemoryRegion memory = memory_for_hello();
   StreamAcceptor acceptor(io, {rdma_address(), 0});
   const Outcome<Stream> accepted;

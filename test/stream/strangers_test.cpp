@@ -19,7 +19,7 @@ Bytes hello_of_version(std::uint8_t version) {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Bed, "a stream that connects to something else says so at once") {
+TEST_CASE_FIXTURE(Bed, "a stream that connects to something else says so at once" * only_rdma) {
   for (const auto& [reply, words] : {std::pair{Bytes(), "no hello"},  //
                                      std::pair{hello_of_version(2), "version 2"}}) {
     Acceptor acceptor(io, {rdma_address(), 0}, {.private_data = reply});
@@ -34,7 +34,8 @@ TEST_CASE_FIXTURE(Bed, "a stream that connects to something else says so at once
   }
 }
 
-TEST_CASE_FIXTURE(Streams, "a StreamAcceptor tells other clients why not, and goes on") {
+TEST_CASE_FIXTURE(Streams,
+                  "a StreamAcceptor tells other clients why not, and goes on" * only_rdma) {
   StreamAcceptor acceptor(io, {rdma_address(), 0});
   const Outcome<Stream> accepted;
   acceptor.async_accept(accepted);
@@ -54,7 +55,8 @@ TEST_CASE_FIXTURE(Streams, "a StreamAcceptor tells other clients why not, and go
   check_usable(stream, served);
 }
 
-TEST_CASE_FIXTURE(Streams, "a peer that breaks the protocol is cut off, and the rule is named") {
+TEST_CASE_FIXTURE(Streams,
+                  "a peer that breaks the protocol is cut off, and the rule is named" * only_rdma) {
   StreamAcceptor acceptor(io, {rdma_address(), 0});
   const Outcome<Stream> accepted;
   acceptor.async_accept(accepted);
@@ -94,13 +96,14 @@ TEST_CASE_FIXTURE(Bed, "a stream's connect can be refused, cancelled and can exp
   const Outcome<> second;
   stream.async_connect(server, asio::bind_cancellation_slot(signal.slot(), cancelled));
   stream.async_connect(server, second);
-  CHECK(await(second).error() == asio::error::already_started);
   signal.emit(asio::cancellation_type::terminal);
+  CHECK(await(second).error() == asio::error::already_started);
   CHECK(await(cancelled).error() == asio::error::operation_aborted);
   CHECK_FALSE(stream.is_open());
 
   const Outcome<> expired;
-  stream.expires_after(50ms);
+  // The kernel answers a TCP client, whether the server accepts or not.
+  stream.expires_after(on_tcp() ? 0ms : 50ms);
   stream.async_connect(server, expired);
   CHECK(await(expired).error() == asio::error::timed_out);
 

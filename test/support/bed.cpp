@@ -53,8 +53,13 @@ Device rdma_device() {
   return {};
 }
 
+bool on_tcp() {
+  const char* policy = std::getenv("ASIO_RDMA_TRANSPORT");  // NOLINT(concurrency-mt-unsafe)
+  return policy != nullptr && std::string_view(policy) == "tcp_only";
+}
+
 bool on_iwarp() {
-  static const bool iwarp = rdma_device().transport() == Transport::iwarp;
+  static const bool iwarp = !on_tcp() && rdma_device().transport() == Transport::iwarp;
   return iwarp;
 }
 
@@ -105,8 +110,10 @@ std::string shell(const std::string& command) {
 
 std::string resources_in_use() {
   const std::string listing =
-      shell("printf 'resource show %s\\n' qp srq cq mr pd cm_id | rdma -b - | grep ' pid " +
-            std::to_string(getpid()) + " ' || true");
+      on_tcp()
+          ? ""
+          : shell("printf 'resource show %s\\n' qp srq cq mr pd cm_id | rdma -b - | grep ' pid " +
+                  std::to_string(getpid()) + " ' || true");
   std::string summary;
   for (const char* kind : {" lqpn ", " srqn ", " cqn ", " mrn ", " pdn ", " cm-idn "}) {
     summary += kind + std::to_string(count_lines_with(listing, kind));

@@ -16,6 +16,10 @@ asio::ip::address rdma_address6();
 /// The device of `rdma_address()`.
 Device rdma_device();
 bool on_iwarp();
+/// Whether `ASIO_RDMA_TRANSPORT` has put every socket on TCP.
+bool on_tcp();
+/// Marks a test that has no meaning there. Suites on TCP leave it out.
+inline const doctest::test_suite only_rdma("rdma");
 
 /// On iWARP, says aloud that the test is skipped since the transport lacks `feature`.
 bool transport_lacks(std::string_view feature);

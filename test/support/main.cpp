@@ -65,6 +65,10 @@ int main(int argc, char** argv) {
     std::replace(filter.begin(), filter.end(), ',', '?');
     context.addFilter("test-case", filter.c_str());
   }
+  const char* policy = std::getenv("ASIO_RDMA_TRANSPORT");  // NOLINT(concurrency-mt-unsafe)
+  if (policy != nullptr && std::strcmp(policy, "tcp_only") == 0) {
+    context.addFilter("test-suite-exclude", "rdma");
+  }
   const int status = context.run();
   if (nothing_matched) std::cerr << "no test matches the filter\n";
   return nothing_matched ? EXIT_FAILURE : status;

@@ -19,6 +19,12 @@ struct Streams : Bed {
     client.async_connect(acceptor.local_endpoint(), connected);
     REQUIRE_MESSAGE(await(connected).error() == success, client.diagnostic());
     server = value_of(accepted);
+    if (!on_tcp()) return;
+    // Left alone, the kernel's buffers grow to megabytes. It doubles these.
+    for (Stream* stream : {&client, &server}) {
+      stream->set_option(Stream::send_buffer_size(200 << 10));
+      stream->set_option(Stream::receive_buffer_size(128 << 10));
+    }
   }
 
   static Sized start_write(Stream& stream, asio::const_buffer bytes) {
@@ -78,5 +84,10 @@ struct Streams : Bed {
 /// offers the second half of its ring only once it is used, so there the server must be the writer.
 constexpr std::size_t stream_capacity =
     StreamOptions().receive_buffer_size + StreamOptions().send_buffer_size;
+
+/// More than it holds. TCP's capacity is not known to the byte.
+inline std::size_t beyond_capacity() {
+  return on_tcp() ? 3 * stream_capacity : stream_capacity + 1;
+}
 
 }  // namespace asio_rdma::test

@@ -2,6 +2,7 @@
 
 #include <asio_rdma/detail/destination.hpp>
 #include <asio_rdma/detail/initiate.hpp>
+#include <asio_rdma/detail/socket_options.hpp>
 #include <asio_rdma/device.hpp>
 #include <asio_rdma/statistics.hpp>
 #include <boost/asio/socket_base.hpp>
@@ -12,6 +13,7 @@
 namespace asio_rdma::detail {
 
 class AcceptorState;
+class DualAcceptor;
 class SocketProtocol;
 class SocketState;
 
@@ -33,8 +35,9 @@ class Socket {
   [[nodiscard]] const std::shared_ptr<SocketState>& state() const noexcept { return state_; }
   void set_source_address(const asio::ip::address& address) noexcept { source_ = address; }
 
+  /// `chosen` gets the one of the server's addresses that was reached.
   void start_connect(Operation& operation, Destination server,
-                     std::shared_ptr<const SocketProtocol> protocol);
+                     std::shared_ptr<const SocketProtocol> protocol, Endpoint* chosen = nullptr);
   void start_read(Transfer& operation);
   void start_write(Transfer& operation);
   void start_close(Operation& operation);
@@ -48,8 +51,16 @@ class Socket {
   void cancel() noexcept;
   void expires_after(TimePoint::duration time) noexcept;
   void expires_at(TimePoint time) noexcept;
+  void forget_expiry() noexcept { read_expiry_ = write_expiry_ = TimePoint::max(); }
+
+  error_code set_option(OptionName name, asio::const_buffer value);
+  /// Shrinks `value` to the option's size. A usual option that nobody has set is `unset`.
+  error_code get_option(OptionName name, asio::mutable_buffer& value, int unset) const noexcept;
 
   [[nodiscard]] bool is_open() const noexcept;
+  [[nodiscard]] bool uses_rdma() const noexcept;
+  [[nodiscard]] error_code fallback_reason() const noexcept;
+  [[nodiscard]] std::size_t available(error_code& error) const noexcept;
   [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept;
   [[nodiscard]] Endpoint remote_endpoint(error_code& error) const noexcept;
   [[nodiscard]] Device device() const noexcept;
@@ -64,6 +75,7 @@ class Socket {
   asio::ip::address source_;
   TimePoint read_expiry_ = TimePoint::max();
   TimePoint write_expiry_ = TimePoint::max();
+  SocketOptions options_;
   std::shared_ptr<SocketState> state_;
 };
 
@@ -81,17 +93,20 @@ class SocketAcceptor {
   void listen(const Endpoint& local, std::shared_ptr<const SocketProtocol> protocol,
               error_code& error);
   /// `peer` must outlive the operation. If it has no executor, it gets this one's.
-  void start_accept(Operation& operation, Socket& peer);
+  void start_accept(Operation& operation, Socket& peer, Endpoint* remote = nullptr);
 
   void cancel() noexcept;
   void close() noexcept;
   [[nodiscard]] bool is_open() const noexcept;
   [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept;
+  [[nodiscard]] error_code rdma_status() const noexcept;
 
  private:
   IoExecutor io_;
   std::shared_ptr<const SocketProtocol> protocol_;
+  /// At most one is set: the first for `rdma_only`.
   std::shared_ptr<AcceptorState> state_;
+  std::shared_ptr<DualAcceptor> dual_;
 };
 
 }  // namespace asio_rdma::detail

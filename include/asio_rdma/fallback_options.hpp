@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace asio_rdma {
+
+/// Which transports a `Stream`, a `MessageSocket` or one of their acceptors uses.
+///
+/// The environment variable `ASIO_RDMA_TRANSPORT` overrides the policy of every such object, with
+/// one of these names. It is read at each connect, and when an acceptor binds.
+enum class TransportPolicy {
+  rdma_only,
+  prefer_rdma,  ///< A client takes RDMA where it can. An acceptor serves both, on one port.
+  tcp_only,     ///< Touches no RDMA device.
+};
+
+/// When a socket uses TCP. Only `prefer_rdma` heeds the fields after `policy`.
+struct FallbackOptions {
+  TransportPolicy policy = TransportPolicy::rdma_only;
+  /// How long RDMA may be silent before a client tries TCP beside it. At least 2 s for a server
+  /// that has answered by RDMA before, and at most half of `connect_timeout`.
+  std::chrono::steady_clock::duration head_start = std::chrono::milliseconds(250);
+  /// For this long, a context's clients go straight to TCP for a server whose RDMA was silent.
+  std::chrono::steady_clock::duration retry_rdma_after = std::chrono::seconds(30);
+  /// iWARP's ports are TCP's, so it needs a port of its own, the same at both ends. With 0, iWARP
+  /// devices are not used.
+  std::uint16_t iwarp_port = 0;
+};
+
+/// How often this process has preferred RDMA and got TCP alone: by a connect, or by an acceptor
+/// that began without RDMA.
+std::uint64_t fallback_count() noexcept;
+
+}  // namespace asio_rdma

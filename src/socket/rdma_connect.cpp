@@ -1,0 +1,73 @@
+#include "socket/rdma_connect.hpp"
+
+#include "device/addresses.hpp"
+
+namespace asio_rdma::detail {
+
+RdmaConnect::RdmaConnect(IoObject& owner, Destination server, SetupPlan plan,
+                         std::uint16_t iwarp_port)
+    : owner_(owner), server_(std::move(server)), plan_(std::move(plan)), iwarp_port_(iwarp_port) {
+  plan_.serving = owner.shared_engine();
+}
+
+std::optional<SetupResult> RdmaConnect::advance() {
+  while (!failure_) {
+    std::optional<SetupResult> result;
+    std::optional<Failure> failure = failure_of([&] { result = try_current(); });
+    if (result && result->failure) failure = result->failure;
+    if (!failure) return result;
+
+    call_.reset();
+    handshake_.reset();
+    if (!most_telling_ || failure->code() != error::address_not_rdma) most_telling_ = failure;
+    if (current_ + 1 == server_.endpoints.size() || failure->code() == error::no_device) {
+      failure_ = most_telling_;
+    } else {
+      ++current_;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<SetupResult> RdmaConnect::try_current() {
+  if (!call_ && !handshake_) start_call(ConnectCall::Goal::route, server());
+  if (call_ && call_->is_finished() && call_->goal() == ConnectCall::Goal::route) follow_route();
+  if (call_ && call_->is_finished()) return call_->take_result();
+  if (handshake_ && handshake_is_over_) return handshake_->take_result(plan_.serving);
+  return std::nullopt;
+}
+
+void RdmaConnect::start_call(ConnectCall::Goal goal, const Endpoint& address) {
+  Destination destination(address);
+  destination.source = server_.source;
+  call_.emplace(owner_.engine(), goal, std::move(destination), plan_).start([this] {
+    owner_.request_visit();
+  });
+}
+
+void RdmaConnect::follow_route() {
+  if (call_->failure()) throw Failure(*call_->failure());
+  std::unique_ptr<Handshake> handshake = call_->take_handshake();
+  call_.reset();
+  if (handshake->failure()) throw Failure(*handshake->failure());
+
+  if (handshake->device()->behaviour().uses_tcp_ports) {
+    if (iwarp_port_ == 0 || iwarp_port_ == server().port()) {
+      throw Failure(error::iwarp_needs_port, "the way to " + to_string(server()) + " is through " +
+                                                 handshake->info().device.name());
+    }
+    return start_call(ConnectCall::Goal::connection, {server().address(), iwarp_port_});
+  }
+  handshake_ = std::move(handshake);
+  handshake_is_over_ = false;
+  handshake_->proceed(plan_, plan_.options.connect_timeout, [this] {
+    handshake_is_over_ = true;
+    owner_.request_visit();
+  });
+}
+
+bool RdmaConnect::awaits_server() const noexcept {
+  return handshake_ || (call_ && call_->goal() == ConnectCall::Goal::connection);
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <asio_rdma/fallback_options.hpp>
+#include <optional>
+
+#include "socket/rdma_connect.hpp"
+#include "socket/tcp_connect.hpp"
+
+namespace asio_rdma::detail {
+
+/// A socket's connect, by the transports that its policy allows. With both, TCP begins when RDMA
+/// has failed or has had its head start, and the first to connect wins.
+///
+/// A part of an `IoObject`; destroying it cancels it.
+class SocketConnect {
+ public:
+  SocketConnect(IoObject& owner, Destination server, SetupPlan plan,
+                const FallbackOptions& options);
+
+  void start();
+  /// For each visit of the owner. Gives the outcome, once there is one.
+  std::optional<SetupResult> advance();
+
+  /// The address, of those that the program named, which led to `remote`.
+  [[nodiscard]] Endpoint name_for(const Endpoint& remote) const;
+
+ private:
+  void find_addresses();
+  void start_transports();
+  void start_rdma();
+  std::optional<SetupResult> race();
+  SetupResult won_by_tcp();
+  [[nodiscard]] Failure explain_silence() const;
+  [[nodiscard]] Failure explain_failure() const;
+
+  IoObject& owner_;
+  Destination server_;
+  SetupPlan plan_;
+  FallbackOptions options_;
+  /// All that `rdma_only` needs.
+  std::optional<ConnectCall> call_;
+
+  Clock::time_point end_;
+  Deadline timeout_;
+  bool is_late_ = false;
+  BlockingCall look_up_;
+  /// Of what comes before the transports.
+  std::optional<Failure> failure_;
+
+  std::optional<RdmaConnect> rdma_;
+  Clock::time_point rdma_began_;
+  Deadline head_start_;
+  /// Why RDMA has failed, or was not tried.
+  std::optional<Failure> reason_;
+  std::optional<Endpoint> silent_;
+  std::optional<TcpConnect> tcp_;
+};
+
+}  // namespace asio_rdma::detail

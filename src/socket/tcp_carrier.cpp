@@ -1,0 +1,236 @@
+#include "socket/tcp_carrier.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "device/addresses.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+constexpr unsigned wrong_guesses_to_stop = 2;
+constexpr unsigned receives_between_guesses = 32;
+constexpr int silence_checks_per_timeout = 4;
+// The kernel raises no event for an acknowledgement, so a lingering socket asks.
+constexpr std::chrono::milliseconds first_linger_step{1};
+constexpr std::chrono::milliseconds longest_linger_step{64};
+constexpr std::size_t longest_discard = std::size_t{1} << 20;
+
+/// The buffers of one system call.
+class IoVectors {
+ public:
+  IoVectors(asio::const_buffer prefix, Segments segments, Cursor start, std::size_t most) noexcept {
+    if (prefix.size() != 0) add({const_cast<void*>(prefix.data()), std::min(prefix.size(), most)});
+    for (; start.segment < segments.size() && size_ < most && count_ < entries_.size();
+         start = {start.segment + 1, 0}) {
+      add(peek(segments, start, most - size_));
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  // The calls for one buffer are cheaper.
+  ssize_t receive(int descriptor) noexcept {
+    if (count_ == 1) return ::recv(descriptor, entries_[0].iov_base, size_, 0);
+    msghdr message = header();
+    return ::recvmsg(descriptor, &message, 0);
+  }
+  ssize_t send(int descriptor) noexcept {
+    if (count_ == 1) return ::send(descriptor, entries_[0].iov_base, size_, MSG_NOSIGNAL);
+    const msghdr message = header();
+    return ::sendmsg(descriptor, &message, MSG_NOSIGNAL);
+  }
+
+ private:
+  void add(asio::mutable_buffer buffer) noexcept {
+    entries_[count_++] = {buffer.data(), buffer.size()};
+    size_ += buffer.size();
+  }
+  msghdr header() noexcept {
+    msghdr message{};
+    message.msg_iov = entries_.data();
+    message.msg_iovlen = count_;
+    return message;
+  }
+
+  std::array<iovec, 64> entries_;
+  std::size_t count_ = 0;
+  std::size_t size_ = 0;
+};
+
+}  // namespace
+
+TcpCarrier::TcpCarrier(SocketQueues& socket, TcpSocket tcp, Clock::duration send_timeout)
+    : socket_(socket),
+      tcp_(std::move(tcp)),
+      readiness_(std::in_place, socket.owner, tcp_.descriptor()),
+      send_timeout_(expiry(Clock::now(), send_timeout) == never ? Clock::duration() : send_timeout),
+      silence_check_([this] { check_for_silence(); }),
+      linger_check_([this] { socket_.owner.request_visit(); }) {}
+
+std::size_t TcpCarrier::receive(Segments into, Cursor start, std::size_t most) {
+  if (receive_error_ || !readiness_->reading.is_ready) return 0;
+  IoVectors vectors({}, into, start, std::min(most, longest_call));
+  return note_received(vectors.receive(tcp_.descriptor()), vectors.size());
+}
+
+void TcpCarrier::discard() {
+  if (receive_error_) return;
+  note_received(::recv(tcp_.descriptor(), nullptr, longest_discard, MSG_TRUNC), longest_discard);
+}
+
+// A wait looks at the socket anew, so skipping a receive loses nothing. It saves a system call in
+// each round trip, where a full buffer is never followed by more.
+std::size_t TcpCarrier::note_received(std::ptrdiff_t result, std::size_t asked) {
+  bool& is_ready = readiness_->reading.is_ready;
+  if (result > 0) [[likely]] {
+    if (is_guessing_) wrong_guesses_ = 0;
+    is_guessing_ = is_ready = static_cast<std::size_t>(result) == asked &&
+                              (wrong_guesses_ < wrong_guesses_to_stop ||
+                               ++wrong_guesses_ % receives_between_guesses == 0);
+    return static_cast<std::size_t>(result);
+  }
+  if (result < 0 && (errno == EAGAIN || errno == EINTR)) {
+    if (std::exchange(is_guessing_, false)) ++wrong_guesses_;
+    is_ready = false;
+    return 0;
+  }
+  if (result < 0) note_failure(verbs::system_code(errno));
+  // The kernel tells a failure once, and then looks like an end of file. EPIPE follows a real one.
+  const bool has_failed = failure_ && failure_->code() != asio::error::broken_pipe;
+  receive_error_ = has_failed ? failure_->code() : asio::error::eof;
+  return 0;
+}
+
+std::size_t TcpCarrier::send(Segments bytes, Cursor start, asio::const_buffer prefix) {
+  if (send_error_ || !readiness_->writing.is_ready) return 0;
+  IoVectors vectors(prefix, bytes, start, longest_call);
+  const ssize_t result = vectors.send(tcp_.descriptor());
+  if (result < 0 && errno != EAGAIN && errno != EINTR) [[unlikely]] {
+    note_failure(verbs::system_code(errno));
+    return 0;
+  }
+  const auto size = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
+  readiness_->writing.is_ready = size == vectors.size();
+  if (!silence_check_.is_set() && send_timeout_.count() != 0) [[unlikely]] {
+    socket_.owner.engine().deadlines().set(
+        silence_check_, Clock::now() + send_timeout_ / silence_checks_per_timeout);
+  }
+  return size;
+}
+
+void TcpCarrier::note_failure(error_code error) {
+  if (!failure_) failure_.emplace(error, "the TCP connection to " + to_string(socket_.info.remote));
+  if (!send_error_) send_error_ = failure_->code();
+}
+
+// TCP's keepalive rests while bytes are unacknowledged, and retransmissions go on for 15 minutes.
+void TcpCarrier::check_for_silence() {
+  const Clock::time_point now = Clock::now();
+  const TcpSocket::Silence silence = tcp_.silence();
+  silent_since_ = silence.is_unanswered ? std::min(silent_since_, now) : never;
+  if (silence.is_unanswered && now - silent_since_ >= send_timeout_ &&
+      silence.since_last_acknowledgement >= send_timeout_) {
+    // What has arrived stays readable, and a wait for more ends.
+    ::shutdown(tcp_.descriptor(), SHUT_RD);
+    if (!failure_) {
+      failure_.emplace(asio::error::timed_out, "the peer " + to_string(socket_.info.remote) +
+                                                   " acknowledged nothing by TCP for " +
+                                                   to_string(send_timeout_) + " (send_timeout)");
+    }
+    note_failure(asio::error::timed_out);
+    return socket_.owner.request_visit();
+  }
+  if (failure_ || tcp_.unacknowledged_bytes() == 0) return;
+  socket_.owner.engine().deadlines().set(silence_check_,
+                                         now + send_timeout_ / silence_checks_per_timeout);
+}
+
+void TcpCarrier::poll() {
+  if (readiness_) readiness_->reading.is_ready = readiness_->writing.is_ready = true;
+}
+
+void TcpCarrier::wait_for(bool receiving, bool sending) {
+  if (!readiness_) return;
+  if (linger_step_.count() != 0) [[unlikely]]
+    return go_on_lingering();
+  readiness_->want(receiving && !receive_error_, sending && !send_error_);
+}
+
+void TcpCarrier::shut_down_sending() {
+  if (send_error_) return;
+  has_sent_fin_ = ::shutdown(tcp_.descriptor(), SHUT_WR) == 0;
+  if (!has_sent_fin_) {
+    const error_code error = tcp_.take_error();
+    note_failure(error ? error : asio::error::broken_pipe);
+  }
+  if (!send_error_) send_error_ = asio::error::broken_pipe;
+}
+
+void TcpCarrier::linger() {
+  shut_down_sending();
+  if (linger_step_.count() == 0) linger_step_ = first_linger_step;
+}
+
+// Bytes that reach a closed socket are answered with a reset, which drops what is still unsent.
+void TcpCarrier::go_on_lingering() {
+  discard();
+  if (const error_code error = tcp_.take_error()) note_failure(error);
+  // Once the peer has sent its last byte, the kernel can be left to deliver the FIN.
+  if (failure_ || (receive_error_ ? undelivered_bytes() : tcp_.unacknowledged_bytes()) == 0) {
+    undelivered_at_end_ = undelivered_bytes();
+    return end(nullptr);
+  }
+  readiness_->want(!receive_error_, false);
+  if (linger_check_.is_set()) return;
+  socket_.owner.engine().deadlines().set(linger_check_, Clock::now() + linger_step_);
+  linger_step_ = std::min<Clock::duration>(2 * linger_step_, longest_linger_step);
+}
+
+void TcpCarrier::abort(const Failure& failure) {
+  if (!tcp_) return;
+  undelivered_at_end_ = undelivered_bytes();
+  readiness_.reset();
+  tcp_.reset();
+  end(&failure);
+}
+
+// As with `tcp::socket`, the kernel goes on delivering.
+void TcpCarrier::leave_to_kernel(const Failure& failure) {
+  if (tcp_) end(&failure);
+}
+
+void TcpCarrier::end(const Failure* failure) {
+  if (failure != nullptr && !failure_) failure_ = *failure;
+  const error_code error = failure_ ? failure_->code() : asio::error::operation_aborted;
+  if (!receive_error_) receive_error_ = error;
+  if (!send_error_) send_error_ = error;
+  silence_check_.clear();
+  linger_check_.clear();
+  readiness_.reset();
+  // After a failure, the kernel must not go on trying.
+  if (tcp_ && failure == nullptr && failure_) tcp_.reset();
+  tcp_ = {};
+  socket_.owner.request_visit();
+}
+
+std::size_t TcpCarrier::undelivered_bytes() const noexcept {
+  if (!tcp_) return undelivered_at_end_;
+  const std::size_t unacknowledged = tcp_.unacknowledged_bytes();
+  return has_sent_fin_ && unacknowledged != 0 ? unacknowledged - 1 : unacknowledged;
+}
+
+// A peer that has closed with all our bytes may answer our FIN with a reset.
+error_code TcpCarrier::outcome_of_close() const noexcept {
+  if (!failure_) return {};
+  const bool is_harmless = failure_->code() == asio::error::broken_pipe && undelivered_bytes() == 0;
+  return is_harmless ? error_code() : failure_->code();
+}
+
+std::string TcpCarrier::diagnostic() const {
+  const error_code outcome = outcome_of_close();
+  return outcome && outcome != asio::error::operation_aborted ? failure_->what() : "";
+}
+
+}  // namespace asio_rdma::detail

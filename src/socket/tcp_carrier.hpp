@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+
+#include "socket/carrier.hpp"
+#include "socket/readiness.hpp"
+#include "socket/tcp_socket.hpp"
+#include "transfer/segments.hpp"
+
+namespace asio_rdma::detail {
+
+/// What every protocol on TCP shares: the system calls, the waits, `send_timeout`, and an orderly
+/// end that loses nothing. A protocol's `advance` calls `receive` and `send`, and then `wait_for`.
+class TcpCarrier : public Carrier {
+ public:
+  void poll() override;
+  /// Resets the connection.
+  void abort(const Failure& failure) override;
+  void leave_to_kernel(const Failure& failure) override;
+
+  [[nodiscard]] bool has_ended() const noexcept override { return !tcp_; }
+  [[nodiscard]] error_code outcome_of_close() const noexcept override;
+  [[nodiscard]] std::size_t undelivered_bytes() const noexcept override;
+  [[nodiscard]] std::string diagnostic() const override;
+  [[nodiscard]] const TcpSocket* tcp_socket() const noexcept override {
+    return tcp_ ? &tcp_ : nullptr;
+  }
+
+ protected:
+  /// One call moves no more, since it holds the lock.
+  static constexpr std::size_t longest_call = std::size_t{64} << 10;
+
+  TcpCarrier(SocketQueues& socket, TcpSocket tcp, Clock::duration send_timeout);
+
+  // Each makes at most one system call, and must be given at least one byte. A result of 0 means
+  // "not now", unless that direction's error is set. Neither moves the cursor.
+  std::size_t receive(Segments into, Cursor start = {}, std::size_t most = longest_call);
+  /// `prefix` goes first, and counts toward the result.
+  std::size_t send(Segments bytes, Cursor start = {}, asio::const_buffer prefix = {});
+  /// Drops some of what has arrived.
+  void discard();
+
+  /// Ends every `advance`: the owner is visited when one of these directions can go on.
+  void wait_for(bool receiving, bool sending);
+
+  void shut_down_sending();
+  /// Shuts down sending, drops all that arrives, and ends once the peer has acknowledged all.
+  /// `wait_for` does that work.
+  void linger();
+
+  /// `eof` after the peer's FIN. It is set only once all that arrived has been received.
+  [[nodiscard]] const error_code& receive_error() const noexcept { return receive_error_; }
+  [[nodiscard]] const error_code& send_error() const noexcept { return send_error_; }
+  [[nodiscard]] SocketQueues& socket() const noexcept { return socket_; }
+
+ private:
+  std::size_t note_received(std::ptrdiff_t result, std::size_t asked);
+  void note_failure(error_code error);
+  void go_on_lingering();
+  void check_for_silence();
+  void end(const Failure* failure);
+
+  SocketQueues& socket_;
+  TcpSocket tcp_;
+  /// Empty once it has ended.
+  std::optional<Readiness> readiness_;
+  error_code receive_error_;
+  error_code send_error_;
+  std::optional<Failure> failure_;
+
+  /// The next receive does not follow a wait: it only guesses that more has arrived.
+  bool is_guessing_ = true;
+  unsigned wrong_guesses_ = 0;
+
+  Clock::duration send_timeout_;
+  Deadline silence_check_;
+  Clock::time_point silent_since_ = never;
+
+  bool has_sent_fin_ = false;
+  /// Zero unless it lingers.
+  Clock::duration linger_step_{};
+  Deadline linger_check_;
+  std::size_t undelivered_at_end_ = 0;
+};
+
+}  // namespace asio_rdma::detail

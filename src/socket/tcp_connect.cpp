@@ -1,0 +1,79 @@
+#include "socket/tcp_connect.hpp"
+
+#include "device/addresses.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+// Enough for one lost SYN.
+constexpr std::chrono::seconds least_time_for_a_tcp_address{2};
+
+/// An address of a family that this machine lacks, or has no route for, says nothing of the server.
+bool is_about_this_machine(const Failure& failure) noexcept { return failure.system_number() != 0; }
+
+}  // namespace
+
+TcpConnect::TcpConnect(IoObject& owner, Destination server, Clock::time_point end)
+    : owner_(owner), server_(std::move(server)), end_(end), next_address_([this] {
+        has_used_its_share_ = true;
+        owner_.request_visit();
+      }) {}
+
+bool TcpConnect::advance() {
+  while (!failure_) {
+    bool is_connected = false;
+    std::optional<Failure> failure = failure_of([&] { is_connected = try_current(); });
+    if (!failure) return is_connected;
+
+    next_address_.clear();
+    has_used_its_share_ = false;
+    readiness_.reset();
+    socket_ = {};
+    if (!most_telling_ || !is_about_this_machine(*failure)) most_telling_ = std::move(failure);
+    if (++current_ == server_.endpoints.size()) failure_ = most_telling_;
+  }
+  return false;
+}
+
+bool TcpConnect::try_current() {
+  const Endpoint& address = server_.endpoints[current_];
+  if (!socket_) {
+    socket_ = TcpSocket::connecting_to(address, server_.source);
+    const auto sharers = static_cast<Clock::rep>(server_.endpoints.size() - current_);
+    if (sharers > 1 && end_ != never) {
+      const Clock::time_point now = Clock::now();
+      owner_.engine().deadlines().set(
+          next_address_,
+          now + std::max<Clock::duration>((end_ - now) / sharers, least_time_for_a_tcp_address));
+    }
+  }
+  if (socket_.is_writable()) {
+    // Not take_error() alone: a server may have accepted, written and reset by now.
+    if (socket_.remote_endpoint() != Endpoint() || socket_.unread_bytes() != 0) return true;
+    const error_code error = socket_.take_error();
+    throw Failure(error ? error : asio::error::connection_reset,
+                  "connecting to " + to_string(address) + " by TCP");
+  }
+  if (has_used_its_share_) throw explain_silence();
+  if (!readiness_) readiness_.emplace(owner_, socket_.descriptor());
+  readiness_->want(false, true);
+  return false;
+}
+
+Failure TcpConnect::explain_silence() const {
+  return {asio::error::timed_out, "no answer by TCP from " +
+                                      to_string(server_.endpoints[current_]) +
+                                      " in time (connect_timeout); its host may be down"};
+}
+
+SetupResult TcpConnect::take_result() {
+  readiness_.reset();
+  const Endpoint remote = socket_.remote_endpoint();
+  SetupResult result{.engine = owner_.shared_engine()};
+  result.info.local = socket_.local_endpoint();
+  result.info.remote = remote != Endpoint() ? remote : server_.endpoints[current_];
+  result.tcp = std::make_shared<TcpSocket>(std::move(socket_));
+  return result;
+}
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <asio_rdma/detail/destination.hpp>
+#include <optional>
+
+#include "connection/established.hpp"
+#include "engine/engine.hpp"
+#include "socket/readiness.hpp"
+#include "socket/tcp_socket.hpp"
+
+namespace asio_rdma::detail {
+
+/// Tries a server's addresses in turn by TCP. A part of an `IoObject`; destroying it cancels it.
+class TcpConnect {
+ public:
+  /// The addresses share the time until `end`. The owner ends the last one's.
+  TcpConnect(IoObject& owner, Destination server, Clock::time_point end);
+
+  /// For each visit of the owner. Tells whether it has connected.
+  bool advance();
+
+  /// Set once every address has failed.
+  [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
+  /// Of the address that is being tried, if its time ends now.
+  [[nodiscard]] Failure explain_silence() const;
+  SetupResult take_result();
+
+ private:
+  bool try_current();
+
+  IoObject& owner_;
+  Destination server_;
+  Clock::time_point end_;
+  std::size_t current_ = 0;
+  TcpSocket socket_;
+  std::optional<Readiness> readiness_;
+  Deadline next_address_;
+  bool has_used_its_share_ = false;
+  std::optional<Failure> most_telling_;
+  std::optional<Failure> failure_;
+};
+
+}  // namespace asio_rdma::detail
