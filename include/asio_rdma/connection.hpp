@@ -233,9 +233,9 @@ class Connection {
   template <class Token>
   auto atomic(Kind kind, RemoteBuffer remote, std::uint64_t operand, std::uint64_t swap,
               Token&& token) {
-    return detail::initiate<detail::Transfer, std::uint64_t>(
+    return detail::initiate<detail::AtomicTransfer, std::uint64_t>(
         io_, std::forward<Token>(token),
-        [this, kind, remote, operand, swap](detail::Transfer& operation) {
+        [this, kind, remote, operand, swap](detail::AtomicTransfer& operation) {
           operation.kind = kind;
           operation.size = sizeof(std::uint64_t);
           operation.remote = remote;

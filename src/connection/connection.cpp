@@ -25,13 +25,13 @@ Connection& Connection::operator=(Connection&& other) noexcept {
   return *this;
 }
 
-void Connection::start_transfer(detail::Transfer& operation) {
+[[gnu::flatten]] void Connection::start_transfer(detail::Transfer& operation) {
   if (!state_) [[unlikely]]
     return complete_alone(io_, operation, asio::error::bad_descriptor);
   state_->start_transfer(operation);
 }
 
-void Connection::start_receive(detail::Operation& operation) {
+[[gnu::flatten]] void Connection::start_receive(detail::Operation& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   state_->start_receive(operation);
 }

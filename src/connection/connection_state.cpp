@@ -38,16 +38,19 @@ void ConnectionState::start(Established established) {
   connection_->start();
 }
 
-[[gnu::flatten]] void ConnectionState::start_transfer(Transfer& operation) {
+void ConnectionState::start_transfer(Transfer& operation) {
   const Lock held = begin(operation);
   if (!transfers_ || !connection_->is_open()) [[unlikely]]
     return refuse(operation);
-  transfers_->push(operation);
+  const SendQueue& sends = connection_->sends();
+  const bool was_idle = sends.is_empty();
+  transfers_->start(operation);
   // While handlers run and the adapter is busy anyway, what they begin is posted together.
-  if (!in_handlers() || connection_->sends().is_empty()) post_waiting();
+  if (!was_idle && in_handlers() && sends.can_hold_more()) return request_catch_up();
+  post_waiting();
 }
 
-[[gnu::flatten]] void ConnectionState::start_receive(Operation& operation) {
+void ConnectionState::start_receive(Operation& operation) {
   const Lock held = begin(operation);
   receives_.push(operation);
 }
@@ -91,7 +94,7 @@ void ConnectionState::catch_up() {
   connection_->catch_up(!transfers_->has_waiting());
 }
 
-[[gnu::noinline]] void ConnectionState::post_waiting() {
+[[gnu::noinline, gnu::flatten]] void ConnectionState::post_waiting() {
   connection_->post_with([this] { transfers_->flush(); });
 }
 
@@ -101,7 +104,8 @@ void ConnectionState::catch_up() {
 
 [[gnu::flatten]] void ConnectionState::on_sends_retired() {
   transfers_->on_retired();
-  if (transfers_->has_waiting()) request_visit();
+  if (transfers_->waiting_operations() != 0) [[unlikely]]
+    request_visit();
 }
 
 void ConnectionState::cancel(Cancellation which) {

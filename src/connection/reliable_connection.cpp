@@ -68,9 +68,15 @@ void ReliableConnection::start() {
     sends_.note_message_from_peer();
     return user_.on_receive(completion);
   }
+  if (needs_visits_ || !sends_.is_usual(id.index())) [[unlikely]]
+    return on_unusual_success(id.index());
   sends_.on_success(id.index());
-  if (needs_visits_) [[unlikely]]
-    owner_.request_visit();
+  user_.on_sends_retired();
+}
+
+[[gnu::noinline]] void ReliableConnection::on_unusual_success(std::uint32_t index) {
+  sends_.on_success(index);
+  if (needs_visits_) owner_.request_visit();
   user_.on_sends_retired();
 }
 

@@ -17,7 +17,7 @@ namespace asio_rdma::detail {
 /// An established connection, to its end: it watches the peer, and tears the queues down in order.
 /// It is a part of an `IoObject`. What moves on it is up to its `User`: `Connection`, or a
 /// protocol.
-class ReliableConnection final : private CmEventSink, private CompletionSink {
+class ReliableConnection final : private CompletionSink, private CmEventSink {
  public:
   class User {
    public:
@@ -77,6 +77,7 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
     if (needs_visits_) [[unlikely]]
       attend(is_idle);
   }
+  [[nodiscard]] bool has_catching_up_to_do() const noexcept { return needs_visits_; }
 
   /// Ends the connection once all that the user posts has reached the peer's adapter.
   void disconnect();
@@ -103,6 +104,7 @@ class ReliableConnection final : private CmEventSink, private CompletionSink {
   void on_cm_event(verbs::CmEvent event) override;
   void on_completion(const ibv_wc& completion) override;
   void on_completions_lost(const Failure& failure) override;
+  void on_unusual_success(std::uint32_t index);
   void on_failed_completion(const ibv_wc& completion);
   void mark_failed(const std::optional<Failure>& post_failure);
   void attend(bool is_idle);

@@ -153,7 +153,8 @@ void DatagramState::start_send(DatagramTransfer& operation, const PeerPath* peer
     latest_failure_ = failure;
     return complete(operation, failure.code());
   }
-  if (!pending_failure_ && (!in_handlers() || !port->has_sends_in_flight())) port->post_waiting();
+  if (in_handlers() && port->has_sends_in_flight()) return request_visit();
+  if (!pending_failure_) port->post_waiting();
 }
 
 void DatagramState::catch_up() {

@@ -6,8 +6,9 @@ namespace asio_rdma::detail {
 namespace {
 
 // After this many visits, the context's other handlers get their turn.
-constexpr int steps_per_turn = 32;
-constexpr int steps_with_polls = 8;
+constexpr int visits_per_turn = 64;
+// After this many handlers, a turn looks for no further completions.
+constexpr std::size_t handlers_with_polls = 256;
 
 }  // namespace
 
@@ -63,20 +64,18 @@ void Engine::post_turn() {
 void Engine::run_due_work(Lock& held) {
   // Waiting before the handlers run lets other threads go on if one of them takes long.
   if (has_pending_operations()) start_waiting();
-  for (int step = 0; step < steps_per_turn && has_due_work(); ++step) {
-    run_next(held, Operation::Ending::call_handler);
+  for (std::size_t left = joint_steps_.size(); left != 0 && !joint_steps_.empty(); --left) {
+    run_joint_step(held);
+  }
+  std::size_t handlers = 0;
+  for (int visits = 0; visits < visits_per_turn && first_ready_ != nullptr; ++visits) {
+    handlers += visit(Operation::Ending::call_handler);
     // What the handlers began may be complete already, and looking costs no system call.
-    if (!has_due_work() && step < steps_with_polls) {
+    if (first_ready_ == nullptr && handlers <= handlers_with_polls) {
       const TurnFollows scope(*this);
       completions_.poll_unarmed();
     }
   }
-}
-
-void Engine::run_next(Lock& held, Operation::Ending ending) {
-  if (joint_steps_.empty()) [[likely]]
-    return visit(held, ending);
-  run_joint_step(held);
 }
 
 void Engine::leave_turn() {
@@ -94,48 +93,56 @@ void Engine::leave_turn() {
   std::exchange(joint.step, nullptr)();
 }
 
-[[gnu::flatten]] void Engine::visit(Lock& held, Operation::Ending ending) {
+[[gnu::always_inline]] inline std::size_t Engine::visit(Operation::Ending ending) {
   IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
-  OperationQueue<> due;
+  Operation* next = nullptr;
   std::size_t taken = 0;
   try {
-    object.catch_up();
-    due = std::exchange(object.finished_, {});
-    taken = due.size();
-    if (taken != 0) {
+    if (object.wants_catch_up_) object.catch_up();
+    taken = object.finished_.size();
+    next = object.finished_.release();
+    if (next != nullptr) {
       // Another thread of the context may take the other objects meanwhile.
-      if (has_due_work()) post_turn();
+      if (first_ready_ != nullptr && !turn_posted_) post_turn();
       object.in_handlers_ = true;
       ++visits_in_handlers_;
-      held.unlock();
-      while (!due.empty()) {
-        Operation& operation = due.pop();
+      const Unlocked unlocked(mutex_);
+      do {
+        Operation& operation = *std::exchange(next, next->next);
         operation.finish(operation, ending);
-      }
-      held.lock();
+      } while (next != nullptr);
     }
   } catch (...) {
-    if (!held) held.lock();
-    end_visit(object, due, taken);
+    pending_operations_ -= taken;
+    put_back(object, next);
+    end_visit(object);
     throw;
   }
-  end_visit(object, due, taken);
+  pending_operations_ -= taken;
+  end_visit(object);
+  return taken;
 }
 
-void Engine::end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken) {
-  const TurnFollows scope(*this);
-  pending_operations_ -= taken - not_called.size();
-  if (!not_called.empty()) [[unlikely]] {
-    not_called.append(object.finished_);
-    object.finished_ = not_called;
-  }
+[[gnu::noinline]] void Engine::put_back(IoObject& object, Operation* not_called) noexcept {
+  OperationQueue<> due;
+  while (not_called != nullptr) due.push(*std::exchange(not_called, not_called->next));
+  pending_operations_ += due.size();
+  due.append(object.finished_);
+  object.finished_ = due;
+}
+
+[[gnu::always_inline]] inline void Engine::end_visit(IoObject& object) {
   if (std::exchange(object.in_handlers_, false)) --visits_in_handlers_;
+  const TurnFollows scope(*this);
   flush_held_batch();
-  object.revisit_ = false;
-  object.catch_up();
-  if (object.revisit_ || !object.finished_.empty()) return add_ready(object);
+  if (object.wants_catch_up_) {
+    object.wants_catch_up_ = false;
+    object.catch_up();
+  }
+  if (object.wants_catch_up_ || !object.finished_.empty()) return add_ready(object);
   object.scheduled_ = false;
-  if (!object.retained_) live_objects_.let_go(object);
+  if (!object.retained_) [[unlikely]]
+    live_objects_.let_go(object);
 }
 
 [[gnu::noinline]] void Engine::resume() {
@@ -161,7 +168,10 @@ void Engine::shut_down() {
 
   // The adapter stops first, since the handlers often own the buffers.
   fail_all(Failure(asio::error::operation_aborted, "the context was destroyed"));
-  while (has_due_work()) run_next(held, Operation::Ending::discard);
+  while (has_due_work()) {
+    joint_steps_.empty() ? static_cast<void>(visit(Operation::Ending::discard))
+                         : run_joint_step(held);
+  }
   live_objects_.sweep();
   cm_events_.close();
   completions_.close();

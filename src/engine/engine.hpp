@@ -71,10 +71,11 @@ class Engine : public std::enable_shared_from_this<Engine> {
     return *static_cast<T*>(entry.get());
   }
 
+  [[nodiscard]] bool can_hold() const noexcept { return visits_in_handlers_ != 0; }
   /// While handlers run, lets one batch wait until they return or `flush_held_batch` is called.
   [[nodiscard]] bool hold(Batch& batch) noexcept {
     if (held_batch_ == &batch) return true;
-    if (visits_in_handlers_ == 0) return false;
+    if (!can_hold()) return false;
     flush_held_batch();
     held_batch_ = &batch;
     return true;
@@ -99,6 +100,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
 
   void add_ready(IoObject& object) noexcept;
+  [[nodiscard]] bool has_due_work() const noexcept {
+    return first_ready_ != nullptr || !joint_steps_.empty();
+  }
 
   /// Runs `step` with this engine's lock and with `other`'s: now if they are the same, and
   /// otherwise in a later turn, where both can be taken together.
@@ -158,18 +162,15 @@ class Engine : public std::enable_shared_from_this<Engine> {
     return part;
   }
 
-  [[nodiscard]] bool has_due_work() const noexcept {
-    return first_ready_ != nullptr || !joint_steps_.empty();
-  }
-
   void run_due_work(Lock& held);
-  void run_next(Lock& held, Operation::Ending ending);
+  /// Tells how many handlers it took.
+  std::size_t visit(Operation::Ending ending);
   void leave_turn();
   void post_turn();
   void post_turn_for_handlers();
   void run_joint_step(Lock& held);
-  void visit(Lock& held, Operation::Ending ending);
-  void end_visit(IoObject& object, OperationQueue<>& not_called, std::size_t taken);
+  void put_back(IoObject& object, Operation* not_called) noexcept;
+  void end_visit(IoObject& object);
   void resume();
   void start_waiting();
   void stop_waiting();
@@ -234,16 +235,28 @@ auto locked(const std::shared_ptr<Object>& object, Call call) {
 inline Lock IoObject::lock() const { return engine_->lock(); }
 
 inline Lock IoObject::begin(Operation& operation) {
-  if (operation.slot.is_connected()) return begin_cancellable(operation);
+  // Before the lock, since this destroys whichever handler the slot had.
+  Canceller* const canceller =
+      operation.slot.is_connected() ? &install_canceller(operation) : nullptr;
   Lock held = engine_->lock();
+  if (canceller != nullptr) issue_ticket(operation, *canceller);
   engine_->count_operation();
   return held;
 }
 
-inline void IoObject::complete(Operation& operation) noexcept {
+inline void IoObject::revoke_ticket(Operation& operation) noexcept {
   if (operation.ticket != 0) engine_->tickets().revoke(operation);
+}
+
+inline void IoObject::complete_quietly(Operation& operation) noexcept {
+  revoke_ticket(operation);
   finished_.push(operation);
-  request_visit();
+  schedule();
+}
+
+inline void IoObject::complete(Operation& operation) noexcept {
+  wants_catch_up_ = true;
+  complete_quietly(operation);
 }
 
 inline void IoObject::complete(Operation& operation, error_code error) noexcept {
@@ -252,9 +265,14 @@ inline void IoObject::complete(Operation& operation, error_code error) noexcept 
 }
 
 inline void IoObject::request_visit() noexcept {
+  wants_catch_up_ = true;
+  schedule();
+}
+
+inline void IoObject::schedule() noexcept {
   engine_->assert_locked();
-  revisit_ = true;
-  if (std::exchange(scheduled_, true)) return;
+  if (scheduled_) return;
+  scheduled_ = true;
   if (!retained_) [[unlikely]]
     engine_->live_objects().keep(*this);
   engine_->add_ready(*this);

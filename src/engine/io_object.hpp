@@ -42,6 +42,17 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   /// Queues the handler, with the error that the operation has. It never runs inside this call.
   inline void complete(Operation& operation) noexcept;
   inline void complete(Operation& operation, error_code error) noexcept;
+  /// The same without the `catch_up` that `complete` requests.
+  inline void complete_quietly(Operation& operation) noexcept;
+  /// For the first `count` of `operations`, which end with `last` and have no ticket.
+  template <class Element>
+  void complete_quietly(OperationQueue<Element>& operations, Operation& last,
+                        std::size_t count) noexcept {
+    finished_.take_front_of(operations, last, count);
+    schedule();
+  }
+  /// For an operation that nothing can cancel any more.
+  inline void revoke_ticket(Operation& operation) noexcept;
 
   template <class Element>
   void complete_all(OperationQueue<Element>& operations, error_code error) noexcept {
@@ -66,8 +77,10 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
 
   /// Has the engine call `catch_up`, and the handlers that are due.
   inline void request_visit() noexcept;
+  /// The same for an object that is being visited, or has handlers due.
+  void request_catch_up() noexcept { wants_catch_up_ = true; }
 
-  /// Whether this object's handlers are running. If so, `catch_up` follows.
+  /// Whether this object's handlers are running. A requested `catch_up` follows them.
   [[nodiscard]] bool in_handlers() const noexcept { return in_handlers_; }
   /// The operations whose handlers are due.
   [[nodiscard]] const OperationQueue<>& finished() const noexcept { return finished_; }
@@ -78,7 +91,7 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   virtual void fail(const Failure& failure) = 0;
 
  protected:
-  /// Runs before and after each run of handlers. No part of the object is on the stack then, so
+  /// On request, runs before and after the handlers. No part of the object is on the stack then, so
   /// this is where parts are destroyed, and where work is done that is cheaper in bulk.
   virtual void catch_up() {}
 
@@ -90,7 +103,12 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   friend Engine;
   friend class LiveObjects;
 
-  Lock begin_cancellable(Operation& operation);
+  struct Canceller;
+
+  /// If one of these two throws, it destroys `operation`.
+  Canceller& install_canceller(Operation& operation);
+  void issue_ticket(Operation& operation, Canceller& canceller);
+  inline void schedule() noexcept;
 
   std::shared_ptr<Engine> engine_;
   OperationQueue<> finished_;
@@ -100,8 +118,8 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   bool retained_ = false;
   /// From the request for a visit to its end.
   bool scheduled_ = false;
-  /// A visit was requested after the current one had begun its last `catch_up`.
-  bool revisit_ = false;
+  /// From `request_visit` until the `catch_up` after the handlers begins.
+  bool wants_catch_up_ = false;
   bool in_handlers_ = false;
 };
 

@@ -15,13 +15,13 @@ namespace asio_rdma::detail {
 /// in the midst of its own work, and its parts can point at it freely.
 class LiveObjects {
  public:
-  void keep(IoObject& object) noexcept {
+  [[gnu::noinline]] void keep(IoObject& object) noexcept {
     if (!object.self_) object.self_ = object.weak_from_this().lock();
     object.unlink();
     kept_.push_back(object);
   }
 
-  void let_go(IoObject& object) noexcept {
+  [[gnu::noinline]] void let_go(IoObject& object) noexcept {
     if (!object.self_) return;
     object.unlink();
     leaving_.push_back(object);

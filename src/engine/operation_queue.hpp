@@ -27,6 +27,12 @@ class OperationQueue {
     return static_cast<Element&>(*std::exchange(first_, first_->next));
   }
 
+  /// Empties the queue, and gives its first operation, from which `next` leads to the others.
+  Operation* release() noexcept {
+    size_ = 0;
+    return std::exchange(first_, nullptr);
+  }
+
   /// `operation` must be in this queue. The first one's `previous` is never read, nor kept right.
   void remove(Operation& operation) noexcept {
     if (&operation == first_) return static_cast<void>(pop());
@@ -41,7 +47,8 @@ class OperationQueue {
   }
 
   /// The same for its first `count` operations, which end with `last`.
-  void take_front_of(OperationQueue& other, Operation& last, std::size_t count) noexcept {
+  template <class Other>
+  void take_front_of(OperationQueue<Other>& other, Operation& last, std::size_t count) noexcept {
     other.first_->previous = last_;
     (empty() ? first_ : last_->next) = other.first_;
     last_ = &last;
@@ -59,6 +66,9 @@ class OperationQueue {
   }
 
  private:
+  template <class>
+  friend class OperationQueue;
+
   Operation* first_ = nullptr;
   Operation* last_ = nullptr;
   std::size_t size_ = 0;

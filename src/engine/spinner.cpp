@@ -42,12 +42,13 @@ void Spinner::spin() {
   if (!engine_.has_pending_operations() || queues == 0) return;
 
   // This turn was posted before the last one's handlers ran, so what they posted waits behind it.
-  const bool follows_handlers = std::exchange(follows_handlers_, false);
+  const bool follows_handlers = std::exchange(follows_handlers_, false) || engine_.has_due_work();
   for (std::size_t polls = 0; polls < (follows_handlers ? 1 : polls_per_turn); polls += queues) {
     if (completions.poll_all()) return wake();
   }
 
   if (spin_ == Clock::duration::max()) return;
+  if (engine_.has_due_work()) return wake();
   const Clock::time_point now = Clock::now();
   idle_since_ = std::min(idle_since_, now);
   if (now - idle_since_ < spin_) return;

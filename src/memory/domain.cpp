@@ -33,31 +33,33 @@ Domain::Domain(const verbs::DeviceContext::Pointer& context)
 
 RegionIndex::Entry Domain::add(const RegisteredRange& range) {
   const std::lock_guard lock(mutex_);
-  ++additions_;
+  ++changes_;
   return index_.add(range);
 }
 
 void Domain::remove(RegionIndex::Entry entry) noexcept {
   const std::lock_guard lock(mutex_);
   index_.remove(entry);
-  ++removals_;
+  ++changes_;
 }
 
-[[gnu::noinline]] const RegisteredRange* RegionFinder::search(Domain& domain,
-                                                              std::uintptr_t address,
-                                                              std::size_t length,
-                                                              unsigned needed_access) {
-  const std::tuple question(address, length, needed_access, domain.additions_.load());
-  if (question == last_miss_) return nullptr;
-  const std::lock_guard lock(domain.mutex_);
-  if (std::exchange(removals_seen_, domain.removals_) != domain.removals_) recent_ = {};
-  const RegisteredRange* found = domain.index_.find(address, length, needed_access);
-  if (found == nullptr) {
-    last_miss_ = question;
-    return nullptr;
+[[gnu::noinline]] void RegionFinder::search(Domain& domain, std::uintptr_t address,
+                                            std::size_t length, unsigned needed_access) {
+  if (domain.changes_ == changes_seen_) {
+    for (const RegisteredRange& range : known_) {
+      if (range.covers(address, length, needed_access)) return static_cast<void>(latest_ = range);
+    }
   }
-  std::shift_right(recent_.begin(), recent_.end(), 1);
-  return &(recent_.front() = *found);
+  const std::lock_guard lock(domain.mutex_);
+  if (std::exchange(changes_seen_, domain.changes_) != domain.changes_) known_ = {};
+  const RegisteredRange* found = domain.index_.find(address, length, needed_access);
+  latest_ = found != nullptr ? *found : domain.index_.gap_around(address);
+  // Bytes that are registered in part, or for another use, give no answer worth keeping.
+  if (!latest_.covers(address, length, needed_access)) {
+    latest_ = {.access = RegisteredRange::gap};
+  } else {
+    known_[next_known_++ % known_.size()] = latest_;
+  }
 }
 
 ProtectionDomain to_public(std::shared_ptr<Domain> domain) noexcept {

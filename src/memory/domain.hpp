@@ -5,7 +5,6 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <tuple>
 
 #include "memory/region_index.hpp"
 #include "verbs/protection_domain.hpp"
@@ -30,34 +29,32 @@ class Domain : public verbs::ProtectionDomain {
   Device description_;
   std::mutex mutex_;
   RegionIndex index_;
-  std::atomic<std::uint64_t> removals_{0};
-  std::atomic<std::uint64_t> additions_{0};
+  std::atomic<std::uint64_t> changes_{0};
 };
 
-/// One connection's view of a domain's regions. It takes no lock for those it used last, nor for
-/// the bytes that it last found in none.
+/// One connection's view of a domain's regions. It remembers the regions that it has found, and the
+/// gaps between them, so it takes the domain's lock only after a registration or for a new place.
 class RegionFinder {
  public:
   /// The result is valid until the next call.
   const RegisteredRange* find(Domain& domain, const void* data, std::size_t length,
                               unsigned needed_access) {
     const auto address = reinterpret_cast<std::uintptr_t>(data);
-    if (domain.removals_.load(std::memory_order_acquire) == removals_seen_) {
-      for (const RegisteredRange& range : recent_) {
-        if (range.covers(address, length, needed_access)) return &range;
-      }
+    if (domain.changes_.load(std::memory_order_acquire) != changes_seen_ ||
+        !latest_.covers(address, length, needed_access)) [[unlikely]] {
+      search(domain, address, length, needed_access);
     }
-    return search(domain, address, length, needed_access);
+    return latest_.access != RegisteredRange::gap ? &latest_ : nullptr;
   }
 
  private:
-  const RegisteredRange* search(Domain& domain, std::uintptr_t address, std::size_t length,
-                                unsigned needed_access);
+  void search(Domain& domain, std::uintptr_t address, std::size_t length, unsigned needed_access);
 
-  /// The newest first.
-  std::array<RegisteredRange, 3> recent_{};
-  std::uint64_t removals_seen_ = 0;
-  std::tuple<std::uintptr_t, std::size_t, unsigned, std::uint64_t> last_miss_{};
+  RegisteredRange latest_;
+  std::uint64_t changes_seen_ = 0;
+  /// A ring, in which the oldest gives way.
+  std::array<RegisteredRange, 8> known_{};
+  std::size_t next_known_ = 0;
 };
 
 ProtectionDomain to_public(std::shared_ptr<Domain> domain) noexcept;

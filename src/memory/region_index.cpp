@@ -1,5 +1,6 @@
 #include "memory/region_index.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 
@@ -34,6 +35,25 @@ const RegisteredRange* RegionIndex::find(std::uintptr_t address, std::size_t len
     group_start = ranges_.lower_bound({group + 1, 0});
   }
   return nullptr;
+}
+
+RegisteredRange RegionIndex::gap_around(std::uintptr_t address) const noexcept {
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = std::numeric_limits<std::uintptr_t>::max();
+  for (auto group_start = ranges_.begin(); group_start != ranges_.end();) {
+    const unsigned group = group_start->first.first;
+    const auto group_end = ranges_.lower_bound({group + 1, 0});
+    auto entry = ranges_.upper_bound({group, address});
+    if (entry != group_end) end = std::min(end, entry->second.begin);
+    while (entry != group_start) {
+      const RegisteredRange& range = (--entry)->second;
+      begin = std::max(begin, range.begin + range.size);
+      if (begin > address) return {};
+      if (begin - range.begin >= largest_in(group)) break;
+    }
+    group_start = group_end;
+  }
+  return {.begin = begin, .size = end - begin, .access = RegisteredRange::gap};
 }
 
 }  // namespace asio_rdma::detail

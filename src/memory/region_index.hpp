@@ -15,11 +15,15 @@ struct RegisteredRange {
   unsigned access = 0;  ///< `ibv_access_flags`.
   std::uint32_t remote_key = 0;
 
+  /// The `access` of addresses that are known to lie in no region. It answers every question.
+  static constexpr unsigned gap = ~0U;
+
   [[nodiscard]] bool covers(std::uintptr_t address, std::size_t length,
                             unsigned needed_access) const noexcept {
     // An address below `begin` wraps to a huge offset.
     const std::uintptr_t offset = address - begin;
-    return offset < size && length <= size - offset && (access & needed_access) == needed_access;
+    if (offset >= size) return false;
+    return length <= size - offset && (access & needed_access) == needed_access;
   }
 };
 
@@ -39,6 +43,8 @@ class RegionIndex {
 
   [[nodiscard]] const RegisteredRange* find(std::uintptr_t address, std::size_t length,
                                             unsigned needed_access) const noexcept;
+  /// The longest run of addresses around `address` that no range touches. It may be empty.
+  [[nodiscard]] RegisteredRange gap_around(std::uintptr_t address) const noexcept;
 
  private:
   Ranges ranges_;

@@ -31,6 +31,9 @@ class Carrier {
   /// Serves the pending operations, and sends what is due. It follows every new operation and every
   /// call below, and is the owner's `catch_up`. It may let go of the lock for a long copy.
   virtual void advance() = 0;
+  /// These stand for `advance` after a new operation, so that a carrier can take a shorter way.
+  virtual void on_new_read() { advance(); }
+  virtual void on_new_write() { advance(); }
   /// Takes in what has arrived, without waiting.
   virtual void poll() = 0;
 

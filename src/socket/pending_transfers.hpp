@@ -20,6 +20,7 @@ class PendingTransfers : public WaitingTransfers {
 
   void complete_front() noexcept { owner_.complete(pop()); }
   void complete_front(error_code error) noexcept { owner_.complete(pop(), error); }
+  void complete_front_quietly() noexcept { owner_.complete_quietly(pop()); }
   void complete_waiting(error_code error) noexcept {
     while (has_waiting()) complete_front(error);
   }

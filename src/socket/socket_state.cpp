@@ -114,7 +114,7 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
   direction.push(operation, expiry);
   if (expiry != never && has_expired(expiry)) [[unlikely]]
     return;
-  if (carrier_) carrier_->advance();
+  if (carrier_) &direction == &queues_.reads ? carrier_->on_new_read() : carrier_->on_new_write();
 }
 
 void SocketState::complete_at_once(Operation& operation) {

@@ -23,7 +23,7 @@ void Inbound::on_data(std::uint32_t size) {
 }
 
 std::span<const std::byte> Inbound::readable() const noexcept {
-  if (arrived_ == consumed_) return {};
+  if (!has_bytes()) return {};
   const std::size_t start = consumed_ % ring_.size();
   return ring_.subspan(start, std::min<std::size_t>(arrived_ - consumed_, ring_.size() - start));
 }

@@ -17,6 +17,7 @@ class Inbound {
   /// Throws a `Violation` unless the peer had the space and a credit.
   void on_data(std::uint32_t size);
 
+  [[nodiscard]] bool has_bytes() const noexcept { return arrived_ != consumed_; }
   /// The next bytes, as far as they are contiguous.
   [[nodiscard]] std::span<const std::byte> readable() const noexcept;
   void consume(std::size_t size) noexcept { consumed_ += size; }

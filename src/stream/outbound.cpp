@@ -63,20 +63,25 @@ void Outbound::read_table(bool certain) {
 }
 
 std::optional<Outbound::Write> Outbound::take_write() noexcept {
-  Piece& piece = pieces_[current_slot_];
-  if (unsent_ == 0 || piece.size == 0 || credits() <= credits_held_back_) return std::nullopt;
-
   const std::size_t start = wrap(oldest_ + in_flight_);
-  const std::size_t size =
-      std::min({unsent_, buffer_.size() - start, std::size_t{piece.size}, largest_write});
-  const Write write{buffer_.subspan(start, size), piece.address, piece.key};
-  piece.address += size;
-  piece.size -= static_cast<std::uint32_t>(size);
-  if (piece.size == 0) current_slot_ = (current_slot_ + 1) % slots;
+  const std::size_t size = std::min(
+      {unsent_, buffer_.size() - start, std::size_t{pieces_[current_slot_].size}, largest_write});
+  const std::optional<Piece> space = take_space(size);
+  if (!space) return std::nullopt;
   unsent_ -= size;
   in_flight_ += size;
+  return Write{buffer_.subspan(start, size), space->address, space->key};
+}
+
+std::optional<Piece> Outbound::take_space(std::size_t size) noexcept {
+  Piece& piece = pieces_[current_slot_];
+  if (size == 0 || size > piece.size || credits() <= credits_held_back_) return std::nullopt;
+  const Piece space{piece.address, piece.key, static_cast<std::uint32_t>(size)};
+  piece.address += size;
+  piece.size -= space.size;
+  if (piece.size == 0) current_slot_ = (current_slot_ + 1) % slots;
   ++sent_;
-  return write;
+  return space;
 }
 
 void Outbound::release(std::size_t size) noexcept {

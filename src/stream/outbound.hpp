@@ -35,6 +35,8 @@ class Outbound {
   };
   /// The next write, if there are bytes, space and a credit.
   std::optional<Write> take_write() noexcept;
+  /// Space and a credit for one write. Its bytes must be the next of the stream.
+  std::optional<Piece> take_space(std::size_t size) noexcept;
   /// The oldest write is complete.
   void release(std::size_t size) noexcept;
 

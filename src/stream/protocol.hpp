@@ -58,7 +58,16 @@ class Protocol {
   /// What to send next, if anything. Steps complete in order.
   std::optional<Step> take_step() noexcept;
   void on_step_complete() noexcept;
+  /// In place of `commit` and a step, if nothing else is to be sent: where the caller is to write
+  /// `size` bytes of its own, at once and with their data notice.
+  std::optional<Piece> take_direct_write(std::size_t size) noexcept {
+    if (!may_send_ || !accepts_bytes() || steps_in_flight() != 0 || outbound_.unsent() != 0) {
+      return std::nullopt;
+    }
+    return outbound_.take_space(size);
+  }
 
+  [[nodiscard]] bool has_bytes() const noexcept { return inbound_.has_bytes(); }
   [[nodiscard]] std::span<const std::byte> readable() const noexcept { return inbound_.readable(); }
   /// The receiving side may have been shut down since `readable`.
   void consume(std::size_t size) noexcept {

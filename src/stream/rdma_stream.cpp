@@ -36,7 +36,7 @@ RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role
   ReceivePool& receives = *connection_.receives();
   const Arrival arrival = receives.note_arrival(completion);
   receives.release(arrival.buffer_index);
-  socket_.owner.request_visit();
+  note_news();
   if (failure_) return;
 
   const asio::const_buffer bytes = receives.bytes_of(arrival);
@@ -52,12 +52,34 @@ RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role
   }
 }
 
-void RdmaStream::on_sends_retired() { socket_.owner.request_visit(); }
+void RdmaStream::on_sends_retired() { note_news(); }
+
+void RdmaStream::note_news() noexcept {
+  has_news_ = true;
+  socket_.owner.request_visit();
+}
+
+void RdmaStream::on_new_read() {
+  if (!protocol_.has_bytes() && !protocol_.has_all_bytes() && !ended_) return;
+  has_news_ = true;
+  act_on_news();
+}
+
+[[gnu::flatten]] void RdmaStream::on_new_write() {
+  if (write_directly(socket_.writes.front())) return;
+  has_news_ = true;
+  act_on_news();
+}
+
+void RdmaStream::advance() {
+  has_news_ || connection_.has_catching_up_to_do() ? act_on_news() : watch_last_write();
+}
 
 // Every call and every completion leads here, so each only has to note what happened.
-[[gnu::flatten]] void RdmaStream::advance() {
+[[gnu::flatten, gnu::noinline]] void RdmaStream::act_on_news() {
   if (copying_) [[unlikely]]
     return;
+  has_news_ = false;
   const std::uint64_t retired = connection_.sends().retired();
   while (protocol_.steps_in_flight() != 0 &&
          step_ends_[(steps_posted_ - protocol_.steps_in_flight()) % max_steps] <= retired) {
@@ -75,7 +97,7 @@ void RdmaStream::on_sends_retired() { socket_.owner.request_visit(); }
 void RdmaStream::serve_reads() {
   PendingTransfers& reads = socket_.reads;
   while (reads.has_waiting()) {
-    if (protocol_.readable().empty()) {
+    if (!protocol_.has_bytes()) {
       if (protocol_.has_all_bytes()) return reads.complete_waiting(asio::error::eof);
       if (ended_) reads.complete_waiting(ended_);
       return;
@@ -145,14 +167,58 @@ void RdmaStream::send_steps() {
   if (protocol_.has_said_goodbye() && !std::exchange(disconnecting_, true))
     connection_.disconnect();
 
+  watch_last_write();
   const SendQueue& sends = connection_.sends();
-  const IoObject& owner = socket_.owner;
-  // run() must not return before the last write has left, and only a completion tells that.
-  if (sends.unsignalled() != 0 && socket_.reads.empty() && owner.finished().empty() &&
-      !owner.in_handlers()) {
-    connection_.signal_unsignalled();
-  }
   sending_.set(protocol_.has_backlog() || sends.retired() != sends.enlisted());
+}
+
+// run() must not return before the last write has left, and only a completion tells that. While a
+// read waits, or a handler may begin one, there is no hurry.
+void RdmaStream::watch_last_write() {
+  if (!socket_.reads.empty() || connection_.sends().unsignalled() == 0 || ended_) return;
+  IoObject& owner = socket_.owner;
+  if (owner.in_handlers() || !owner.finished().empty()) return owner.request_catch_up();
+  connection_.signal_unsignalled();
+}
+
+// A small answer needs no completion: its buffer is free at once. A second write in a row gets one,
+// so that those behind it can merge while it is in flight.
+bool RdmaStream::can_answer_unsignalled(std::size_t size) const noexcept {
+  const SendQueue& sends = connection_.sends();
+  return has_heard_from_peer_ && size <= connection_.limits().max_inline_size &&
+         sends.unsignalled() < most_unsignalled_steps && !sends.signals_all() &&
+         connection_.behaviour().has_send_with_immediate;
+}
+
+// Such an answer, in one buffer, needs no copy into the send buffer either.
+bool RdmaStream::write_directly(Transfer& operation) {
+  if (operation.segments.size() != 1 || !can_answer_unsignalled(operation.size) || has_news_ ||
+      copying_ || !connection_.can_post()) {
+    return false;
+  }
+  const std::optional<rsocket::Piece> space = protocol_.take_direct_write(operation.size);
+  if (!space) return false;
+  ibv_sge entry{reinterpret_cast<std::uintptr_t>(operation.segments.front().data()), space->size,
+                0};
+  ibv_send_wr work;
+  work.next = nullptr;
+  work.sg_list = &entry;
+  work.num_sge = 1;
+  work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+  work.send_flags = IBV_SEND_INLINE;
+  work.imm_data =
+      boost::endian::native_to_big(rsocket::Notice{rsocket::Notice::data, space->size}.bits());
+  work.wr.rdma = {space->address, space->key};
+  SendQueue& sends = connection_.sends();
+  sends.enlist(work, false);
+  connection_.post_with([&] { sends.post(work); });
+
+  has_heard_from_peer_ = false;
+  sending_.set(true);
+  statistics_.bytes_sent += operation.result = operation.size;
+  socket_.writes.complete_front_quietly();
+  watch_last_write();
+  return true;
 }
 
 void RdmaStream::post(const rsocket::Step& step) {
@@ -174,11 +240,9 @@ void RdmaStream::post(const rsocket::Step& step) {
   } else {
     work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     work.imm_data = boost::endian::native_to_big(step.notice.bits());
-    // A small answer needs no completion: its buffer is free at once. A second write in a row gets
-    // one, so that those behind it can merge while it is in flight.
-    const bool is_answer = !step.bytes.empty() && std::exchange(has_heard_from_peer_, false) &&
-                           is_inline && protocol_.steps_in_flight() == 1 &&
-                           sends.unsignalled() < most_unsignalled_steps && !sends.signals_all();
+    const bool is_answer = !step.bytes.empty() && protocol_.steps_in_flight() == 1 &&
+                           can_answer_unsignalled(bytes.size());
+    if (!step.bytes.empty()) has_heard_from_peer_ = false;
     sends.enlist(work, !is_answer);
     connection_.post_with([&] { sends.post(work); });
     if (is_answer) return protocol_.on_step_complete();
@@ -206,6 +270,7 @@ void RdmaStream::post(const rsocket::Step& step) {
 }
 
 void RdmaStream::shut_down(asio::socket_base::shutdown_type what) {
+  has_news_ = true;
   if (what != asio::socket_base::shutdown_send) protocol_.shut_down_receiving();
   if (what != asio::socket_base::shutdown_receive) protocol_.shut_down_sending();
 }
@@ -214,12 +279,14 @@ void RdmaStream::close() {
   socket_.reads.complete_waiting(asio::error::operation_aborted);
   socket_.writes.complete_waiting(asio::error::operation_aborted);
   protocol_.disconnect();
+  has_news_ = true;
   // Nothing may have been pending to hear of the peer's goodbye.
   connection_.poll();
 }
 
 void RdmaStream::abort(const Failure& failure) {
   if (!failure_ && !ended_) failure_ = failure;
+  has_news_ = true;
   handle_end();
 }
 
@@ -230,7 +297,7 @@ void RdmaStream::on_end(const Ending& ending) {
   // Only the peer's goodbye makes an end of file.
   ended_ = ending.cause == Ending::Cause::failed ? ending.failure : asio::error::connection_reset;
   if (failure_) ended_ = failure_->code();
-  socket_.owner.request_visit();
+  note_news();
 }
 
 [[gnu::noinline]] void RdmaStream::handle_end() {

@@ -17,6 +17,8 @@ class RdmaStream final : public Carrier, private ReliableConnection::User {
   RdmaStream(SocketQueues& socket, Established established);
 
   void advance() override;
+  void on_new_read() override;
+  void on_new_write() override;
   void poll() override { connection_.poll(); }
   void shut_down(asio::socket_base::shutdown_type what) override;
   void close() override;
@@ -42,6 +44,11 @@ class RdmaStream final : public Carrier, private ReliableConnection::User {
   void on_sends_retired() override;
   void on_end(const Ending& ending) override;
 
+  void note_news() noexcept;
+  void act_on_news();
+  void watch_last_write();
+  [[nodiscard]] bool can_answer_unsignalled(std::size_t size) const noexcept;
+  bool write_directly(Transfer& operation);
   void serve_reads();
   void serve_writes();
   template <class Copy>
@@ -63,6 +70,8 @@ class RdmaStream final : public Carrier, private ReliableConnection::User {
   /// A ring: for each step in flight, `SendQueue::enlisted` after its last work request.
   std::array<std::uint64_t, max_steps> step_ends_{};
   std::size_t steps_posted_ = 0;
+  /// Something has happened since `act_on_news` last began.
+  bool has_news_ = true;
   /// Bytes have arrived since this end last wrote any.
   bool has_heard_from_peer_ = false;
   /// A long copy is running without the lock. Its thread does all else afterwards.

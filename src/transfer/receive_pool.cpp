@@ -26,6 +26,8 @@ ReceivePool::ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std:
       may_batch_(domain->device()->behaviour().has_rnr_retry),
       region_(std::move(domain), count * stride_, IBV_ACCESS_LOCAL_WRITE | bulk_ordering()) {
   region_.publish();
+  single_.entry = {0, static_cast<std::uint32_t>(buffer_size), region_.local_key()};
+  single_.work = {0, nullptr, &single_.entry, buffer_size != 0};
   free_buffers_.reserve(count);
 }
 
@@ -47,27 +49,30 @@ void ReceivePool::detach() noexcept {
   if (engine_) engine_->forget(*this);
 }
 
+void ReceivePool::describe(std::uint32_t index, Link& link) const noexcept {
+  link.work.wr_id = id_.for_receive(index);
+  link.entry.addr = reinterpret_cast<std::uintptr_t>(buffer(index));
+}
+
 void ReceivePool::post_free_buffers() {
-  std::array<ibv_recv_wr, chain_length> works;
-  std::array<ibv_sge, chain_length> entries;
-  const auto size = static_cast<std::uint32_t>(buffer_size_);
-  const std::uint32_t lkey = region_.local_key();
+  std::array<Link, chain_length> links;
   for (std::span left(free_buffers_); !left.empty();) {
     const std::size_t length = std::min(left.size(), chain_length);
-    for (std::size_t at = 0; at < length; ++at) {
-      entries[at] = {reinterpret_cast<std::uintptr_t>(buffer(left[at])), size, lkey};
-      works[at] = {id_.for_receive(left[at]), works.data() + at + 1, &entries[at], size != 0};
+    ibv_recv_wr* first = nullptr;
+    for (std::size_t at = length; at-- != 0; first = &links[at].work) {
+      Link& link = links[at] = single_;
+      link.work.next = first;
+      link.work.sg_list = &link.entry;
+      describe(left[at], link);
     }
-    works[length - 1].next = nullptr;
-    target_->post_receive(works[0]);
+    target_->post_receive(*first);
     posted_ += length;
     left = left.subspan(length);
   }
   free_buffers_.clear();
 }
 
-Arrival ReceivePool::note_arrival(const ibv_wc& completion) noexcept {
-  --posted_;
+Arrival ReceivePool::arrival_of(const ibv_wc& completion) noexcept {
   const bool has_immediate = (completion.wc_flags & IBV_WC_WITH_IMM) != 0;
   return {
       .buffer_index = WorkId(completion.wr_id).index(),
@@ -96,20 +101,42 @@ void ReceivePool::recycle(const ibv_wc& completion) noexcept {
   post_again(WorkId(completion.wr_id).index());
 }
 
+template <class Post>
+void ReceivePool::try_to(Post post) noexcept {
+  try {
+    post();
+  } catch (const Failure& failure) {
+    detach();
+    on_post_failure_(failure);
+  }
+}
+
 void ReceivePool::post_again(std::uint32_t index) noexcept {
   if (target_ == nullptr) return;
+  if (engine_->can_hold() || !free_buffers_.empty()) return post_in_batch(index);
+  post_single(index);
+}
+
+void ReceivePool::post_single(std::uint32_t index) noexcept {
+  try_to([&] {
+    describe(index, single_);
+    target_->post_receive(single_.work);
+    ++posted_;
+  });
+}
+
+[[gnu::noinline]] void ReceivePool::post_in_batch(std::uint32_t index) noexcept {
   free_buffers_.push_back(index);
   const bool can_wait = may_batch_ && free_buffers_.size() < std::min(chain_length, posted_);
   if (!can_wait || !engine_->hold(*this)) flush_batch();
 }
 
 [[gnu::noinline]] void ReceivePool::flush_batch() noexcept {
-  try {
-    if (target_ != nullptr) post_free_buffers();
-  } catch (const Failure& failure) {
-    detach();
-    on_post_failure_(failure);
-  }
+  if (target_ == nullptr) return;
+  if (free_buffers_.size() != 1) return try_to([&] { post_free_buffers(); });
+  const std::uint32_t index = free_buffers_.front();
+  free_buffers_.clear();
+  post_single(index);
 }
 
 }  // namespace asio_rdma::detail

@@ -34,7 +34,11 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   /// Lets go of the device. The bytes stay readable.
   void deregister() noexcept { region_.deregister(); }
 
-  Arrival note_arrival(const ibv_wc& completion) noexcept;
+  Arrival note_arrival(const ibv_wc& completion) noexcept {
+    --posted_;
+    return arrival_of(completion);
+  }
+  [[nodiscard]] static Arrival arrival_of(const ibv_wc& completion) noexcept;
   [[nodiscard]] asio::mutable_buffer bytes_of(const Arrival& arrival) const noexcept {
     return {buffer(arrival.buffer_index), arrival.is_write ? 0 : arrival.size};
   }
@@ -54,9 +58,19 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   void recycle(const ibv_wc& completion) noexcept;
 
  private:
+  struct Link {
+    ibv_recv_wr work;
+    ibv_sge entry;
+  };
+
   [[nodiscard]] std::byte* buffer(std::uint32_t index) const noexcept {
-    return region_.data() + index * stride_;
+    return first_buffer_ + index * stride_;
   }
+  void describe(std::uint32_t index, Link& link) const noexcept;
+  template <class Post>
+  void try_to(Post post) noexcept;
+  void post_single(std::uint32_t index) noexcept;
+  void post_in_batch(std::uint32_t index) noexcept;
   void post_free_buffers();
   void flush_batch() noexcept override;
 
@@ -67,6 +81,9 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   /// Without RNR retry, a receive that is posted late can end the connection.
   bool may_batch_;
   Region region_;
+  std::byte* first_buffer_ = region_.data();
+  /// A work request for any one buffer, which `describe` completes.
+  Link single_{};
   std::vector<std::uint32_t> free_buffers_;
   std::function<void(const Failure&)> on_post_failure_;
   verbs::ReceiveTarget* target_ = nullptr;

@@ -6,10 +6,14 @@
 namespace asio_rdma::detail {
 
 void ReceiveQueue::push(Operation& operation) {
-  if (!end_ && pool_->count() == 0) [[unlikely]]
-    return refuse(operation);
-  if (AdoptedMemory::exists() && refuses_adopted(operation)) [[unlikely]]
-    return;
+  if (!expects_messages_ || !unread_.empty() || AdoptedMemory::exists()) [[unlikely]]
+    return push_and_match(operation);
+  waiting_.push(operation);
+}
+
+[[gnu::noinline]] void ReceiveQueue::push_and_match(Operation& operation) {
+  if (!end_ && pool_->count() == 0) return refuse(operation);
+  if (AdoptedMemory::exists() && refuses_adopted(operation)) return;
   waiting_.push(operation);
   match();
 }
@@ -31,58 +35,54 @@ void ReceiveQueue::push(Operation& operation) {
   return true;
 }
 
-[[gnu::noinline]] void ReceiveQueue::keep(const Arrival& arrival) {
+[[gnu::noinline]] void ReceiveQueue::keep(const ibv_wc& completion) {
   if (unread_.full()) unread_.set_capacity(2 * unread_.capacity() + 4);
-  unread_.push_back(arrival);
+  unread_.push_back(ReceivePool::arrival_of(completion));
   match();
-}
-
-void ReceiveQueue::lend(const Arrival& arrival, Operation& operation) {
-  pool_->lend(arrival, static_cast<OperationWith<Message>&>(operation).result);
-  owner_.complete(operation);
 }
 
 void ReceiveQueue::on_arrival(const ibv_wc& completion) {
   const Arrival arrival = pool_->note_arrival(completion);
   ++statistics_.messages_received;
-  statistics_.bytes_received += arrival.is_write ? 0 : arrival.size;
+  statistics_.bytes_received += pool_->bytes_of(arrival).size();
   // Receives wait only while nothing is unread.
-  if (waiting_.empty() || waiting_.front().kind == OperationKind::receive_copy)
-    return keep(arrival);
-  lend(arrival, waiting_.pop());
+  if (waiting_.empty() || !hand_over(arrival)) [[unlikely]]
+    keep(completion);
+}
+
+bool ReceiveQueue::hand_over(const Arrival& arrival) {
+  Operation& operation = waiting_.front();
+  if (operation.kind == OperationKind::receive_message) {
+    pool_->lend(arrival, static_cast<OperationWith<Message>&>(operation).result);
+  } else {
+    auto& transfer = static_cast<Transfer&>(operation);
+    const asio::mutable_buffer bytes = pool_->bytes_of(arrival);
+    if (bytes.size() > transfer.size) return false;
+    transfer.result = bytes.size();
+    statistics_.bytes_copied += bytes.size();
+    scatter_all(bytes, transfer.segments);
+    pool_->post_again(arrival.buffer_index);
+  }
+  owner_.complete_quietly(waiting_.pop());
+  return true;
 }
 
 void ReceiveQueue::match() {
   while (!waiting_.empty() && !unread_.empty()) {
-    Operation& operation = waiting_.pop();
-    if (operation.kind == OperationKind::receive_copy) {
-      copy_out(static_cast<Transfer&>(operation));
-    } else {
-      lend(unread_.front(), operation);
-      unread_.pop_front();
-    }
+    hand_over(unread_.front()) ? unread_.pop_front() : refuse_too_small();
   }
   if (!end_ || waiting_.empty()) return;
   reported_end_ = true;
   owner_.complete_all(waiting_, end_);
 }
 
-[[gnu::noinline]] void ReceiveQueue::copy_out(Transfer& operation) {
-  const Arrival arrival = unread_.front();
-  const asio::mutable_buffer bytes = pool_->bytes_of(arrival);
-  if (bytes.size() > operation.size) {
-    refusal_.emplace(asio::error::message_size,
-                     "the next message has " + std::to_string(bytes.size()) +
-                         " bytes and the buffers " + std::to_string(operation.size) +
-                         ", so it stays queued");
-    return owner_.complete(operation, refusal_->code());
-  }
-  scatter(static_cast<const std::byte*>(bytes.data()), bytes.size(), operation.segments, {});
-  statistics_.bytes_copied += bytes.size();
-  operation.result = bytes.size();
-  unread_.pop_front();
-  pool_->post_again(arrival.buffer_index);
-  owner_.complete(operation, {});
+[[gnu::noinline]] void ReceiveQueue::refuse_too_small() {
+  auto& operation = static_cast<Transfer&>(waiting_.pop());
+  refusal_.emplace(asio::error::message_size,
+                   "the next message has " + std::to_string(unread_.front().size) +
+                       " bytes and the buffers " + std::to_string(operation.size) +
+                       ", so it stays queued");
+  owner_.complete(operation, refusal_->code());
 }
 
 std::optional<Message> ReceiveQueue::take() {
@@ -102,12 +102,14 @@ void ReceiveQueue::cancel(Cancellation which) noexcept {
 
 void ReceiveQueue::end(error_code error) {
   end_ = error;
+  expects_messages_ = false;
   match();
 }
 
 void ReceiveQueue::drop() noexcept {
   owner_.complete_all(waiting_, asio::error::operation_aborted);
   end_ = asio::error::bad_descriptor;
+  expects_messages_ = false;
   // A shared queue goes on without this connection.
   for (const Arrival& arrival : unread_) pool_->post_again(arrival.buffer_index);
   unread_.set_capacity(0);

@@ -17,7 +17,10 @@ class ReceiveQueue {
   ReceiveQueue(IoObject& owner, Statistics& statistics, std::optional<Failure>& refusal) noexcept
       : owner_(owner), statistics_(statistics), refusal_(refusal) {}
 
-  void use(std::shared_ptr<ReceivePool> pool) noexcept { pool_ = std::move(pool); }
+  void use(std::shared_ptr<ReceivePool> pool) noexcept {
+    pool_ = std::move(pool);
+    expects_messages_ = pool_->count() != 0;
+  }
   /// Null before `use` and after `drop`.
   [[nodiscard]] ReceivePool* pool() const noexcept { return pool_.get(); }
 
@@ -37,12 +40,14 @@ class ReceiveQueue {
   [[nodiscard]] std::size_t unread() const noexcept { return unread_.size(); }
 
  private:
+  void push_and_match(Operation& operation);
   void refuse(Operation& operation);
   bool refuses_adopted(Operation& operation);
-  void keep(const Arrival& arrival);
-  void lend(const Arrival& arrival, Operation& operation);
+  void refuse_too_small();
+  void keep(const ibv_wc& completion);
+  /// Completes the first receive that waits, unless its buffers are too small.
+  bool hand_over(const Arrival& arrival);
   void match();
-  void copy_out(Transfer& operation);
 
   IoObject& owner_;
   Statistics& statistics_;
@@ -51,6 +56,7 @@ class ReceiveQueue {
   OperationQueue<> waiting_;
   boost::circular_buffer<Arrival> unread_;
   error_code end_;
+  bool expects_messages_ = false;
   bool reported_end_ = false;
 };
 

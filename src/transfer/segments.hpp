@@ -41,4 +41,13 @@ inline Cursor scatter(const std::byte* from, std::size_t size, Segments to,
   return cursor;
 }
 
+/// `scatter` from the start, and quicker for one segment.
+inline void scatter_all(asio::const_buffer from, Segments to) noexcept {
+  if (to.size() == 1 && from.size() != 0) [[likely]] {
+    std::memcpy(to.front().data(), from.data(), from.size());
+  } else {
+    scatter(static_cast<const std::byte*>(from.data()), from.size(), to, {});
+  }
+}
+
 }  // namespace asio_rdma::detail

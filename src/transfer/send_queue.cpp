@@ -1,5 +1,7 @@
 #include "transfer/send_queue.hpp"
 
+#include <algorithm>
+
 namespace asio_rdma::detail {
 
 SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, std::size_t depth,
@@ -13,8 +15,23 @@ SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, std::size_t depth,
       key_of_nothing_(behaviour.key_of_nothing),
       completed_early_(completes_out_of_order_ ? depth : 0) {}
 
+void SendQueue::make_chain() {
+  constexpr std::uint32_t longest_chain = 32;
+  if (!chain_.empty()) return;
+  chain_.resize(std::min(depth_, longest_chain));
+  for (std::size_t index = 0; index < chain_.size(); ++index) {
+    Link& link = chain_[index];
+    link.work.sg_list = &link.entry;
+    link.work.num_sge = 1;
+    if (index != 0) chain_[index - 1].work.next = &link.work;
+  }
+  next_link_ = chain_.data();
+  chain_end_ = next_link_ + chain_.size();
+}
+
 void SendQueue::post_probe(bool as_read) {
   assert(!probe_in_flight_);
+  if (holds_any()) post_held();
   // Some providers read the first entry even if there is none.
   ibv_sge nothing{0, 0, key_of_nothing_};
   ibv_send_wr work{};

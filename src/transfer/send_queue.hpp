@@ -3,6 +3,7 @@
 #include <cassert>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/work_id.hpp"
@@ -38,13 +39,36 @@ class SendQueue {
     work.send_flags |= IBV_SEND_SIGNALED;
     signalled_ = enlisted_;
   }
-  /// Both throw a `Failure` if the adapter takes nothing more.
+
+  /// The queue has a chain of its own, in which work requests with one scatter/gather entry wait to
+  /// be posted together. This makes it, so that a connection that never sends does not pay for it.
+  void make_chain();
+  /// The next link, to fill, `enlist` and `hold`. Null if the chain or the queue has no room.
+  [[nodiscard]] ibv_send_wr* next_to_hold() noexcept {
+    return next_link_ != chain_end_ && free_slots() != 0 ? &next_link_->work : nullptr;
+  }
+  void hold() noexcept { ++next_link_; }
+  [[nodiscard]] bool holds_any() const noexcept { return next_link_ != chain_.data(); }
+  [[nodiscard]] bool can_hold_more() const noexcept { return next_link_ != chain_end_; }
+
+  /// These three throw a `Failure` if the adapter takes nothing more. What is held must be posted
+  /// before any other work request is enlisted.
+  void post_held() {
+    ibv_send_wr& last = (std::exchange(next_link_, chain_.data()) - 1)->work;
+    signal_last(last);
+    ibv_send_wr* const next = std::exchange(last.next, nullptr);
+    post(chain_.front().work);
+    last.next = next;
+  }
   void post(ibv_send_wr& chain) { queue_pair_.post_send(chain); }
   /// An empty WRITE or READ, which the peer's adapter answers and its program never sees.
   void post_probe(bool as_read);
 
+  [[nodiscard]] bool is_usual(std::uint32_t index) const noexcept {
+    return index != probe_index && !signals_all();
+  }
   void on_success(std::uint32_t index) noexcept {
-    if (index == probe_index || signals_all()) [[unlikely]]
+    if (!is_usual(index)) [[unlikely]]
       return on_unusual_success(index);
     // A completion vouches for all work requests before it.
     retired_ = number_of(index) + 1;
@@ -90,6 +114,11 @@ class SendQueue {
  private:
   static constexpr std::uint32_t probe_index = max_depth;
 
+  struct Link {
+    ibv_send_wr work;
+    ibv_sge entry;
+  };
+
   [[nodiscard]] std::uint64_t number_of(std::uint32_t index) const noexcept {
     return retired_ + (index - retired_) % max_depth;
   }
@@ -112,6 +141,10 @@ class SendQueue {
   std::uint64_t confirmed_ = 0;
   std::uint64_t answered_ = 0;
   std::uint64_t before_probe_ = 0;
+
+  std::vector<Link> chain_;
+  Link* next_link_ = nullptr;
+  Link* chain_end_ = nullptr;
 
   std::uint64_t probes_sent_ = 0;
   std::uint64_t overtaking_probes_ = 0;

@@ -16,13 +16,11 @@ bool is_transfer(OperationKind kind) noexcept {
 
 }  // namespace
 
-/// Work requests that go to the adapter in one call.
+/// Work requests of any shape that go to the adapter in one call.
 class TransferQueue::Chain {
  public:
   [[nodiscard]] bool empty() const noexcept { return draft_ == links_.data(); }
-  [[nodiscard]] std::uint32_t room() const noexcept {
-    return static_cast<std::uint32_t>(links_.data() + links_.size() - draft_);
-  }
+  [[nodiscard]] bool full() const noexcept { return draft_ == links_.data() + links_.size(); }
 
   /// Not initialised.
   ibv_send_wr& draft() noexcept { return draft_->work; }
@@ -34,7 +32,7 @@ class TransferQueue::Chain {
   }
 
   /// The last is always signalled, or nothing would ever report those before it.
-  [[gnu::noinline]] void post(SendQueue& sends) {
+  void post(SendQueue& sends) {
     ibv_send_wr& last = (std::exchange(draft_, links_.data()) - 1)->work;
     last.next = nullptr;
     sends.signal_last(last);
@@ -61,7 +59,29 @@ TransferQueue::TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuild
       requests_(std::bit_ceil(builder_.limits().send_depth)),
       ring_mask_(requests_.size() - 1) {}
 
-[[gnu::noinline]] void TransferQueue::check(Transfer& operation) {
+bool TransferQueue::hold_simple(Transfer& operation) {
+  ibv_send_wr* const work = sends_.next_to_hold();
+  if (work == nullptr) return false;
+  if (operation.kind == OperationKind::write)
+    return hold_simple<OperationKind::write>(operation, *work);
+  if (operation.kind == OperationKind::send)
+    return hold_simple<OperationKind::send>(operation, *work);
+  return operation.kind == OperationKind::read &&
+         hold_simple<OperationKind::read>(operation, *work);
+}
+
+template <OperationKind kind>
+bool TransferQueue::hold_simple(Transfer& operation, ibv_send_wr& work) {
+  if (!builder_.build_simple<kind>(operation, work)) return false;
+  enlist(operation, kind, operation.size, work);
+  sends_.hold();
+  operation.is_simple = operation.is_taken = true;
+  owner_.revoke_ticket(operation);
+  return true;
+}
+
+[[gnu::noinline]] void TransferQueue::push(Transfer& operation) {
+  waiting_.push(operation);
   if (const auto failure = failure_of([&] { builder_.check(operation); })) {
     refuse(operation, *failure);
   }
@@ -72,21 +92,22 @@ void TransferQueue::refuse(Transfer& operation, const Failure& failure) noexcept
   refusal_ = failure;
 }
 
-[[gnu::flatten]] void TransferQueue::flush() {
+[[gnu::noinline]] void TransferQueue::flush_waiting() {
+  if (!waiting_.front().is_datagram) sends_.make_chain();
   Chain chain;
   const auto post_chain = [&] {
-    // A message may tell the peer that receive buffers are free, so those are posted first.
     owner_.engine().flush_held_batch();
     chain.post(sends_);
   };
-  for (;;) {
-    add_simple_requests(chain);
-    if (chain.room() == 0) {
-      post_chain();
+  while (!waiting_.empty()) {
+    Transfer& operation = waiting_.front();
+    if (chain.full()) post_chain();
+    if (!sends_.can_hold_more()) post_held();
+    if (chain.empty() && !operation.is_taken && !operation.error && hold_simple(operation)) {
+      posted_.push(waiting_.pop());
       continue;
     }
-    if (waiting_.empty()) break;
-    Transfer& operation = waiting_.front();
+    post_held();
     if (!operation.error && !add_request(operation, chain) && !operation.error) break;
     operation.is_taken = true;
     if (operation.error || operation.bytes_posted == operation.size) posted_.push(waiting_.pop());
@@ -95,28 +116,7 @@ void TransferQueue::refuse(Transfer& operation, const Failure& failure) noexcept
   complete_finished();
 }
 
-void TransferQueue::add_simple_requests(Chain& chain) {
-  const std::uint32_t most = std::min(sends_.free_slots(), chain.room());
-  std::uint32_t count = 0;
-  Transfer* last = nullptr;
-  for (Transfer* operation = waiting_.empty() ? nullptr : &waiting_.front();
-       operation != nullptr && operation->is_simple && count != most;
-       operation = static_cast<Transfer*>(operation->next)) {
-    ibv_send_wr& work = chain.draft();
-    if (!builder_.build_simple(*operation, work, chain.draft_list()[0])) {
-      operation->is_simple = false;
-      break;
-    }
-    operation->is_taken = true;
-    enlist(*operation, operation->size, work);
-    chain.keep_draft();
-    last = operation;
-    ++count;
-  }
-  if (count != 0) posted_.take_front_of(waiting_, *last, count);
-}
-
-[[gnu::noinline]] bool TransferQueue::add_request(Transfer& operation, Chain& chain) {
+bool TransferQueue::add_request(Transfer& operation, Chain& chain) {
   if (sends_.free_slots() == 0 || must_wait_for_fetches(operation)) return false;
   // It has nothing to fetch, so it completes in its turn without the adapter.
   if (operation.kind == OperationKind::read && operation.size == 0 &&
@@ -131,7 +131,8 @@ void TransferQueue::add_simple_requests(Chain& chain) {
       failure_of([&] { built = builder_.build(operation, next, work, chain.draft_list()); });
   if (failure) refuse(operation, *failure);
   if (!built) return false;
-  enlist(operation, next.size, work);
+  next.operation = &operation;
+  enlist(operation, operation.kind, next.size, work);
   chain.keep_draft();
   return true;
 }
@@ -143,52 +144,77 @@ bool TransferQueue::must_wait_for_fetches(const Transfer& operation) const noexc
          fetches_in_flight_ >= builder_.limits().read_depth;
 }
 
-void TransferQueue::enlist(Transfer& operation, std::size_t size, ibv_send_wr& work) noexcept {
-  request(sends_.enlisted()).operation = &operation;
+void TransferQueue::enlist(Transfer& operation, OperationKind kind, std::size_t size,
+                           ibv_send_wr& work) noexcept {
   // Signal every SEND: one can wait long in RNR retry, and would hide the completions before it.
-  sends_.enlist(work, takes_a_receive(operation) || size > largest_unsignalled ||
+  const bool takes_a_receive = kind == OperationKind::send || operation.options.immediate;
+  sends_.enlist(work, takes_a_receive || size > largest_unsignalled ||
                           sends_.unsignalled() >= most_unsignalled);
   ++operation.requests_in_flight;
-  if (fetches(operation.kind)) ++fetches_in_flight_;
-  kinds_posted_ |= bit_of(operation.kind);
+  if (fetches(kind)) ++fetches_in_flight_;
+  kinds_posted_ |= bit_of(kind);
 }
 
-[[gnu::flatten]] void TransferQueue::on_retired() noexcept {
-  for (const std::uint64_t end = sends_.retired(); retired_ != end;) {
-    WorkRequest& oldest = request(retired_++);
-    Transfer& operation = *oldest.operation;
-    builder_.finish(oldest);
+// A simple operation is one work request, so a run of them completes in one step.
+void TransferQueue::on_retired() noexcept {
+  const std::uint64_t count = sends_.retired() - retired_;
+  Operation* next = posted_.empty() ? nullptr : &posted_.front();
+  Operation* last = nullptr;
+  std::uint64_t left = count;
+  for (; left != 0 && next != nullptr && next->is_simple && next->kind != OperationKind::read;
+       --left) {
+    last = std::exchange(next, next->next);
+    count_success(static_cast<Transfer&>(*last));
+  }
+  retired_ += count - left;
+  if (last != nullptr) owner_.complete_quietly(posted_, *last, count - left);
+  if (left != 0 || (next != nullptr && !next->is_simple)) [[unlikely]]
+    retire_one_by_one();
+}
+
+[[gnu::noinline]] void TransferQueue::retire_one_by_one() noexcept {
+  for (complete_finished(); retired_ != sends_.retired(); complete_finished()) {
+    Transfer& operation = posted_.empty() ? waiting_.front() : posted_.front();
+    if (!operation.is_simple) builder_.finish(request(retired_));
+    ++retired_;
     if (--operation.requests_in_flight != 0) sends_.note_partial_transfer();
     if (fetches(operation.kind)) {
       --fetches_in_flight_;
       sends_.confirm(retired_);
     }
   }
-  complete_finished();
 }
 
 FailedWorkRequest TransferQueue::describe(std::uint64_t number) const noexcept {
-  const Transfer& operation = *requests_[number & ring_mask_].operation;
+  const Transfer* found = nullptr;
+  std::uint64_t end = retired_;
+  posted_.for_each([&](const Transfer& operation) {
+    end += operation.requests_in_flight;
+    if (found == nullptr && number < end) found = &operation;
+  });
+  const Transfer& operation = found != nullptr ? *found : waiting_.front();
   return {.kind = operation.kind,
           .size = operation.size,
           .remote = operation.remote,
           .takes_a_receive = takes_a_receive(operation)};
 }
 
+void TransferQueue::count_success(Transfer& operation) noexcept {
+  operation.result = operation.size;
+  if (operation.kind == OperationKind::write) {
+    statistics_.bytes_written += operation.size;
+  } else if (operation.kind == OperationKind::send) {
+    ++statistics_.messages_sent;
+    statistics_.bytes_sent += operation.size;
+  } else {
+    statistics_.bytes_read += operation.size;
+  }
+}
+
 void TransferQueue::complete_finished() noexcept {
   while (!posted_.empty() && posted_.front().requests_in_flight == 0) {
     Transfer& operation = posted_.pop();
-    if (!operation.error && !is_atomic(operation.kind)) {
-      operation.result = operation.size;
-      if (operation.kind == OperationKind::send) {
-        ++statistics_.messages_sent;
-        statistics_.bytes_sent += operation.size;
-      } else if (operation.kind == OperationKind::write) {
-        statistics_.bytes_written += operation.size;
-      } else {
-        statistics_.bytes_read += operation.size;
-      }
-    }
+    if (!operation.error && !is_atomic(operation.kind)) count_success(operation);
     owner_.complete(operation);
   }
 }

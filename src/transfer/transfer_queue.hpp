@@ -18,15 +18,21 @@ class TransferQueue {
   TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
                 Statistics& statistics, std::optional<Failure>& refusal);
 
-  /// Queues the operation. One that is refused still completes in its turn.
-  void push(Transfer& operation) {
-    operation.is_simple = builder_.is_simple(operation);
-    if (!operation.is_simple) check(operation);
-    waiting_.push(operation);
+  /// Takes the operation the short way into the send queue's chain, if it can, or else queues it.
+  /// Not for a datagram.
+  void start(Transfer& operation) {
+    if (!waiting_.empty() || !hold_simple(operation)) [[unlikely]]
+      return push(operation);
+    posted_.push(operation);
   }
+  /// Queues the operation. One that is refused still completes in its turn.
+  void push(Transfer& operation);
 
   /// Posts what there is room for, and completes what is finished. Throws if the adapter fails.
-  void flush();
+  void flush() {
+    if (!waiting_.empty()) flush_waiting();
+    post_held();
+  }
 
   /// Follows each completion of the send queue.
   void on_retired() noexcept;
@@ -38,7 +44,10 @@ class TransferQueue {
   /// Fails all that is left. The queue pair must be gone.
   void abort(error_code error) noexcept;
 
-  [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
+  /// Whether `flush` has work.
+  [[nodiscard]] bool has_waiting() const noexcept {
+    return !waiting_.empty() || sends_.holds_any();
+  }
   [[nodiscard]] std::size_t waiting_operations() const noexcept { return waiting_.size(); }
   [[nodiscard]] std::size_t posted_operations() const noexcept { return posted_.size(); }
   [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
@@ -50,12 +59,24 @@ class TransferQueue {
 
   WorkRequest& request(std::uint64_t number) noexcept { return requests_[number & ring_mask_]; }
 
-  void check(Transfer& operation);
-  void add_simple_requests(Chain& chain);
+  bool hold_simple(Transfer& operation);
+  template <OperationKind kind>
+  bool hold_simple(Transfer& operation, ibv_send_wr& work);
+  void post_held() {
+    if (!sends_.holds_any()) return;
+    // A message may tell the peer that receive buffers are free, so those are posted first.
+    owner_.engine().flush_held_batch();
+    sends_.post_held();
+  }
+
+  void flush_waiting();
   bool add_request(Transfer& operation, Chain& chain);
   [[nodiscard]] bool must_wait_for_fetches(const Transfer& operation) const noexcept;
-  void enlist(Transfer& operation, std::size_t size, ibv_send_wr& work) noexcept;
+  void enlist(Transfer& operation, OperationKind kind, std::size_t size,
+              ibv_send_wr& work) noexcept;
   void refuse(Transfer& operation, const Failure& failure) noexcept;
+  void retire_one_by_one() noexcept;
+  void count_success(Transfer& operation) noexcept;
   void complete_finished() noexcept;
 
   IoObject& owner_;
@@ -68,7 +89,7 @@ class TransferQueue {
   OperationQueue<Transfer> waiting_;
   OperationQueue<Transfer> posted_;
 
-  /// A ring, by the work requests' numbers.
+  /// A ring, by the work requests' numbers. Those of simple operations need no entry.
   std::vector<WorkRequest> requests_;
   std::uint64_t ring_mask_;
   /// Trails `SendQueue::retired` until `on_retired`.

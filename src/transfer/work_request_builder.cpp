@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
-#include <cassert>
 
 #include "transfer/segments.hpp"
 #include "verbs/failure.hpp"
@@ -15,31 +14,16 @@ using verbs::Failure;
 // Even where a device takes more: each completion shows `send_timeout` that there is progress.
 constexpr std::size_t largest_piece = std::size_t{4} << 20;
 
-ibv_sge to_entry(const void* data, std::size_t size, std::uint32_t lkey) noexcept {
-  return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), lkey};
-}
-
-unsigned access_for(const Transfer& operation) noexcept {
-  return operation.kind == OperationKind::read ? IBV_ACCESS_LOCAL_WRITE : 0;
-}
-
 [[noreturn]] void fail_unsupported(const std::string& what) {
   throw Failure(asio::error::operation_not_supported, what);
-}
-
-ibv_wr_opcode opcode_of(OperationKind kind, bool immediate) noexcept {
-  if (kind == OperationKind::write)
-    return immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
-  if (kind == OperationKind::read) return IBV_WR_RDMA_READ;
-  return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
 }
 
 void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work) noexcept {
   if (is_atomic(operation.kind)) {
     work.opcode = operation.kind == OperationKind::fetch_add ? IBV_WR_ATOMIC_FETCH_AND_ADD
                                                              : IBV_WR_ATOMIC_CMP_AND_SWP;
-    work.wr.atomic = {operation.remote.address, operation.operand, operation.swap,
-                      operation.remote.key};
+    const auto& atomic = static_cast<const AtomicTransfer&>(operation);
+    work.wr.atomic = {atomic.remote.address, atomic.operand, atomic.swap, atomic.remote.key};
     return;
   }
   const bool immediate = is_last && operation.options.immediate;
@@ -96,27 +80,6 @@ void WorkRequestBuilder::allow_simple_operations() noexcept {
     allow(OperationKind::read);
 }
 
-bool WorkRequestBuilder::build_simple(Transfer& operation, ibv_send_wr& work, ibv_sge& entry) {
-  assert(!operation.is_datagram);
-  const asio::mutable_buffer bytes = operation.segments.front();
-  const bool reading = operation.kind == OperationKind::read;
-  const bool is_inline = !reading && bytes.size() <= limits_.max_inline_size;
-  const RegisteredRange* region = find(bytes, access_for(operation));
-  if (region == nullptr) {
-    if (!is_inline) return false;
-    statistics_.bytes_copied += bytes.size();
-  }
-  entry = to_entry(bytes.data(), bytes.size(), region != nullptr ? region->local_key : 0);
-  work.sg_list = &entry;
-  work.num_sge = 1;
-  work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
-  work.opcode = opcode_of(operation.kind, operation.options.immediate.has_value());
-  if (operation.options.immediate)
-    work.imm_data = boost::endian::native_to_big(*operation.options.immediate);
-  work.wr.rdma = {operation.remote.address, operation.remote.key};
-  return true;
-}
-
 void WorkRequestBuilder::check(const Transfer& operation) {
   const bool takes_immediate =
       operation.kind == OperationKind::write ? device_.immediate_writes : device_.immediate_data;
@@ -155,7 +118,7 @@ void WorkRequestBuilder::check(const Transfer& operation) {
 void WorkRequestBuilder::check_adopted(const Transfer& operation) {
   const Segments segments = operation.segments;
   for (const asio::mutable_buffer& segment : segments) {
-    if (AdoptedMemory::overlaps(segment) && find(segment, access_for(operation)) == nullptr) {
+    if (AdoptedMemory::overlaps(segment) && find(segment, access_for(operation.kind)) == nullptr) {
       throw Failure(error::adopted_memory,
                     "a buffer of " + std::to_string(segment.size()) +
                         " bytes does not lie within one region of the connection's domain");
@@ -171,7 +134,7 @@ void WorkRequestBuilder::check_adopted(const Transfer& operation) {
 
 void WorkRequestBuilder::check_registered(const Transfer& operation) {
   for (const asio::mutable_buffer& segment : operation.segments) {
-    if (find(segment, access_for(operation)) == nullptr) {
+    if (find(segment, access_for(operation.kind)) == nullptr) {
       throw Failure(error::not_registered, "a buffer of " + std::to_string(segment.size()) +
                                                " bytes lies in no region that allows this use");
     }
@@ -263,7 +226,7 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
   const std::size_t most_runs =
       reading ? std::min(limits_.max_segments, device_.max_read_segments) : limits_.max_segments;
   const unsigned access =
-      access_for(operation) | (needs_remote_write(operation) ? IBV_ACCESS_REMOTE_WRITE : 0);
+      access_for(operation.kind) | (needs_remote_write(operation) ? IBV_ACCESS_REMOTE_WRITE : 0);
   std::size_t most = whole ? operation.size : std::min(limits_.max_message_size, largest_piece);
   if (reading) most = limit_read(operation, most);
 

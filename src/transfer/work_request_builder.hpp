@@ -6,6 +6,7 @@
 #include <asio_rdma/connection_limits.hpp>
 #include <asio_rdma/detail/operation.hpp>
 #include <asio_rdma/statistics.hpp>
+#include <boost/endian/conversion.hpp>
 #include <memory>
 
 #include "memory/adopted_memory.hpp"
@@ -27,6 +28,21 @@ constexpr unsigned bit_of(OperationKind kind) noexcept { return 1U << static_cas
 
 inline bool takes_a_receive(const Transfer& operation) noexcept {
   return operation.kind == OperationKind::send || operation.options.immediate.has_value();
+}
+
+constexpr unsigned access_for(OperationKind kind) noexcept {
+  return kind == OperationKind::read ? IBV_ACCESS_LOCAL_WRITE : 0;
+}
+
+constexpr ibv_wr_opcode opcode_of(OperationKind kind, bool immediate) noexcept {
+  if (kind == OperationKind::write)
+    return immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+  if (kind == OperationKind::read) return IBV_WR_RDMA_READ;
+  return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+}
+
+inline ibv_sge to_entry(const void* data, std::size_t size, std::uint32_t lkey) noexcept {
+  return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), lkey};
 }
 
 /// What is remembered of a work request while the adapter has it.
@@ -51,22 +67,42 @@ class WorkRequestBuilder {
   [[nodiscard]] const verbs::Behaviour& behaviour() const noexcept { return behaviour_; }
   [[nodiscard]] const ConnectionLimits& limits() const noexcept { return limits_; }
 
-  /// Whether it is a send, write or read of one buffer that needs no `check`, and one request
-  /// unless it must be copied. Most are.
-  [[nodiscard]] bool is_simple(const Transfer& operation) const noexcept {
-    const auto kind = static_cast<std::size_t>(operation.kind);
-    const std::uint64_t room = std::min(operation.remote.size, ~operation.remote.address);
-    // An empty one has no buffer, and its size wraps here.
-    return operation.size - 1 < largest_simple_[kind] && operation.segments.size() == 1 &&
-           (operation.size <= room || operation.kind == OperationKind::send) &&
-           !operation.is_datagram && !operation.options.fence &&
-           (!operation.options.immediate || device_.immediate_data) &&
-           !AdoptedMemory::overlaps(operation.segments.front());
-  }
+  /// The short way through `check` and `build`, for a send, write or read of one buffer, as most
+  /// are. It sets only what varies in `work`. False if the operation needs more than that.
+  template <OperationKind kind>
+  [[gnu::always_inline]] bool build_simple(const Transfer& operation, ibv_send_wr& work) {
+    constexpr bool is_send = kind == OperationKind::send;
+    constexpr bool is_read = kind == OperationKind::read;
+    const std::size_t size = operation.size;
+    if (operation.segments.size() != 1 || operation.options.fence ||
+        size > largest_simple_[static_cast<std::size_t>(kind)]) {
+      return false;
+    }
+    const RemoteBuffer& remote = operation.remote;
+    if (!is_send && (size > remote.size || remote.address + size < size)) return false;
+    void* const data = operation.segments.front().data();
+    if (AdoptedMemory::overlaps({data, size})) return false;
 
-  /// The short way through `build`, for a simple operation. It sets only the fields of `work` that
-  /// the adapter reads. False if the bytes need a copy.
-  bool build_simple(Transfer& operation, ibv_send_wr& work, ibv_sge& entry);
+    work.opcode = opcode_of(kind, false);
+    if (!is_read && operation.options.immediate) [[unlikely]] {
+      if (!device_.immediate_data) return false;
+      work.opcode = opcode_of(kind, true);
+      work.imm_data = boost::endian::native_to_big(*operation.options.immediate);
+    }
+    const bool is_inline = !is_read && size <= limits_.max_inline_size;
+    std::uint32_t lkey = 0;
+    if (const RegisteredRange* region = find({data, size}, access_for(kind))) {
+      lkey = region->local_key;
+    } else if (is_inline) {
+      statistics_.bytes_copied += size;
+    } else {
+      return false;
+    }
+    *work.sg_list = to_entry(data, size, lkey);
+    work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
+    if (!is_send) work.wr.rdma = {remote.address, remote.key};
+    return true;
+  }
 
   /// Throws a `Failure` for an operation that must not reach the adapter.
   void check(const Transfer& operation);

@@ -9,7 +9,7 @@
 
 namespace asio_rdma::detail {
 
-TEST_CASE("the region index finds a covering range exactly when a search of all would") {
+TEST_CASE("the region index finds the covering ranges and the gaps that a search of all would") {
   std::mt19937 random(1);
   const auto some_size = [&] { return 1 + random() % (std::size_t{1} << random() % 14); };
   const auto some_access = [&] { return static_cast<unsigned>(random() % 4); };
@@ -36,6 +36,19 @@ TEST_CASE("the region index finds a covering range exactly when a search of all 
                                               [&](auto entry) { return covers(entry->second); }));
     REQUIRE((found == nullptr || covers(*found)));
     hits += found != nullptr ? 1 : 0;
+
+    const auto is_registered = [&](std::uintptr_t byte) {
+      return std::any_of(entries.begin(), entries.end(),
+                         [&](auto entry) { return entry->second.covers(byte, 1, 0); });
+    };
+    const RegisteredRange gap = index.gap_around(address);
+    REQUIRE(gap.covers(address, 1, 0) != is_registered(address));
+    if (gap.size == 0) continue;
+    REQUIRE(std::none_of(entries.begin(), entries.end(), [&](auto entry) {
+      return gap.covers(entry->second.begin, 1, 0) || entry->second.covers(gap.begin, 1, 0);
+    }));
+    REQUIRE((gap.begin == 0 || is_registered(gap.begin - 1)));
+    REQUIRE((gap.begin + gap.size == UINTPTR_MAX || is_registered(gap.begin + gap.size)));
   }
   CHECK(hits > 1000);
 }

@@ -10,8 +10,8 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <memory>
 #include <new>
-#include <optional>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 namespace asio_rdma::detail {
@@ -48,20 +48,22 @@ struct Upcall {
   std::tuple<error_code, Results...> arguments;
 };
 
+template <std::size_t Count>
+using Fixed = std::integral_constant<std::size_t, Count>;
+
 /// An operation of type `Base` with its handler, in one block. Its buffers, if any, follow it.
-template <class Base, class Handler, class... Results>
+/// `Count` holds their number: `std::size_t`, or `Fixed`, which makes the block's size a constant.
+template <class Base, class Handler, class Count, class... Results>
 class HandlerOperation final : public Base {
  public:
   template <class Given>
-  static HandlerOperation& make(Given&& handler, const IoExecutor& io, std::size_t segment_count) {
-    const std::size_t size =
-        sizeof(HandlerOperation) + segment_count * sizeof(asio::mutable_buffer);
+  static HandlerOperation& make(Given&& handler, const IoExecutor& io, Count segment_count = {}) {
     const auto allocator = asio::get_associated_allocator(handler);
-    void* node = Nodes<>::allocate(allocator, size);
+    void* node = Nodes<>::allocate(allocator, size_with(segment_count));
     try {
-      return *::new (node) HandlerOperation(std::forward<Given>(handler), io, size);
+      return *::new (node) HandlerOperation(std::forward<Given>(handler), io, segment_count);
     } catch (...) {
-      Nodes<>::deallocate(allocator, node, size);
+      Nodes<>::deallocate(allocator, node, size_with(segment_count));
       throw;
     }
   }
@@ -77,34 +79,43 @@ class HandlerOperation final : public Base {
   template <class Self = HandlerOperation>
   using Nodes = NodeAllocator<asio::associated_allocator_t<Handler>, alignof(Self)>;
 
-  template <class Given>
-  HandlerOperation(Given&& handler, const IoExecutor& io, std::size_t node_size)
-      : handler_(std::forward<Given>(handler)), node_size_(node_size) {
-    this->finish = &HandlerOperation::end;
-    this->slot = asio::get_associated_cancellation_slot(handler_);
-    if (!runs_directly(handler_, io)) {
-      work_.emplace(asio::get_associated_executor(handler_, io.executor));
-    }
+  static std::size_t size_with(Count segment_count) noexcept {
+    return sizeof(HandlerOperation) + segment_count * sizeof(asio::mutable_buffer);
   }
 
-  static void end(Operation& operation, Operation::Ending ending) {
+  template <class Given>
+  HandlerOperation(Given&& handler, const IoExecutor& io, Count segment_count)
+      : handler_(std::forward<Given>(handler)), segment_count_(segment_count) {
+    this->finish = &HandlerOperation::end_directly;
+    this->slot = asio::get_associated_cancellation_slot(handler_);
+    if (!runs_directly(handler_, io)) [[unlikely]] {
+      std::construct_at(&work_, asio::get_associated_executor(handler_, io.executor));
+      this->finish = &HandlerOperation::end_on_executor;
+    }
+  }
+  ~HandlerOperation() {}
+
+  static void end_directly(Operation& operation, Operation::Ending ending) {
+    Call call = static_cast<HandlerOperation&>(operation).release();
+    if (ending == Operation::Ending::call_handler) call();
+  }
+
+  static void end_on_executor(Operation& operation, Operation::Ending ending) {
     auto& self = static_cast<HandlerOperation&>(operation);
-    if (ending == Operation::Ending::discard) {
-      self.release();
-    } else if (!self.work_) {
-      self.release()();
-    } else {
-      const Work work(std::move(*self.work_));
-      asio::dispatch(work.get_executor(), self.release());
+    const Work work(std::move(self.work_));
+    std::destroy_at(&self.work_);
+    Call call = self.release();
+    if (ending == Operation::Ending::call_handler) {
+      asio::dispatch(work.get_executor(), std::move(call));
     }
   }
 
   /// The handler moves out first, since it may own the memory that this lies in.
   Call release() {
     const auto allocator = asio::get_associated_allocator(handler_);
-    const std::size_t size = node_size_;
+    const std::size_t size = size_with(segment_count_);
     Call call{std::move(handler_), {this->error, take_result<Results>()...}};
-    std::destroy_at(this);
+    this->~HandlerOperation();
     Nodes<>::deallocate(allocator, this, size);
     return call;
   }
@@ -115,9 +126,11 @@ class HandlerOperation final : public Base {
   }
 
   Handler handler_;
-  std::size_t node_size_;
-  /// Empty on the direct path, where the engine's own work keeps the context running.
-  std::optional<Work> work_;
+  [[no_unique_address]] Count segment_count_;
+  /// Only for `end_on_executor`. Otherwise the engine's own work keeps the context running.
+  union {
+    Work work_;
+  };
 };
 
 }  // namespace asio_rdma::detail

@@ -57,12 +57,11 @@ class Initiation {
 
   template <class Handler, class Start, class Buffers>
   void operator()(Handler&& handler, const Start& start, const Buffers& buffers) const {
-    using Node = HandlerOperation<Base, std::decay_t<Handler>, Results...>;
     if constexpr (std::same_as<Buffers, NoBuffers>) {
-      start(Node::make(std::forward<Handler>(handler), io_, 0));
+      start(Node<Handler, Fixed<0>>::make(std::forward<Handler>(handler), io_));
     } else if constexpr (std::convertible_to<Buffers, asio::const_buffer>) {
       const asio::const_buffer only(buffers);
-      Node& node = Node::make(std::forward<Handler>(handler), io_, 1);
+      auto& node = Node<Handler, Fixed<1>>::make(std::forward<Handler>(handler), io_);
       node.segments = {std::construct_at(node.segment_storage(), as_segment(only)),
                        only.size() != 0 ? 1U : 0U};
       node.size = only.size();
@@ -70,7 +69,7 @@ class Initiation {
     } else {
       std::size_t count = 0;
       for_each_segment(buffers, [&](asio::mutable_buffer) { ++count; });
-      Node& node = Node::make(std::forward<Handler>(handler), io_, count);
+      auto& node = Node<Handler, std::size_t>::make(std::forward<Handler>(handler), io_, count);
       asio::mutable_buffer* next = node.segment_storage();
       node.segments = {next, count};
       for_each_segment(buffers, [&](asio::mutable_buffer segment) {
@@ -82,6 +81,9 @@ class Initiation {
   }
 
  private:
+  template <class Handler, class Count>
+  using Node = HandlerOperation<Base, std::decay_t<Handler>, Count, Results...>;
+
   Io io_;
 };
 

@@ -44,6 +44,13 @@ struct Operation {
   /// What the handler in `slot` knows this operation by, or 0.
   std::uint32_t ticket = 0;
   OperationKind kind = OperationKind::other;
+
+  // These are a `Transfer`'s. Here one store clears them together with the two above.
+  bool is_datagram = false;
+  /// It went to the adapter the short way, as one work request.
+  bool is_simple = false;
+  /// It has left the queue in which it waited, and can no longer be cancelled there.
+  bool is_taken = false;
 };
 
 template <class Result>
@@ -64,18 +71,16 @@ struct Transfer : OperationWith<std::uint64_t> {
   std::size_t size = 0;
   RemoteBuffer remote;
   PostOptions options;
-  std::uint64_t operand = 0;  ///< What to add, or to compare with.
-  std::uint64_t swap = 0;
-  bool is_datagram = false;
-  /// It can take the short way to the adapter.
-  bool is_simple = false;
-  /// It has left the queue in which it waited, and can no longer be cancelled there.
-  bool is_taken = false;
 
   // Progress, since one operation may take several work requests.
   Cursor cursor;
   std::size_t bytes_posted = 0;
   std::uint32_t requests_in_flight = 0;
+};
+
+struct AtomicTransfer : Transfer {
+  std::uint64_t operand = 0;  ///< What to add, or to compare with.
+  std::uint64_t swap = 0;
 };
 
 /// A send on a datagram queue pair, which names its destination.
