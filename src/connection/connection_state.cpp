@@ -43,11 +43,14 @@ void ConnectionState::start_transfer(Transfer& operation) {
   if (!transfers_ || !connection_->is_open()) [[unlikely]]
     return refuse(operation);
   const SendQueue& sends = connection_->sends();
-  const bool was_idle = sends.is_empty();
-  transfers_->start(operation);
   // While handlers run and the adapter is busy anyway, what they begin is posted together.
-  if (!was_idle && in_handlers() && sends.can_hold_more()) return request_catch_up();
-  post_waiting();
+  if (!sends.is_empty() && in_handlers()) {
+    transfers_->hold(operation);
+    return sends.can_hold_more() ? request_catch_up() : post_waiting();
+  }
+  if (!connection_->can_post()) [[unlikely]]
+    return transfers_->push(operation);
+  connection_->post_with([&] { transfers_->post(operation); });
 }
 
 void ConnectionState::start_receive(Operation& operation) {

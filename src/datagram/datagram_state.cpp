@@ -42,7 +42,7 @@ void DatagramState::bind(const Endpoint& local) {
   open_cm_channel(engine());
   max_message_size_ = smallest_mtu();
 
-  Lock held = lock();
+  const Lock held = lock();
   CmEventSink& sink = *this;
   ids_.emplace(*this, sink, tracer_, local, [this](const Endpoint& endpoint) {
     std::unique_ptr<verbs::CmId> id;
@@ -62,9 +62,8 @@ void DatagramState::bind(const Endpoint& local) {
   const verbs::CmId& id = ids_->first();
   if (id.device() == nullptr) return;
   const std::string name = id.device()->device->name;
-  held.unlock();
-  const std::shared_ptr<Domain> domain = Domain::default_of(verbs::DeviceContext::open(name));
-  held.lock();
+  const std::shared_ptr<Domain> domain =
+      engine().without_lock([&] { return Domain::default_of(verbs::DeviceContext::open(name)); });
   if (stopped_) throw Failure(*latest_failure_);
   max_message_size_ = port_for(id).mtu();
 }

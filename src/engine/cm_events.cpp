@@ -63,11 +63,9 @@ void CmEvents::close() noexcept {
 }
 
 void open_cm_channel(Engine& engine) {
-  Lock held = engine.lock();
+  const Lock held = engine.lock();
   if (engine.cm_events().has_channel()) return;
-  held.unlock();
-  auto channel = std::make_shared<verbs::EventChannel>();
-  held.lock();
+  auto channel = engine.without_lock([] { return std::make_shared<verbs::EventChannel>(); });
   engine.cm_events().offer(std::move(channel));
 }
 

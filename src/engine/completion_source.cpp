@@ -107,7 +107,8 @@ bool CompletionSource::drain(verbs::CompletionQueue& queue) {
   try {
     for (std::size_t count = poll_batch; count == poll_batch;) {
       count = queue.poll(entries);
-      found |= count != 0;
+      if (count == 0) break;
+      found = true;
       for (const ibv_wc& entry : std::span(entries.data(), count)) {
         const WorkId id(entry.wr_id);
         const Slot& slot = slots_[id.slot()];
@@ -120,7 +121,7 @@ bool CompletionSource::drain(verbs::CompletionQueue& queue) {
   return found;
 }
 
-void CompletionSource::break_down(const Failure& failure) {
+[[gnu::noinline]] void CompletionSource::break_down(const Failure& failure) {
   // A removed device's descriptor stays readable, so waiting again would spin.
   watch_.reset();
   broken_ = true;

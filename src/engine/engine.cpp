@@ -61,11 +61,11 @@ void Engine::post_turn() {
   post_turn([this] { turn_posted_ = false; });
 }
 
-void Engine::run_due_work(Lock& held) {
+[[gnu::flatten]] void Engine::run_due_work() {
   // Waiting before the handlers run lets other threads go on if one of them takes long.
   if (has_pending_operations()) start_waiting();
   for (std::size_t left = joint_steps_.size(); left != 0 && !joint_steps_.empty(); --left) {
-    run_joint_step(held);
+    run_joint_step();
   }
   std::size_t handlers = 0;
   for (int visits = 0; visits < visits_per_turn && first_ready_ != nullptr; ++visits) {
@@ -84,62 +84,62 @@ void Engine::leave_turn() {
   has_pending_operations() ? watches_.start_waiting() : stop_waiting();
 }
 
-[[gnu::noinline]] void Engine::run_joint_step(Lock& held) {
+[[gnu::noinline]] void Engine::run_joint_step() {
   JointStep joint = std::move(joint_steps_.front());
   joint_steps_.pop_front();
-  held.unlock();
-  Lock other(joint.other->mutex_, std::defer_lock);
-  std::lock(held, other);
+  mutex_.unlock();
+  std::lock(mutex_, joint.other->mutex_);
+  const Lock other(joint.other->mutex_, std::adopt_lock);
   std::exchange(joint.step, nullptr)();
 }
 
-[[gnu::always_inline]] inline std::size_t Engine::visit(Operation::Ending ending) {
+std::size_t Engine::visit(Operation::Ending ending) {
   IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
-  Operation* next = nullptr;
-  std::size_t taken = 0;
   try {
     if (object.wants_catch_up_) object.catch_up();
-    taken = object.finished_.size();
-    next = object.finished_.release();
-    if (next != nullptr) {
+  } catch (...) {
+    end_visit(object);
+    throw;
+  }
+  const std::size_t taken = object.finished_.size();
+  Operation* next = object.finished_.release();
+  if (next != nullptr) {
+    try {
+      const InHandlers scope(*this, object);
       // Another thread of the context may take the other objects meanwhile.
       if (first_ready_ != nullptr && !turn_posted_) post_turn();
-      object.in_handlers_ = true;
-      ++visits_in_handlers_;
       const Unlocked unlocked(mutex_);
       do {
         Operation& operation = *std::exchange(next, next->next);
         operation.finish(operation, ending);
       } while (next != nullptr);
+    } catch (...) {
+      pending_operations_ -= taken - put_back(object, next);
+      end_visit(object);
+      throw;
     }
-  } catch (...) {
     pending_operations_ -= taken;
-    put_back(object, next);
-    end_visit(object);
-    throw;
   }
-  pending_operations_ -= taken;
   end_visit(object);
   return taken;
 }
 
-[[gnu::noinline]] void Engine::put_back(IoObject& object, Operation* not_called) noexcept {
+[[gnu::noinline]] std::size_t Engine::put_back(IoObject& object, Operation* not_called) noexcept {
   OperationQueue<> due;
   while (not_called != nullptr) due.push(*std::exchange(not_called, not_called->next));
-  pending_operations_ += due.size();
+  const std::size_t count = due.size();
   due.append(object.finished_);
   object.finished_ = due;
+  return count;
 }
 
-[[gnu::always_inline]] inline void Engine::end_visit(IoObject& object) {
-  if (std::exchange(object.in_handlers_, false)) --visits_in_handlers_;
-  const TurnFollows scope(*this);
-  flush_held_batch();
-  if (object.wants_catch_up_) {
-    object.wants_catch_up_ = false;
-    object.catch_up();
+void Engine::end_visit(IoObject& object) {
+  if (object.wants_catch_up_ || held_batch_ != nullptr || !object.finished_.empty()) {
+    const TurnFollows scope(*this);
+    flush_held_batch();
+    if (std::exchange(object.wants_catch_up_, false)) object.catch_up();
+    if (object.wants_catch_up_ || !object.finished_.empty()) return add_ready(object);
   }
-  if (object.wants_catch_up_ || !object.finished_.empty()) return add_ready(object);
   object.scheduled_ = false;
   if (!object.retained_) [[unlikely]]
     live_objects_.let_go(object);
@@ -150,7 +150,7 @@ void Engine::leave_turn() {
   start_waiting();
 }
 
-void Engine::start_waiting() {
+[[gnu::noinline]] void Engine::start_waiting() {
   watches_.start_waiting();
   deadlines_.start_waiting();
   spinner_.start_waiting();
@@ -163,14 +163,13 @@ void Engine::stop_waiting() {
 
 void Engine::shut_down() {
   TraceCallback trace;
-  Lock held = lock();
+  const Lock held = lock();
   if (std::exchange(shut_down_, true)) return;
 
   // The adapter stops first, since the handlers often own the buffers.
   fail_all(Failure(asio::error::operation_aborted, "the context was destroyed"));
   while (has_due_work()) {
-    joint_steps_.empty() ? static_cast<void>(visit(Operation::Ending::discard))
-                         : run_joint_step(held);
+    joint_steps_.empty() ? static_cast<void>(visit(Operation::Ending::discard)) : run_joint_step();
   }
   live_objects_.sweep();
   cm_events_.close();

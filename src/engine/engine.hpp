@@ -42,6 +42,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   [[nodiscard]] Mutex& mutex() noexcept { return mutex_; }
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
+  /// For the lock's holder.
+  template <class Call>
+  auto without_lock(Call call) {
+    const Unlocked unlocked(mutex_);
+    return call();
+  }
   void assert_locked() const noexcept { mutex_.assert_held(); }
 
   /// Throws once the context has shut down.
@@ -117,16 +123,15 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// Where Asio's handlers enter. Takes the lock.
   template <class Gather>
   void run_turn(Gather gather) {
-    Lock held = lock();
+    const Lock held = lock();
     if (shut_down_) return;
     try {
       {
         const TurnFollows scope(*this);
         gather();
       }
-      run_due_work(held);
+      run_due_work();
     } catch (...) {
-      if (!held) held.lock();
       leave_turn();
       throw;
     }
@@ -151,6 +156,24 @@ class Engine : public std::enable_shared_from_this<Engine> {
     Engine& engine_;
   };
 
+  class InHandlers {
+   public:
+    InHandlers(Engine& engine, IoObject& object) noexcept : engine_(engine), object_(object) {
+      object_.in_handlers_ = true;
+      ++engine_.visits_in_handlers_;
+    }
+    InHandlers(const InHandlers&) = delete;
+    InHandlers& operator=(const InHandlers&) = delete;
+    ~InHandlers() {
+      object_.in_handlers_ = false;
+      --engine_.visits_in_handlers_;
+    }
+
+   private:
+    Engine& engine_;
+    IoObject& object_;
+  };
+
   struct JointStep {
     std::shared_ptr<Engine> other;
     std::function<void()> step;
@@ -162,14 +185,14 @@ class Engine : public std::enable_shared_from_this<Engine> {
     return part;
   }
 
-  void run_due_work(Lock& held);
+  void run_due_work();
   /// Tells how many handlers it took.
   std::size_t visit(Operation::Ending ending);
   void leave_turn();
   void post_turn();
   void post_turn_for_handlers();
-  void run_joint_step(Lock& held);
-  void put_back(IoObject& object, Operation* not_called) noexcept;
+  void run_joint_step();
+  std::size_t put_back(IoObject& object, Operation* not_called) noexcept;
   void end_visit(IoObject& object);
   void resume();
   void start_waiting();
@@ -235,13 +258,19 @@ auto locked(const std::shared_ptr<Object>& object, Call call) {
 inline Lock IoObject::lock() const { return engine_->lock(); }
 
 inline Lock IoObject::begin(Operation& operation) {
-  // Before the lock, since this destroys whichever handler the slot had.
-  Canceller* const canceller =
-      operation.slot.is_connected() ? &install_canceller(operation) : nullptr;
-  Lock held = engine_->lock();
-  if (canceller != nullptr) issue_ticket(operation, *canceller);
-  engine_->count_operation();
-  return held;
+  Engine& engine = *engine_;
+  if (operation.slot.is_connected()) {
+    begin_cancellable(operation);
+  } else {
+    engine.mutex().lock();
+    try {
+      engine.count_operation();
+    } catch (...) {
+      engine.mutex().unlock();
+      throw;
+    }
+  }
+  return {engine.mutex(), std::adopt_lock};
 }
 
 inline void IoObject::revoke_ticket(Operation& operation) noexcept {

@@ -14,11 +14,9 @@ struct Discard {
   }
 };
 
-}  // namespace
-
 /// Lives in the caller's cancellation slot. As with Asio's sockets it stays there after the
 /// operation, since by then the signal may be gone or serve another operation.
-struct IoObject::Canceller {
+struct Canceller {
   explicit Canceller(std::weak_ptr<IoObject> owner) noexcept : object(std::move(owner)) {}
 
   void operator()(asio::cancellation_type type) const {
@@ -35,6 +33,8 @@ struct IoObject::Canceller {
   CancellationTickets::Ticket ticket;
 };
 
+}  // namespace
+
 IoExecutor::IoExecutor(LibraryMustBeBuiltAlike /*tag*/) noexcept
     : executor(asio::system_executor()) {}
 
@@ -44,23 +44,15 @@ IoExecutor::IoExecutor(asio::any_io_executor any, LibraryMustBeBuiltAlike /*tag*
   if (executor.target_type() == typeid(Plain)) plain_context = &executor.target<Plain>()->context();
 }
 
-[[gnu::noinline]] IoObject::Canceller& IoObject::install_canceller(Operation& operation) {
-  try {
-    return operation.slot.emplace<Canceller>(weak_from_this());
-  } catch (...) {
-    Discard()(&operation);
-    throw;
-  }
-}
-
-[[gnu::noinline]] void IoObject::issue_ticket(Operation& operation, Canceller& canceller) {
-  try {
-    canceller.ticket = engine_->tickets().issue(operation);
-  } catch (...) {
-    const Unlocked unlocked(engine_->mutex());
-    Discard()(&operation);
-    throw;
-  }
+[[gnu::noinline]] void IoObject::begin_cancellable(Operation& operation) {
+  std::unique_ptr<Operation, Discard> owned(&operation);
+  // Before the lock, since this destroys whichever handler the slot had.
+  auto& canceller = operation.slot.emplace<Canceller>(weak_from_this());
+  std::unique_lock held(engine_->mutex());
+  canceller.ticket = engine_->tickets().issue(operation);
+  static_cast<void>(owned.release());
+  engine_->count_operation();
+  held.release();
 }
 
 void IoObject::retain() noexcept {

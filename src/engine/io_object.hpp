@@ -103,11 +103,8 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   friend Engine;
   friend class LiveObjects;
 
-  struct Canceller;
-
-  /// If one of these two throws, it destroys `operation`.
-  Canceller& install_canceller(Operation& operation);
-  void issue_ticket(Operation& operation, Canceller& canceller);
+  /// Returns with the mutex held.
+  void begin_cancellable(Operation& operation);
   inline void schedule() noexcept;
 
   std::shared_ptr<Engine> engine_;

@@ -59,7 +59,18 @@ class Mutex {
   std::atomic<std::thread::id> holder_{};
 };
 
-using Lock = std::unique_lock<Mutex>;
+/// Holds a mutex for as long as it lives. Unlike `std::unique_lock` it has no state to check.
+class [[nodiscard]] Lock {
+ public:
+  explicit Lock(Mutex& mutex) noexcept : mutex_(mutex) { mutex_.lock(); }
+  Lock(Mutex& mutex, std::adopt_lock_t /*tag*/) noexcept : mutex_(mutex) {}
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { mutex_.unlock(); }
+
+ private:
+  Mutex& mutex_;
+};
 
 /// Lets go of a held mutex for as long as it lives.
 class Unlocked {

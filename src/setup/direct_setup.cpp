@@ -58,13 +58,11 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
   }
   parts.queues = std::make_unique<Queues>(grant(options, domain->description().limits()));
   Queues& queues = *parts.queues;
-  Lock held = lock();
+  const Lock held = lock();
   parts.tracer = Tracer(engine());
   if (options.shared_receive_queue) queues.share_receives(shared_engine(), domain);
   queues.reserve_completions(shared_engine(), domain->device());
-  held.unlock();
-  queues.pin_receive_buffers(domain);
-  held.lock();
+  engine().without_lock([&] { queues.pin_receive_buffers(domain); });
 
   parts.tracer.call("ibv_create_qp", [&] { queues.create_queue_pair(nullptr); });
   parts.tracer.state("RESET");

@@ -42,34 +42,51 @@ void ReceiveQueue::push(Operation& operation) {
 }
 
 void ReceiveQueue::on_arrival(const ibv_wc& completion) {
-  const Arrival arrival = pool_->note_arrival(completion);
+  ReceivePool& pool = *pool_;
+  const Arrival arrival = pool.note_arrival(completion);
+  const asio::mutable_buffer bytes = pool.bytes_of(arrival);
   ++statistics_.messages_received;
-  statistics_.bytes_received += pool_->bytes_of(arrival).size();
+  statistics_.bytes_received += bytes.size();
   // Receives wait only while nothing is unread.
-  if (waiting_.empty() || !hand_over(arrival)) [[unlikely]]
-    keep(completion);
+  if (waiting_.empty()) return keep(completion);
+  if (waiting_.front().kind == OperationKind::receive_message) return lend(completion);
+  if (!copy_out(bytes)) [[unlikely]]
+    return keep(completion);
+  pool.post_again(arrival.buffer_index);
 }
 
-bool ReceiveQueue::hand_over(const Arrival& arrival) {
-  Operation& operation = waiting_.front();
-  if (operation.kind == OperationKind::receive_message) {
-    pool_->lend(arrival, static_cast<OperationWith<Message>&>(operation).result);
-  } else {
-    auto& transfer = static_cast<Transfer&>(operation);
-    const asio::mutable_buffer bytes = pool_->bytes_of(arrival);
-    if (bytes.size() > transfer.size) return false;
-    transfer.result = bytes.size();
-    statistics_.bytes_copied += bytes.size();
-    scatter_all(bytes, transfer.segments);
-    pool_->post_again(arrival.buffer_index);
-  }
+[[gnu::noinline, gnu::flatten]] void ReceiveQueue::lend(const ibv_wc& completion) {
+  lend(ReceivePool::arrival_of(completion));
+}
+
+void ReceiveQueue::lend(const Arrival& arrival) {
+  auto& operation = static_cast<OperationWith<Message>&>(waiting_.pop());
+  pool_->lend(arrival, operation.result);
+  owner_.complete_quietly(operation);
+}
+
+bool ReceiveQueue::copy_out(asio::const_buffer bytes) {
+  auto& operation = static_cast<Transfer&>(waiting_.front());
+  if (bytes.size() > operation.size) return false;
+  operation.result = bytes.size();
+  statistics_.bytes_copied += bytes.size();
   owner_.complete_quietly(waiting_.pop());
+  scatter_all(bytes, operation.segments);
   return true;
 }
 
 void ReceiveQueue::match() {
   while (!waiting_.empty() && !unread_.empty()) {
-    hand_over(unread_.front()) ? unread_.pop_front() : refuse_too_small();
+    const Arrival arrival = unread_.front();
+    if (waiting_.front().kind == OperationKind::receive_message) {
+      lend(arrival);
+    } else if (copy_out(pool_->bytes_of(arrival))) {
+      pool_->post_again(arrival.buffer_index);
+    } else {
+      refuse_too_small();
+      continue;
+    }
+    unread_.pop_front();
   }
   if (!end_ || waiting_.empty()) return;
   reported_end_ = true;

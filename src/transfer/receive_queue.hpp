@@ -45,8 +45,10 @@ class ReceiveQueue {
   bool refuses_adopted(Operation& operation);
   void refuse_too_small();
   void keep(const ibv_wc& completion);
-  /// Completes the first receive that waits, unless its buffers are too small.
-  bool hand_over(const Arrival& arrival);
+  /// These complete the first receive that waits. `copy_out` does not if its buffers are too small.
+  void lend(const ibv_wc& completion);
+  void lend(const Arrival& arrival);
+  bool copy_out(asio::const_buffer bytes);
   void match();
 
   IoObject& owner_;

@@ -59,22 +59,55 @@ TransferQueue::TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuild
       requests_(std::bit_ceil(builder_.limits().send_depth)),
       ring_mask_(requests_.size() - 1) {}
 
+void TransferQueue::post(Transfer& operation) {
+  ibv_sge entry;
+  ibv_send_wr work;
+  work.next = nullptr;
+  work.sg_list = &entry;
+  work.num_sge = 1;
+  if (has_waiting() || sends_.free_slots() == 0 || !enlist_simple(operation, work)) [[unlikely]] {
+    push(operation);
+    return flush();
+  }
+  posted_.push(operation);
+  sends_.signal_last(work);
+  // A message may tell the peer that receive buffers are free, so those are posted first.
+  owner_.engine().flush_held_batch();
+  sends_.post(work);
+}
+
+[[gnu::noinline]] void TransferQueue::flush() {
+  if (!waiting_.empty()) flush_waiting();
+  post_held();
+}
+
+void TransferQueue::post_held() {
+  if (!sends_.holds_any()) return;
+  owner_.engine().flush_held_batch();
+  sends_.post_held();
+}
+
 bool TransferQueue::hold_simple(Transfer& operation) {
   ibv_send_wr* const work = sends_.next_to_hold();
-  if (work == nullptr) return false;
+  if (work == nullptr || !enlist_simple(operation, *work)) return false;
+  sends_.hold();
+  return true;
+}
+
+bool TransferQueue::enlist_simple(Transfer& operation, ibv_send_wr& work) {
   if (operation.kind == OperationKind::write)
-    return hold_simple<OperationKind::write>(operation, *work);
+    return enlist_simple<OperationKind::write>(operation, work);
   if (operation.kind == OperationKind::send)
-    return hold_simple<OperationKind::send>(operation, *work);
+    return enlist_simple<OperationKind::send>(operation, work);
   return operation.kind == OperationKind::read &&
-         hold_simple<OperationKind::read>(operation, *work);
+         enlist_simple<OperationKind::read>(operation, work);
 }
 
 template <OperationKind kind>
-bool TransferQueue::hold_simple(Transfer& operation, ibv_send_wr& work) {
+bool TransferQueue::enlist_simple(Transfer& operation, ibv_send_wr& work) {
   if (!builder_.build_simple<kind>(operation, work)) return false;
   enlist(operation, kind, operation.size, work);
-  sends_.hold();
+  if (kind == OperationKind::read) ++others_in_flight_;
   operation.is_simple = operation.is_taken = true;
   owner_.revoke_ticket(operation);
   return true;
@@ -109,7 +142,7 @@ void TransferQueue::refuse(Transfer& operation, const Failure& failure) noexcept
     }
     post_held();
     if (!operation.error && !add_request(operation, chain) && !operation.error) break;
-    operation.is_taken = true;
+    if (!std::exchange(operation.is_taken, true)) ++others_in_flight_;
     if (operation.error || operation.bytes_posted == operation.size) posted_.push(waiting_.pop());
   }
   if (!chain.empty()) post_chain();
@@ -158,18 +191,15 @@ void TransferQueue::enlist(Transfer& operation, OperationKind kind, std::size_t 
 // A simple operation is one work request, so a run of them completes in one step.
 void TransferQueue::on_retired() noexcept {
   const std::uint64_t count = sends_.retired() - retired_;
-  Operation* next = posted_.empty() ? nullptr : &posted_.front();
-  Operation* last = nullptr;
-  std::uint64_t left = count;
-  for (; left != 0 && next != nullptr && next->is_simple && next->kind != OperationKind::read;
-       --left) {
-    last = std::exchange(next, next->next);
-    count_success(static_cast<Transfer&>(*last));
+  if (count == 0 || others_in_flight_ != 0) [[unlikely]]
+    return retire_one_by_one();
+  retired_ += count;
+  Transfer* last = &posted_.front();
+  for (std::uint64_t left = count;; last = static_cast<Transfer*>(last->next)) {
+    count_success(*last);
+    if (--left == 0) break;
   }
-  retired_ += count - left;
-  if (last != nullptr) owner_.complete_quietly(posted_, *last, count - left);
-  if (left != 0 || (next != nullptr && !next->is_simple)) [[unlikely]]
-    retire_one_by_one();
+  owner_.complete_quietly(posted_, *last, count);
 }
 
 [[gnu::noinline]] void TransferQueue::retire_one_by_one() noexcept {
@@ -214,6 +244,7 @@ void TransferQueue::count_success(Transfer& operation) noexcept {
 void TransferQueue::complete_finished() noexcept {
   while (!posted_.empty() && posted_.front().requests_in_flight == 0) {
     Transfer& operation = posted_.pop();
+    if (!operation.is_simple || operation.kind == OperationKind::read) --others_in_flight_;
     if (!operation.error && !is_atomic(operation.kind)) count_success(operation);
     owner_.complete(operation);
   }

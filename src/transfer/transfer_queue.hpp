@@ -18,21 +18,19 @@ class TransferQueue {
   TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
                 Statistics& statistics, std::optional<Failure>& refusal);
 
-  /// Takes the operation the short way into the send queue's chain, if it can, or else queues it.
-  /// Not for a datagram.
-  void start(Transfer& operation) {
+  /// Queues the operation. One that is refused still completes in its turn.
+  void push(Transfer& operation);
+  /// `push`, but a simple operation goes straight into the send queue's chain. Not for a datagram.
+  void hold(Transfer& operation) {
     if (!waiting_.empty() || !hold_simple(operation)) [[unlikely]]
       return push(operation);
     posted_.push(operation);
   }
-  /// Queues the operation. One that is refused still completes in its turn.
-  void push(Transfer& operation);
+  /// `push` and `flush`, but a simple operation goes straight to the adapter. Nor for a datagram.
+  void post(Transfer& operation);
 
   /// Posts what there is room for, and completes what is finished. Throws if the adapter fails.
-  void flush() {
-    if (!waiting_.empty()) flush_waiting();
-    post_held();
-  }
+  void flush();
 
   /// Follows each completion of the send queue.
   void on_retired() noexcept;
@@ -60,15 +58,10 @@ class TransferQueue {
   WorkRequest& request(std::uint64_t number) noexcept { return requests_[number & ring_mask_]; }
 
   bool hold_simple(Transfer& operation);
+  bool enlist_simple(Transfer& operation, ibv_send_wr& work);
   template <OperationKind kind>
-  bool hold_simple(Transfer& operation, ibv_send_wr& work);
-  void post_held() {
-    if (!sends_.holds_any()) return;
-    // A message may tell the peer that receive buffers are free, so those are posted first.
-    owner_.engine().flush_held_batch();
-    sends_.post_held();
-  }
-
+  bool enlist_simple(Transfer& operation, ibv_send_wr& work);
+  void post_held();
   void flush_waiting();
   bool add_request(Transfer& operation, Chain& chain);
   [[nodiscard]] bool must_wait_for_fetches(const Transfer& operation) const noexcept;
@@ -94,6 +87,8 @@ class TransferQueue {
   std::uint64_t ring_mask_;
   /// Trails `SendQueue::retired` until `on_retired`.
   std::uint64_t retired_ = 0;
+  /// Taken and incomplete operations other than simple sends and writes.
+  std::size_t others_in_flight_ = 0;
   std::uint32_t fetches_in_flight_ = 0;
   unsigned kinds_posted_ = 0;
 };

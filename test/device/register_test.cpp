@@ -18,7 +18,10 @@ class FreshPages {
  public:
   explicit FreshPages(std::size_t size)
       : memory(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-               size) {}
+               size) {
+    // A huge page would bring in a neighbour's memory too.
+    REQUIRE(madvise(memory.data(), size, MADV_NOHUGEPAGE) == 0);
+  }
   FreshPages(const FreshPages&) = delete;
   FreshPages& operator=(const FreshPages&) = delete;
   ~FreshPages() { munmap(memory.data(), memory.size()); }
@@ -84,7 +87,6 @@ TEST_CASE("async_register pins on another thread, and the context's end leaves n
       getrusage(RUSAGE_THREAD, &usage);
       return usage.ru_minflt;
     };
-    REQUIRE(madvise(pages.memory.data(), pages.memory.size(), MADV_NOHUGEPAGE) == 0);
     const long faults = faults_of_this_thread();
     async_register(never_run, domain, pages.memory, Access::remote_write, outcome);
     CHECK(faults_of_this_thread() - faults < 2000);
