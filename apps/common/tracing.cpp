@@ -15,7 +15,8 @@ TraceStyle parse_trace_style(const std::string& text) {
   const std::string style = to_lower_case(text);
   if (style.empty() || style == "lines") return TraceStyle::lines;
   if (style == "mermaid") return TraceStyle::mermaid;
-  throw std::invalid_argument("'" + escape(text) + "' is not one of lines, mermaid");
+  if (style == "transfers") return TraceStyle::transfers;
+  throw std::invalid_argument("'" + escape(text) + "' is not one of lines, mermaid, transfers");
 }
 
 /// What a call sends to the peer, or what an event says came from there.
@@ -48,7 +49,8 @@ Flag trace_flag() {
           .fallback = "",
           .help =
               "show each call, event and queue-pair state on standard error; --trace=mermaid "
-              "makes that a sequence diagram",
+              "makes that a sequence diagram, and --trace=transfers adds each work request and "
+              "completion",
           .has_styles = true};
 }
 
@@ -58,9 +60,12 @@ TraceStyle read_trace_style(const Arguments& arguments) {
 
 void start_trace(boost::asio::io_context& context, TraceStyle style) {
   if (style == TraceStyle::off) return;
-  asio_rdma::set_trace(context, [style](const TraceEvent& event) {
+  const auto print = [style](const TraceEvent& event) {
     std::cerr << (style == TraceStyle::mermaid ? to_mermaid(event) : to_string(event) + '\n');
-  });
+  };
+  using asio_rdma::TraceLevel;
+  asio_rdma::set_trace(context, print,
+                       style == TraceStyle::transfers ? TraceLevel::transfers : TraceLevel::connections);
 }
 
 std::string to_mermaid(const TraceEvent& event) {
@@ -73,6 +78,7 @@ std::string to_mermaid(const TraceEvent& event) {
       return (wire.empty() ? "" : "  peer-)kernel: " + wire + '\n') +
              "  kernel-->>program: " + caption(event) + '\n';
     case TraceEvent::Kind::state:
+    case TraceEvent::Kind::completion:
       break;
   }
   return "  Note over kernel: " + caption(event) + '\n';

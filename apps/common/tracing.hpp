@@ -8,7 +8,7 @@
 
 namespace programs {
 
-enum class TraceStyle { off, lines, mermaid };
+enum class TraceStyle { off, lines, mermaid, transfers };
 
 Flag trace_flag();
 TraceStyle read_trace_style(const Arguments& arguments);

@@ -9,14 +9,15 @@
 
 namespace asio_rdma {
 
-/// One step in the life of a connection or a listener. Transfers are not traced.
+/// One step in the life of a connection or a listener.
 ///
 /// The text of `name` and `purpose` lasts as long as the program.
 struct TraceEvent {
   enum class Kind {
     call,   ///< The library called rdma_cm or verbs.
     event,  ///< rdma_cm reported an event.
-    state,  ///< The queue pair changed its state.
+    state,  ///< `ibv_query_qp` found the queue pair in a new state.
+    completion,  ///< A work request completed. Only with `TraceLevel::transfers`.
   };
 
   Kind kind = Kind::call;
@@ -28,11 +29,11 @@ struct TraceEvent {
   std::string detail;
   /// Why the step is there, in a few words.
   std::string_view purpose;
-  /// 0 on success. For a call an `errno` value; for an event its status.
+  /// 0 on success. For a call an `errno` value; for an event or a completion its status.
   int status = 0;
   /// When the step ended.
   std::chrono::steady_clock::time_point time;
-  /// How long the call took, or how long after the previous step the event came. Zero if the step
+  /// How long the call took, or how long after the previous call or event the event came. Zero if the step
   /// was not timed.
   std::chrono::steady_clock::duration duration{};
 };
@@ -42,8 +43,13 @@ std::string to_string(const TraceEvent& event);
 
 using TraceCallback = std::function<void(const TraceEvent&)>;
 
+enum class TraceLevel {
+  connections,  ///< How connections are set up and ended.
+  transfers,    ///< Also each work request and completion, of those that are established from now on.
+};
+
 namespace detail {
-void set_trace(const IoExecutor& io, TraceCallback callback);
+void set_trace(const IoExecutor& io, TraceCallback callback, TraceLevel level);
 }
 
 /// Reports every step on a context to `callback`. An empty callback ends the trace.
@@ -51,8 +57,9 @@ void set_trace(const IoExecutor& io, TraceCallback callback);
 /// The callback is no handler: it runs in the midst of the library's work, one call at a time. It
 /// must not throw, nor use this library.
 template <detail::ExecutorOrContext Context>
-void set_trace(Context&& context, TraceCallback callback) {
-  detail::set_trace(detail::IoExecutor(detail::executor_of(context)), std::move(callback));
+void set_trace(Context&& context, TraceCallback callback,
+               TraceLevel level = TraceLevel::connections) {
+  detail::set_trace(detail::IoExecutor(detail::executor_of(context)), std::move(callback), level);
 }
 
 }  // namespace asio_rdma

@@ -127,7 +127,8 @@ void ListeningIds::replace_ids(Ids ids) {
   CmEvents& events = owner_.engine().cm_events();
   for (auto& id : std::exchange(ids_, std::move(ids))) {
     events.unsubscribe(*id);
-    tracer_.call("rdma_destroy_id", [&] { id.reset(); });
+    const verbs::Observing scope = tracer_.observe();
+    id.reset();
   }
   for (const auto& id : ids_) events.subscribe(*id, sink_);
 }

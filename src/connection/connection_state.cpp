@@ -31,7 +31,7 @@ void ConnectionState::start(Established established) {
   connection_.emplace(*this, user, info_, std::move(established));
   transfers_.emplace(*this, connection_->sends(),
                      WorkRequestBuilder(connection_->domain(), connection_->limits(),
-                                        require_registered, statistics_),
+                                        require_registered, statistics_, connection_->tracer()),
                      statistics_, refusal_);
   receives_.use(connection_->receives());
   retain();

@@ -45,15 +45,11 @@ void ReliableConnection::start() {
   if (id_) owner_.engine().cm_events().subscribe(*id_, *this);
   if (id_ && behaviour_.has_rnr_retry) {
     // If this fails, the queue pair has failed already, and its completions will say why.
-    failure_of([&] {
-      tracer_.call(
-          "ibv_modify_qp",
-          [&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); },
-          [&] { return "RNR delay " + to_string(peer_rnr_delay_); });
-    });
+    const verbs::Observing scope = tracer_.observe();
+    failure_of([&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); });
   }
   owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(Clock::now()));
-  queues_->start(*this, [this](const Failure& failure) { mark_failed(failure); });
+  queues_->start(queues_->traced(*this, tracer_), [this](const Failure& failure) { mark_failed(failure); });
   if (peer_left_before_start_) step(Input::peer_left);
 }
 
@@ -264,6 +260,7 @@ void ReliableConnection::fail(const Failure& failure) {
 void ReliableConnection::close() { step(Input::close); }
 
 void ReliableConnection::step(Input input) {
+  const verbs::Observing scope = tracer_.observe();
   switch (machine_.on(input)) {
     case TeardownMachine::Action::none:
       return;
@@ -341,10 +338,10 @@ void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
   if (id_) {
     // Both ends call it. On iWARP it fails if the peer was first.
     untold = failure_of([&] { tracer_.call("rdma_disconnect", [&] { id_->disconnect(); }); });
-    tracer_.state("ERR");
+    tracer_.state(*queues_->queue_pair());
   }
-  tracer_.call(id_ ? "rdma_destroy_qp" : "ibv_destroy_qp",
-               [&] { queues_->stop(keep_completions, waits ? to_string(info_.remote) : ""); });
+  if (waits) tracer_.note_later_call("ibv_destroy_qp");
+  queues_->stop(keep_completions, waits ? to_string(info_.remote) : "");
   // Destroying the id tells the peer too.
   if (untold) destroy_id();
 }
@@ -352,7 +349,10 @@ void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
 void ReliableConnection::destroy_id() noexcept {
   if (!id_) return;
   owner_.engine().cm_events().unsubscribe(*id_);
-  tracer_.call("rdma_destroy_id", [&] { id_.reset(); });
+  // A queue pair that the pool is destroying keeps its id.
+  if (id_.use_count() > 1) tracer_.note_later_call("rdma_destroy_id");
+  const verbs::Observing scope = tracer_.observe();
+  id_.reset();
 }
 
 FailureContext ReliableConnection::failure_context() const {

@@ -93,6 +93,7 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   [[nodiscard]] const verbs::Behaviour& behaviour() const noexcept { return behaviour_; }
   /// Empty after `close` or the device's removal.
   [[nodiscard]] const std::shared_ptr<Domain>& domain() const noexcept { return domain_; }
+  [[nodiscard]] Tracer& tracer() noexcept { return tracer_; }
   /// The first real failure, or how the peer left.
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
   [[nodiscard]] Connection::NativeHandle native_handle() const noexcept;

@@ -22,10 +22,14 @@ void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options
   Engine& engine = socket_.engine();
   // Through an id of its own it gets the right partition and key, and hears of the device's
   // removal.
-  id_ = std::make_shared<verbs::CmId>(engine.cm_events().channel(), RDMA_PS_UDP);
-  const asio::ip::address local = to_endpoint(model.local_address()).address();
-  interface_ = interface_of(local, verbs::DeviceContext::find(model).get());
-  id_->bind(*Endpoint(with_scope(local, interface_), 0).data());
+  const verbs::Observing scope = tracer_.observe();
+  tracer_.call("rdma_create_id", [&] {
+    id_ = std::make_shared<verbs::CmId>(engine.cm_events().channel(), RDMA_PS_UDP);
+  });
+  const asio::ip::address address = to_endpoint(model.local_address()).address();
+  interface_ = interface_of(address, verbs::DeviceContext::find(model).get());
+  const Endpoint local(with_scope(address, interface_), 0);
+  tracer_.call("rdma_bind_addr", [&] { id_->bind(*local.data()); });
   const verbs::DeviceContext::Pointer device = verbs::DeviceContext::open(*id_);
   require_datagrams(*device);
   domain_ = Domain::default_of(device);
@@ -36,8 +40,10 @@ void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options
                                            domain_->description().limits()));
   queues_->reserve_completions(socket_.shared_engine(), device);
   queues_->pin_receive_buffers(domain_);
-  tracer_.call("rdma_create_qp", [&] { queues_->create_queue_pair(id_); });
-  tracer_.state("RTS");
+  tracer_.call(
+      "rdma_create_qp", [&] { queues_->create_queue_pair(id_); },
+      [&] { return queues_->queue_pair()->describe(); });
+  tracer_.state(*queues_->queue_pair());
   tracer_.call("ibv_post_recv", [&] { queues_->post_receives(); });
 
   limits_ = queues_->limits();
@@ -50,14 +56,15 @@ void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options
   address_handles_.emplace(engine, domain_, id_->port_number(),
                            std::bind_front(&DatagramPort::on_address_handle, this));
   transfers_.emplace(socket_, queues_->sends(),
-                     WorkRequestBuilder(domain_, limits_, false, statistics_), statistics_,
+                     WorkRequestBuilder(domain_, limits_, false, statistics_, tracer_), statistics_,
                      socket_.latest_failure());
-  queues_->start(*this, [this](const Failure& failure) { socket_.mark_failed(failure); });
+  queues_->start(queues_->traced(*this, tracer_), [this](const Failure& failure) { socket_.mark_failed(failure); });
 }
 
 void DatagramPort::close(error_code error) noexcept {
   if (!transfers_) return;
-  tracer_.call("rdma_destroy_qp", [&] { queues_->stop(false); });
+  const verbs::Observing scope = tracer_.observe();
+  queues_->stop(false);
   if (error == error::device_removed) pool().deregister();
   transfers_->abort(error);
   transfers_.reset();

@@ -144,7 +144,8 @@ void Sidr::finish(error_code error) {
 void Sidr::release_id() noexcept {
   if (!id_) return;
   socket_.engine().cm_events().unsubscribe(*id_);
-  tracer_.call("rdma_destroy_id", [&] { id_.reset(); });
+  const verbs::Observing scope = tracer_.observe();
+  id_.reset();
 }
 
 }  // namespace asio_rdma::detail

@@ -54,9 +54,7 @@ void CompletionSource::add_queue(std::size_t least_capacity) {
   const std::size_t wish =
       is_movable() ? 0 : std::min({grown, largest_shared_capacity, device_limit});
   const std::size_t capacity = std::max(least_capacity, wish);
-  auto queue = std::make_shared<verbs::CompletionQueue>(channel_, capacity);
-  queue->arm();
-  queues_.push_back({std::move(queue), capacity});
+  queues_.push_back({std::make_shared<verbs::CompletionQueue>(channel_, capacity), capacity});
 }
 
 WorkId CompletionSource::attach(CompletionSink& sink) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "engine/engine.hpp"
 
@@ -17,15 +18,24 @@ struct Purpose {
 };
 
 constexpr std::array purposes{
+    Purpose{"rdma_create_event_channel", "where all of the context's events come"},
     Purpose{"rdma_create_id", "rdma_cm's counterpart of a socket"},
     Purpose{"rdma_set_option", "change one of the defaults"},
     Purpose{"rdma_bind_addr", "claim the address and port"},
     Purpose{"rdma_listen", "wait for clients' requests"},
     Purpose{"rdma_resolve_addr", "find the device that leads to the server"},
     Purpose{"rdma_resolve_route", "find the path through the fabric"},
+    Purpose{"ibv_create_comp_channel", "the descriptor that completions wake"},
+    Purpose{"ibv_create_cq", "where finished work requests are reported"},
+    Purpose{"ibv_req_notify_cq", "ask to be woken for the next completion"},
+    Purpose{"ibv_alloc_pd", "the domain in which keys are valid"},
+    Purpose{"ibv_reg_mr", "pin memory, and get its keys"},
+    Purpose{"ibv_create_srq", "one receive queue for many connections"},
+    Purpose{"ibv_post_srq_recv", "be ready before any peer can send"},
     Purpose{"rdma_create_qp", "make the send and receive queues"},
     Purpose{"ibv_create_qp", "make the send and receive queues"},
     Purpose{"ibv_post_recv", "be ready before the peer can send"},
+    Purpose{"ibv_post_send", "hand the adapter a work request"},
     Purpose{"rdma_connect", "send the request"},
     Purpose{"rdma_accept", "send the reply"},
     Purpose{"rdma_reject", "turn the client away"},
@@ -33,8 +43,12 @@ constexpr std::array purposes{
     Purpose{"rdma_migrate_id", "hand the id to the context that serves it"},
     Purpose{"ibv_modify_qp", "change the queue pair's state or settings"},
     Purpose{"rdma_disconnect", "stop the queues, and tell or answer the peer"},
-    Purpose{"rdma_destroy_qp", "the adapter lets go of all buffers"},
     Purpose{"ibv_destroy_qp", "the adapter lets go of all buffers"},
+    Purpose{"ibv_destroy_srq", "its last connection has gone"},
+    Purpose{"ibv_destroy_cq", "its last queue pair has gone"},
+    Purpose{"ibv_destroy_comp_channel", "its last completion queue has gone"},
+    Purpose{"ibv_dereg_mr", "unpin memory; its keys are void"},
+    Purpose{"ibv_dealloc_pd", "its last region and queue pair have gone"},
     Purpose{"rdma_destroy_id", "release the port and the device"},
     Purpose{"RDMA_CM_EVENT_ADDR_RESOLVED", "the device is known"},
     Purpose{"RDMA_CM_EVENT_ADDR_ERROR", "no device leads there"},
@@ -54,7 +68,17 @@ constexpr std::array purposes{
     Purpose{"INIT", "receives may be posted"},
     Purpose{"RTR", "ready to receive: it knows the peer"},
     Purpose{"RTS", "ready to send"},
-    Purpose{"ERR", "no request is carried out any more"},
+    Purpose{"SQD", "the send queue drains; on iWARP, TCP is closing"},
+    Purpose{"SQE", "a send has failed; on iWARP, the connection is ending"},
+    Purpose{"ERR", "no work request is carried out any more"},
+    Purpose{"IBV_WC_SEND", "this send, and all before it, are done"},
+    Purpose{"IBV_WC_RDMA_WRITE", "this write, and all before it, are done"},
+    Purpose{"IBV_WC_RDMA_READ", "the peer's bytes are here"},
+    Purpose{"IBV_WC_COMP_SWAP", "the earlier value is here"},
+    Purpose{"IBV_WC_FETCH_ADD", "the earlier value is here"},
+    Purpose{"IBV_WC_RECV", "a message has filled a receive"},
+    Purpose{"IBV_WC_RECV_RDMA_WITH_IMM", "the peer's write has taken a receive"},
+    Purpose{"ibv_wc", "a work request has failed, or was flushed"},
 };
 
 std::string_view purpose_of(std::string_view step) noexcept {
@@ -68,10 +92,29 @@ std::string padded(std::string text, std::size_t width) {
   return text;
 }
 
+std::string parameters_in(const verbs::CmEvent& event) {
+  const bool has_depths = event.responder_resources != 0 || event.initiator_depth != 0;
+  if (event.private_data.empty() && !has_depths) return {};
+  std::string text = "private_data_len " + std::to_string(event.private_data.size());
+  if (!has_depths) return text;
+  return text + ", responder_resources " + std::to_string(event.responder_resources) +
+         ", initiator_depth " + std::to_string(event.initiator_depth);
+}
+
+std::string_view trace_variable() noexcept {
+  const char* setting = std::getenv("ASIO_RDMA_TRACE");  // NOLINT(concurrency-mt-unsafe)
+  return setting != nullptr ? setting : "";
+}
+
+struct ChosenTraceLevel {
+  TraceLevel level =
+      trace_variable() == "transfers" ? TraceLevel::transfers : TraceLevel::connections;
+};
+
 }  // namespace
 
 std::string to_string(const TraceEvent& event) {
-  constexpr std::array<std::string_view, 3> kinds{"call  ", "event ", "state "};
+  constexpr std::array<std::string_view, 4> kinds{"call  ", "event ", "state ", "wc    "};
   std::string line = padded("#" + std::to_string(event.id) + " ", 3);
   line += kinds[static_cast<std::size_t>(event.kind)];
   line += padded(std::string(event.name), 30);
@@ -84,15 +127,15 @@ std::string to_string(const TraceEvent& event) {
 
 namespace detail {
 
-void set_trace(const IoExecutor& io, TraceCallback callback) {
+void set_trace(const IoExecutor& io, TraceCallback callback, TraceLevel level) {
   const std::shared_ptr<Engine> engine = Engine::of(io.executor);
   const Lock lock = engine->lock();
+  engine->local<ChosenTraceLevel>().level = level;
   engine->trace().swap(callback);
 }
 
 TraceCallback trace_from_environment() {
-  const char* setting = std::getenv("ASIO_RDMA_TRACE");  // NOLINT(concurrency-mt-unsafe)
-  if (setting == nullptr || *setting == '\0' || std::string_view(setting) == "0") return nullptr;
+  if (trace_variable().empty() || trace_variable() == "0") return nullptr;
   return [](const TraceEvent& event) {
     static_cast<void>(std::fprintf(stderr, "asio_rdma: %s\n", to_string(event).c_str()));
   };
@@ -115,34 +158,45 @@ Tracer Tracer::for_pool() const noexcept {
 
 void Tracer::report_collected(Tracer& collector) {
   for (const TraceEvent& event : std::exchange(collector.collected_, {})) {
-    last_step_ = event.time;
+    if (event.duration.count() != 0) last_step_ = event.time;
     if (is_on()) (*callback_)(event);
   }
 }
 
-void Tracer::note_call(std::string_view name, std::string_view detail) {
-  if (is_on()) report_call(name, never, 0, std::string(detail));
+bool Tracer::wants_transfers(Engine& engine) {
+  return engine.trace() && engine.local<ChosenTraceLevel>().level == TraceLevel::transfers;
+}
+
+void Tracer::note_later_call(std::string_view name) {
+  if (is_on()) on_call(name, {}, 0, "left to another thread, since it may wait");
 }
 
 void Tracer::event(const verbs::CmEvent& event) {
   if (!is_on()) return;
-  const std::size_t size = event.private_data.size();
-  report(TraceEvent::Kind::event, verbs::name_of(event.type), last_step_, event.status,
-         size == 0 ? "" : std::to_string(size) + " bytes of private data");
+  report(TraceEvent::Kind::event, verbs::name_of(event.type), {}, event.status,
+         parameters_in(event));
 }
 
-void Tracer::state(std::string_view name) {
-  if (is_on()) report(TraceEvent::Kind::state, name, never, 0, {});
+void Tracer::state(const verbs::QueuePair& queue_pair) {
+  if (!is_on()) return;
+  if (const auto state = queue_pair.query_state()) {
+    report(TraceEvent::Kind::state, verbs::name_of(*state), {}, 0, {});
+  }
 }
 
-void Tracer::report_call(std::string_view name, Clock::time_point start, int status,
-                         std::string detail) {
-  report(TraceEvent::Kind::call, name, start, status, std::move(detail));
+void Tracer::completion(const ibv_wc& completion) {
+  if (!is_on()) return;
+  report(TraceEvent::Kind::completion,
+         completion.status == IBV_WC_SUCCESS ? verbs::name_of(completion.opcode) : "ibv_wc", {},
+         static_cast<int>(completion.status), verbs::describe(completion));
 }
 
-void Tracer::report(TraceEvent::Kind kind, std::string_view name, Clock::time_point start,
-                    int status, std::string detail) {
-  last_step_ = Clock::now();
+void Tracer::on_call(std::string_view name, Clock::duration took, int error, std::string detail) {
+  if (is_on()) report(TraceEvent::Kind::call, name, took, error, std::move(detail));
+}
+
+void Tracer::report(TraceEvent::Kind kind, std::string_view name, Clock::duration took, int status,
+                    std::string detail) {
   TraceEvent event{
       .kind = kind,
       .id = id_,
@@ -150,9 +204,11 @@ void Tracer::report(TraceEvent::Kind kind, std::string_view name, Clock::time_po
       .detail = std::move(detail),
       .purpose = purpose_of(name),
       .status = status,
-      .time = last_step_,
-      .duration = last_step_ - std::min(start, last_step_),
+      .time = Clock::now(),
+      .duration = took,
   };
+  if (kind == TraceEvent::Kind::event) event.duration = event.time - std::min(last_step_, event.time);
+  if (kind == TraceEvent::Kind::event || took.count() != 0) last_step_ = event.time;
   collects_ ? collected_.push_back(std::move(event)) : (*callback_)(event);
 }
 

@@ -1,5 +1,7 @@
 #include "setup/attempt.hpp"
 
+#include <cerrno>
+
 #include "device/addresses.hpp"
 #include "device/device_facts.hpp"
 #include "transfer/queue_sizes.hpp"
@@ -32,7 +34,6 @@ Attempt::~Attempt() {
   if (!parts_) return;
   engine_.cm_events().unsubscribe(id());
   give_back(std::move(parts_));
-  tracer_.note_call("rdma_destroy_id");
 }
 
 void Attempt::open_device(Then then) {
@@ -108,7 +109,11 @@ void Attempt::call_peer(const Endpoint& peer, Calls call, Then then) {
 void Attempt::run_on_pool(const std::string& waits_for, Calls calls, Then then) {
   parts_->tracer = tracer_.for_pool();
   call_.start(
-      engine_, waits_for, [parts = parts_, calls = std::move(calls)] { calls(*parts); },
+      engine_, waits_for,
+      [parts = parts_, calls = std::move(calls)] {
+        const verbs::Observing scope = parts->tracer.observe();
+        calls(*parts);
+      },
       [this, then = std::move(then)](const std::optional<Failure>& failure) {
         tracer_.report_collected(parts_->tracer);
         if (failure) note_answer();
@@ -121,7 +126,12 @@ void Attempt::run_with_serving_lock(const std::shared_ptr<Engine>& serving, Call
   engine_.with_engine(serving, [this, weak = std::weak_ptr(parts_), calls = std::move(calls),
                                 then = std::move(then)] {
     Parts* const parts = weak.lock().get();
-    if (parts != nullptr && !parts->abandoned) go_on(failure_of([&] { calls(*parts); }), then);
+    if (parts == nullptr || parts->abandoned) return;
+    const std::optional<Failure> failure = failure_of([&] {
+      const verbs::Observing scope = tracer_.observe();
+      calls(*parts);
+    });
+    go_on(failure, then);
   });
 }
 
@@ -182,12 +192,26 @@ void Attempt::give_back(std::shared_ptr<Parts> parts) noexcept {
   const bool may_block = is_shared_with_call || !awaits_peer_.empty();
   const std::shared_ptr<Engine> serving =
       parts->queues ? parts->queues->engine() : engine_.shared_from_this();
-  engine_.with_engine(serving,
-                      [parts = std::move(parts), may_block, waits_for = awaits_peer_]() mutable {
-                        if (!may_block) return parts.reset();
-                        if (parts->queues) parts->queues->detach();
-                        BlockingPool::instance().discard(waits_for, std::move(parts));
-                      });
+  if (may_block) trace_abandonment(parts->role, is_shared_with_call);
+  engine_.with_engine(serving, [parts = std::move(parts), may_block, waits_for = awaits_peer_,
+                                tracer = Tracer(engine_, tracer_)]() mutable {
+    const verbs::Observing scope = tracer.observe();
+    if (!may_block) return parts.reset();
+    if (parts->queues) parts->queues->detach();
+    BlockingPool::instance().discard(waits_for, std::move(parts));
+  });
+}
+
+void Attempt::trace_abandonment(Role role, bool is_in_call) noexcept {
+  if (!tracer_.is_on()) return;
+  failure_of([&] {
+    if (!awaits_peer_.empty() && is_in_call) {
+      tracer_.on_call(role == Role::client ? "rdma_connect" : "rdma_accept", {}, ECANCELED,
+                      "given up before its result was known");
+    }
+    if (!awaits_peer_.empty()) tracer_.note_later_call("ibv_destroy_qp");
+    tracer_.note_later_call("rdma_destroy_id");
+  });
 }
 
 }  // namespace asio_rdma::detail

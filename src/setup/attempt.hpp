@@ -85,6 +85,7 @@ class Attempt final : private CmEventSink {
   void go_on(const std::optional<Failure>& failure, const Then& then);
   void expect_completions(Parts& parts) const;
   void give_back(std::shared_ptr<Parts> parts) noexcept;
+  void trace_abandonment(Role role, bool is_in_call) noexcept;
 
   Engine& engine_;
   Owner& owner_;

@@ -1,14 +1,18 @@
 // A client's rdma_cm calls, in the order in which they are made. In terms of sockets:
 //
+//   rdma_create_event_channel   once for each context
 //   rdma_create_id       socket()
 //   rdma_resolve_addr    connect(), part 1: the interface and device    -> ADDR_RESOLVED
+//   rdma_set_option      setsockopt(), for a type of service or an ACK timeout
 //   rdma_resolve_route   connect(), part 2: the path                    -> ROUTE_RESOLVED
 //   rdma_create_qp       the socket's buffers, which here are the program's
 //   ibv_post_recv
 //   rdma_connect         connect(), part 3: the SYN                     -> ESTABLISHED
+//   rdma_disconnect      shutdown(), in connection/reliable_connection.cpp
+//   rdma_destroy_id      close(), which also ends a handshake that has failed
 //
-// Each arrow is an event on the context's channel. A failed handshake ends with rdma_destroy_id.
-// An established connection ends in connection/reliable_connection.cpp, with rdma_disconnect.
+// Each arrow is an event on the context's channel. Before rdma_create_qp, attempt.cpp provides the
+// completion queue, the protection domain and the registered receive buffers.
 
 #include "setup/client_handshake.hpp"
 
@@ -84,8 +88,8 @@ void ClientHandshake::create_queue_pair() {
   const auto calls = [](Attempt::Parts& parts) {
     parts.tracer.call(
         "rdma_create_qp", [&] { parts.queues->create_queue_pair(parts.id); },
-        [&] { return describe_queue_pair(parts); });
-    parts.tracer.state("INIT");
+        [&] { return parts.queues->queue_pair()->describe(); });
+    parts.tracer.state(*parts.queues->queue_pair());
     // Receives go first: the peer may send the moment it accepts.
     if (parts.queues->shares_receives()) return;
     parts.tracer.call(
@@ -106,6 +110,8 @@ void ClientHandshake::send_request() {
 void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
   info_.peer_private_data = reply.private_data;
   Attempt::Parts& parts = attempt_->parts();
+  // librdmacm has moved the queue pair through RTR while it fetched the server's reply.
+  tracer_.state(*parts.queues->queue_pair());
   parts.read_depth = attempt_->behaviour().may_swap_read_depths
                          ? std::min(reply.initiator_depth, reply.responder_resources)
                          : reply.initiator_depth;
@@ -116,11 +122,6 @@ void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
 }
 
 void ClientHandshake::on_event(verbs::CmEvent event) {
-  if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
-    // librdmacm has moved the queue pair on while it fetched the server's reply.
-    if (attempt_->behaviour().has_infiniband_handshake) tracer_.state("RTR");
-    tracer_.state("RTS");
-  }
   if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) attempt_->note_answer();
   if (handle_common_event(event)) return;
   if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) return step(Input::address_resolved);

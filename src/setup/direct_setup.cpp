@@ -60,12 +60,21 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
   Queues& queues = *parts.queues;
   const Lock held = lock();
   parts.tracer = Tracer(engine());
+  const verbs::Observing scope = parts.tracer.observe();
   if (options.shared_receive_queue) queues.share_receives(shared_engine(), domain);
   queues.reserve_completions(shared_engine(), domain->device());
-  engine().without_lock([&] { queues.pin_receive_buffers(domain); });
+  Tracer collector = parts.tracer.for_pool();
+  const auto failure = engine().without_lock([&] {
+    const verbs::Observing unlocked = collector.observe();
+    return failure_of([&] { queues.pin_receive_buffers(domain); });
+  });
+  parts.tracer.report_collected(collector);
+  if (failure) throw Failure(*failure);
 
-  parts.tracer.call("ibv_create_qp", [&] { queues.create_queue_pair(nullptr); });
-  parts.tracer.state("RESET");
+  parts.tracer.call(
+      "ibv_create_qp", [&] { queues.create_queue_pair(nullptr); },
+      [&] { return queues.queue_pair()->describe(); });
+  parts.tracer.state(*queues.queue_pair());
   move_to_init();
   if (!queues.shares_receives())
     parts.tracer.call("ibv_post_recv", [&] { queues.post_receives(); });
@@ -111,16 +120,16 @@ void DirectSetup::connect(const QueuePairAddress& remote, Connection& connection
 }
 
 void DirectSetup::close() {
+  Tracer tracer = parts_ ? Tracer(engine(), parts_->tracer) : Tracer();
+  const verbs::Observing scope = tracer.observe();
   parts_.reset();
   release();
 }
 
-void DirectSetup::move_to(std::string_view name, ibv_qp_attr& attributes, int mask) {
-  parts_->tracer.call(
-      "ibv_modify_qp",
-      [&] { parts_->queues->queue_pair()->modify(attributes, mask | IBV_QP_STATE); },
-      [&] { return "to " + std::string(name); });
-  parts_->tracer.state(name);
+void DirectSetup::move_to(ibv_qp_attr& attributes, int mask) {
+  const verbs::Observing scope = parts_->tracer.observe();
+  parts_->queues->queue_pair()->modify(attributes, mask | IBV_QP_STATE);
+  parts_->tracer.state(*parts_->queues->queue_pair());
 }
 
 void DirectSetup::move_to_init() {
@@ -133,7 +142,7 @@ void DirectSetup::move_to_init() {
   if (parts_->domain->description().limits().atomics) {
     attributes.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
   }
-  move_to("INIT", attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+  move_to(attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
 
 void DirectSetup::move_to_ready_to_receive(const QueuePairAddress& remote) {
@@ -157,7 +166,7 @@ void DirectSetup::move_to_ready_to_receive(const QueuePairAddress& remote) {
     path.grh.hop_limit = hop_limit;
     path.grh.traffic_class = to_byte(tuning.type_of_service);
   }
-  move_to("RTR", attributes,
+  move_to(attributes,
           IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
 }
@@ -172,7 +181,7 @@ void DirectSetup::move_to_ready_to_send() {
   attributes.retry_cnt = to_byte(tuning.retry_count);
   attributes.rnr_retry = to_byte(tuning.peer_rnr_retry_count);
   attributes.max_rd_atomic = to_byte(parts_->read_depth);
-  move_to("RTS", attributes,
+  move_to(attributes,
           IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
               IBV_QP_MAX_QP_RD_ATOMIC);
 }

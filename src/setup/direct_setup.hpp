@@ -25,7 +25,7 @@ class DirectSetup final : public IoObject {
   void fail(const Failure& /*failure*/) override { close(); }
 
  private:
-  void move_to(std::string_view name, ibv_qp_attr& attributes, int mask);
+  void move_to(ibv_qp_attr& attributes, int mask);
   void move_to_init();
   void move_to_ready_to_receive(const QueuePairAddress& remote);
   void move_to_ready_to_send();

@@ -101,18 +101,17 @@ verbs::HandshakeParameters Handshake::parameters_of(const Attempt::Parts& parts)
 }
 
 std::string Handshake::describe(const verbs::HandshakeParameters& parameters) {
-  return std::to_string(parameters.private_data.size()) + " bytes of private data, " +
-         std::to_string(parameters.initiator_depth) + " reads in flight";
+  return "private_data_len " + std::to_string(parameters.private_data.size()) +
+         ", responder_resources " + std::to_string(parameters.responder_resources) +
+         ", initiator_depth " + std::to_string(parameters.initiator_depth) + ", retry_count " +
+         std::to_string(parameters.retry_count) + ", rnr_retry_count " +
+         std::to_string(parameters.rnr_retry_count);
 }
 
 std::string Handshake::describe_receives(const Attempt::Parts& parts) {
   const ConnectionLimits& limits = parts.queues->limits();
   return std::to_string(limits.receive_depth) + " buffers of " +
          std::to_string(limits.receive_buffer_size) + " bytes";
-}
-
-std::string Handshake::describe_queue_pair(const Attempt::Parts& parts) {
-  return "number " + std::to_string(parts.queues->queue_pair()->get()->qp_num);
 }
 
 }  // namespace asio_rdma::detail

@@ -69,7 +69,6 @@ class Handshake : protected Attempt::Owner {
   [[nodiscard]] static verbs::HandshakeParameters parameters_of(const Attempt::Parts& parts);
   static std::string describe(const verbs::HandshakeParameters& parameters);
   static std::string describe_receives(const Attempt::Parts& parts);
-  static std::string describe_queue_pair(const Attempt::Parts& parts);
 
   Engine& engine_;
   SetupMachine machine_;

@@ -1,15 +1,22 @@
 // A server's rdma_cm calls, in the order in which they are made. In terms of sockets:
 //
+//   rdma_create_event_channel   once for each context
 //   rdma_create_id       socket()
+//   rdma_set_option      setsockopt(), for IPv6 alone or a type of service
 //   rdma_bind_addr       bind()
 //   rdma_listen          listen()                          -> CONNECT_REQUEST, with a new id
+//   rdma_set_option      the same for the new id, for an ACK timeout
 //   rdma_create_qp       the new socket's buffers, which here are the program's
 //   ibv_post_recv
 //   rdma_accept          accept(), with the SYN-ACK        -> ESTABLISHED
 //   rdma_reject          in its place, the RST
+//   rdma_notify          in attempt.cpp, if the client's data overtakes its ACK
+//   rdma_migrate_id      in attempt.cpp, if another context serves the connection
+//   rdma_disconnect      shutdown(), in connection/reliable_connection.cpp
+//   rdma_destroy_id      close(), which also ends a handshake that has failed
 //
-// Each arrow is an event on the context's channel. A failed handshake ends with rdma_destroy_id.
-// An established connection ends in connection/reliable_connection.cpp, with rdma_disconnect.
+// Each arrow is an event on the context's channel. Before rdma_create_qp, attempt.cpp provides the
+// completion queue, the protection domain and the registered receive buffers.
 
 #include "setup/server_handshake.hpp"
 
@@ -95,8 +102,8 @@ void ServerHandshake::create_queue_pair() {
   const auto calls = [](Attempt::Parts& parts) {
     parts.tracer.call(
         "rdma_create_qp", [&] { parts.queues->create_queue_pair(parts.id); },
-        [&] { return describe_queue_pair(parts); });
-    parts.tracer.state("INIT");
+        [&] { return parts.queues->queue_pair()->describe(); });
+    parts.tracer.state(*parts.queues->queue_pair());
     // Receives go first: the client's data can overtake the handshake's last message.
     if (parts.queues->shares_receives()) return;
     parts.tracer.call(
@@ -121,8 +128,7 @@ void ServerHandshake::send_reply() {
   const auto call = [reply](Attempt::Parts& parts) {
     parts.tracer.call(
         "rdma_accept", [&] { parts.id->accept(reply); }, [&] { return describe(reply); });
-    if (parts.device->behaviour().has_infiniband_handshake) parts.tracer.state("RTR");
-    parts.tracer.state("RTS");
+    parts.tracer.state(*parts.queues->queue_pair());
   };
   attempt_->call_peer(info_.remote, call, [] {});
 }

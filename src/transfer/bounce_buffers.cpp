@@ -35,6 +35,7 @@ std::optional<BounceBuffer> BounceBuffers::borrow(std::size_t size) {
 }
 
 void BounceBuffers::grow_ring(std::size_t needed) {
+  const verbs::Observing scope = tracer_->observe();
   const std::size_t least = std::max(std::bit_ceil(needed), smallest_ring);
   const std::size_t wish = std::min(std::max(least, 4 * space_.capacity()), largest_ring);
   const auto replace_ring = [&](std::size_t capacity) {
@@ -62,6 +63,7 @@ template <class MemoryOrSize>
 std::optional<BounceBuffer> BounceBuffers::register_temporarily(MemoryOrSize memory,
                                                                 std::size_t size, unsigned access) {
   if (temporary_bytes_ != 0 && temporary_bytes_ + size > temporary_budget) return std::nullopt;
+  const verbs::Observing scope = tracer_->observe();
   try {
     auto region = std::make_unique<Region>(domain_, memory, access);
     temporary_bytes_ += size;
@@ -74,8 +76,14 @@ std::optional<BounceBuffer> BounceBuffers::register_temporarily(MemoryOrSize mem
 
 void BounceBuffers::give_back(BounceBuffer& bounce) noexcept {
   space_.give_back(bounce.ring_charge);
-  if (bounce.temporary) temporary_bytes_ -= bounce.temporary->memory().size();
+  if (bounce.temporary) deregister(bounce);
   bounce = {};
+}
+
+[[gnu::noinline]] void BounceBuffers::deregister(BounceBuffer& bounce) noexcept {
+  temporary_bytes_ -= bounce.temporary->memory().size();
+  const verbs::Observing scope = tracer_->observe();
+  bounce.temporary.reset();
 }
 
 }  // namespace asio_rdma::detail

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/tracer.hpp"
 #include "memory/region.hpp"
 #include "transfer/ring_space.hpp"
 
@@ -28,9 +29,9 @@ class BounceBuffers {
   static constexpr std::size_t ring_piece = std::size_t{64} << 10;
   static constexpr std::size_t temporary_piece = std::size_t{512} << 10;
 
-  /// `access` is a set of `ibv_access_flags`.
-  BounceBuffers(std::shared_ptr<Domain> domain, unsigned access) noexcept
-      : domain_(std::move(domain)), access_(access) {}
+  /// `access` is a set of `ibv_access_flags`. `tracer` hears of each registration.
+  BounceBuffers(std::shared_ptr<Domain> domain, unsigned access, Tracer& tracer) noexcept
+      : domain_(std::move(domain)), tracer_(&tracer), access_(access) {}
 
   /// Memory of the library's, aligned to 8.
   std::optional<BounceBuffer> borrow(std::size_t size);
@@ -42,12 +43,14 @@ class BounceBuffers {
   void give_back(BounceBuffer& bounce) noexcept;
 
  private:
+  void deregister(BounceBuffer& bounce) noexcept;
   void grow_ring(std::size_t needed);
   template <class MemoryOrSize>
   std::optional<BounceBuffer> register_temporarily(MemoryOrSize memory, std::size_t size,
                                                    unsigned access);
 
   std::shared_ptr<Domain> domain_;
+  Tracer* tracer_;
   std::unique_ptr<Region> ring_;
   RingSpace space_;
   unsigned access_;

@@ -82,6 +82,13 @@ void Queues::move_to(std::shared_ptr<Engine> engine) {
   earlier->completions().move_to(engine_->completions(), *slot_);
 }
 
+CompletionSink& Queues::traced(CompletionSink& sink, Tracer& tracer) {
+  if (!Tracer::wants_transfers(*engine_)) return sink;
+  transfer_trace_ = std::make_unique<TransferTrace>(tracer, sink);
+  queue_pair_->observe_posts(tracer);
+  return *transfer_trace_;
+}
+
 void Queues::start(CompletionSink& sink, std::function<void(const Failure&)> on_post_failure) {
   engine_->assert_locked();
   on_first_message_ = nullptr;

@@ -8,6 +8,7 @@
 
 #include "transfer/send_queue.hpp"
 #include "transfer/shared_receives.hpp"
+#include "transfer/transfer_trace.hpp"
 
 namespace asio_rdma::detail {
 
@@ -38,6 +39,8 @@ class Queues final : private CompletionSink {
   void expect_completions(std::function<void()> on_first_message);
   /// Optional, for a movable completion queue. Needs both locks.
   void move_to(std::shared_ptr<Engine> engine);
+  /// The sink to give to `start`. If transfers are traced, `tracer` hears of them until `stop`.
+  CompletionSink& traced(CompletionSink& sink, Tracer& tracer);
   /// `sink` gets the completions that were kept, and all later ones.
   void start(CompletionSink& sink, std::function<void(const Failure&)> on_post_failure);
 
@@ -89,6 +92,7 @@ class Queues final : private CompletionSink {
   std::vector<ibv_wc> early_completions_;
   std::optional<Failure> early_failure_;
   std::function<void()> on_first_message_;
+  std::unique_ptr<TransferTrace> transfer_trace_;
 };
 
 }  // namespace asio_rdma::detail

@@ -39,7 +39,10 @@ SharedReceives::~SharedReceives() {
 void SharedReceives::post_buffers(const std::shared_ptr<Engine>& engine) {
   slot_ = engine_.completions().attach(*this, domain_->device(), 0).slot;
   pool_->serve(engine, [this](const Failure& failure) { on_completions_lost(failure); });
+  const verbs::ObservedCall call("ibv_post_srq_recv");
   pool_->post_all(*queue_, slot_->id);
+  call.end(0, [&] { return std::to_string(pool_->count()) + " buffers"; });
+  if (Tracer::wants_transfers(engine_)) queue_->observe_posts(tracer_.emplace(engine_));
 }
 
 void SharedReceives::join(std::uint32_t queue_pair_number, CompletionSink& member) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "engine/tracer.hpp"
 #include "transfer/receive_pool.hpp"
 #include "verbs/shared_receive_queue.hpp"
 
@@ -43,6 +44,8 @@ class SharedReceives final : private CompletionSink {
   void on_completions_lost(const Failure& failure) override;
 
   Engine& engine_;
+  /// Only while transfers are traced.
+  std::optional<Tracer> tracer_;
   const Domain* domain_;
   std::shared_ptr<ReceivePool> pool_;
   std::shared_ptr<verbs::SharedReceiveQueue> queue_;

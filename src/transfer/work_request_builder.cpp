@@ -57,13 +57,13 @@ struct WorkRequestBuilder::Plan {
 
 WorkRequestBuilder::WorkRequestBuilder(std::shared_ptr<Domain> domain,
                                        const ConnectionLimits& limits, bool require_registered,
-                                       Statistics& statistics)
+                                       Statistics& statistics, Tracer& tracer)
     : domain_(std::move(domain)),
       limits_(limits),
       device_(domain_->description().limits()),
       statistics_(statistics),
-      bounce_buffers_(domain_, IBV_ACCESS_LOCAL_WRITE),
-      read_sinks_(domain_, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
+      bounce_buffers_(domain_, IBV_ACCESS_LOCAL_WRITE, tracer),
+      read_sinks_(domain_, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, tracer),
       behaviour_(domain_->device()->behaviour()),
       require_registered_(require_registered) {
   if (!require_registered_) allow_simple_operations();

@@ -62,7 +62,7 @@ class WorkRequestBuilder {
   using ScatterGatherList = std::array<ibv_sge, max_segments>;
 
   WorkRequestBuilder(std::shared_ptr<Domain> domain, const ConnectionLimits& limits,
-                     bool require_registered, Statistics& statistics);
+                     bool require_registered, Statistics& statistics, Tracer& tracer);
 
   [[nodiscard]] const verbs::Behaviour& behaviour() const noexcept { return behaviour_; }
   [[nodiscard]] const ConnectionLimits& limits() const noexcept { return limits_; }

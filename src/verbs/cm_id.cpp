@@ -52,6 +52,7 @@ sockaddr* as_argument(const sockaddr* address) noexcept { return const_cast<sock
 
 CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space)
     : channel_(std::move(channel)) {
+  channel_->origin().note_use();
   rdma_cm_id* id = nullptr;
   call("rdma_create_id", rdma_create_id, channel_->get(), &id, next_serial(), port_space);
   id_.reset(id);

@@ -20,7 +20,9 @@ CompletionChannel::CompletionChannel(DeviceContext::Pointer device)
     : device_(std::move(device)), vector_(device_->next_completion_vector()) {
   refuse_in_forked_child();
   device_->prepare_for_queues();
+  const ObservedCall call("ibv_create_comp_channel");
   channel_.reset(ibv_create_comp_channel(device_->get()));
+  call.end(channel_ ? 0 : errno);
   if (!channel_) fail_call("ibv_create_comp_channel", errno);
   make_non_blocking(channel_->fd);
 }
@@ -41,9 +43,17 @@ CompletionQueue* CompletionChannel::next_event() {
 CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std::size_t capacity)
     : channel_(std::move(channel)), capacity_(capacity) {
   refuse_in_forked_child();
+  const ObservedCall creation("ibv_create_cq");
   cq_.reset(ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
                           channel_->get(), channel_->vector()));
+  creation.end(cq_ ? 0 : errno, [&] {
+    return "cqe " + std::to_string(capacity) + ", comp_vector " + std::to_string(channel_->vector());
+  });
   if (!cq_) fail_allocation("ibv_create_cq", errno, capacity * bytes_per_entry);
+
+  const ObservedCall arming("ibv_req_notify_cq");
+  arm();
+  arming.end(0);
 }
 
 // Destroying a queue waits until exactly as many events are acknowledged as were fetched.

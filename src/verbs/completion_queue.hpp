@@ -39,6 +39,7 @@ class CompletionChannel {
 
 class CompletionQueue {
  public:
+  /// A new queue is armed.
   CompletionQueue(std::shared_ptr<CompletionChannel> channel, std::size_t capacity);
   CompletionQueue(const CompletionQueue&) = delete;
   CompletionQueue& operator=(const CompletionQueue&) = delete;

@@ -159,6 +159,7 @@ DeviceContext::DeviceContext(ibv_context* context) : reference_(list_of(context)
 // librdmacm gives a device a domain of its own with the first id, and frees it only if the last
 // reference to go is an id's. So let one be, or that domain would look like a leak.
 DeviceContext::~DeviceContext() {
+  const Observing nobody(nullptr);  // These calls are no part of a connection.
   placeholder_.reset();
   if (address_.sin6_family == AF_UNSPEC) return;
   error_code ignored;

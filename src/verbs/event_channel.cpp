@@ -13,7 +13,9 @@ std::string_view name_of(rdma_cm_event_type type) noexcept { return rdma_event_s
 
 EventChannel::EventChannel() {
   begin_use();
+  const ObservedCall call("rdma_create_event_channel");
   channel_.reset(rdma_create_event_channel());
+  call.end(channel_ ? 0 : errno);
   if (!channel_) {
     const int number = true_reason(errno);
     if (number == ENODEV || number == ENOENT || number == ENOSYS || number == EPERM ||

@@ -42,6 +42,7 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
   EventChannel();
 
   [[nodiscard]] rdma_event_channel* get() const noexcept { return channel_.get(); }
+  [[nodiscard]] const SharedOrigin& origin() const noexcept { return origin_; }
 
   /// Never waits.
   std::optional<CmEvent> next_event();
@@ -51,6 +52,7 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
 
  private:
   std::unique_ptr<rdma_event_channel, DestroyWith<rdma_destroy_event_channel>> channel_;
+  SharedOrigin origin_{"rdma_create_event_channel"};
   std::mutex fetching_;
 };
 

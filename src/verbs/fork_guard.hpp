@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "verbs/observed_call.hpp"
+
 /// A forked child shares its parent's queues and descriptors. If it posted, polled or destroyed
 /// anything, the parent's connections would break. So there every call fails or does nothing.
 namespace asio_rdma::verbs {
@@ -22,8 +24,12 @@ void begin_use();
 /// A deleter that leaves the parent's objects alone.
 template <auto Destroy>
 struct DestroyWith {
-  void operator()(auto* object) const noexcept {
-    if (!in_forked_child()) Destroy(object);
+  template <class Object>
+  void operator()(Object* object) const noexcept {
+    if (in_forked_child()) return;
+    const ObservedCall call(destroying_call<Object>);
+    Destroy(object);
+    if (!destroying_call<Object>.empty()) call.end(0);
   }
 };
 

@@ -2,13 +2,16 @@
 
 #include <cerrno>
 
+#include "verbs/arguments.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::verbs {
 
 ProtectionDomain::ProtectionDomain(DeviceContext::Pointer device) : device_(std::move(device)) {
   refuse_in_forked_child();
+  const ObservedCall call("ibv_alloc_pd");
   pd_.reset(ibv_alloc_pd(device_->get()));
+  call.end(pd_ ? 0 : errno);
   if (!pd_) fail_allocation("ibv_alloc_pd", errno, 0);
 }
 
@@ -19,9 +22,12 @@ Registration::Registration(const ProtectionDomain& domain, void* address, std::s
   if (domain.device()->attributes().atomic_cap == IBV_ATOMIC_NONE) {
     access &= ~unsigned{IBV_ACCESS_REMOTE_ATOMIC};
   }
+  domain.origin().note_use();
+  const ObservedCall call("ibv_reg_mr");
   // This entry point drops relaxed ordering for a kernel that does not know it.
   mr_.reset(ibv_reg_mr_iova2(domain.get(), address, size, reinterpret_cast<std::uintptr_t>(address),
                              access));
+  call.end(mr_ ? 0 : errno, [&] { return describe_registration(size, access, get()); });
   if (mr_) return;
   if (errno == EFAULT) {
     throw Failure(system_code(EFAULT),

@@ -18,9 +18,11 @@ class ProtectionDomain {
 
   [[nodiscard]] ibv_pd* get() const noexcept { return pd_.get(); }
   [[nodiscard]] const DeviceContext::Pointer& device() const noexcept { return device_; }
+  [[nodiscard]] const SharedOrigin& origin() const noexcept { return origin_; }
 
  private:
   DeviceContext::Pointer device_;
+  SharedOrigin origin_{"ibv_alloc_pd"};
   std::unique_ptr<ibv_pd, DestroyWith<ibv_dealloc_pd>> pd_;
 };
 

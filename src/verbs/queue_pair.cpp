@@ -48,12 +48,15 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
   refuse_in_forked_child();
   if (domain_->device()->behaviour().ignores_inline) wanted.max_inline_data = 0;
   capacities_ = wanted;
+  const std::string_view name = id_ ? "rdma_create_qp" : "ibv_create_qp";
   for (;;) {
     ibv_qp_init_attr attributes{};
     attributes.qp_type = id_ ? id_->get()->qp_type : IBV_QPT_RC;
     attributes.send_cq = attributes.recv_cq = completions_.queue().get();
     attributes.srq = shared_receives_ ? shared_receives_->get() : nullptr;
     attributes.cap = capacities_;
+    const ibv_qp_cap tried = capacities_;
+    const ObservedCall call(name);
     errno = 0;
     if (!id_) {
       qp_.reset(ibv_create_qp(domain_->get(), &attributes));
@@ -68,9 +71,10 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
     // bnxt_re refuses a wish without setting errno.
     const int number = errno != 0 ? errno : EINVAL;
     if (number != EINVAL || (id_ && id_->request_is_stale()) || !lower(capacities_, wanted)) {
-      fail_allocation(id_ ? "rdma_create_qp" : "ibv_create_qp", number,
-                      (wanted.max_send_wr + wanted.max_recv_wr) * bytes_per_request);
+      fail_allocation(name, number, (wanted.max_send_wr + wanted.max_recv_wr) * bytes_per_request);
     }
+    // The last try is the caller's to report.
+    call.end(number, [&] { return verbs::describe(tried); });
   }
 }
 
@@ -81,9 +85,25 @@ QueuePair::~QueuePair() {
   qp_.reset();
 }
 
+std::optional<ibv_qp_state> QueuePair::query_state() const noexcept {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  if (in_forked_child() || ibv_query_qp(get(), &attributes, IBV_QP_STATE, &unused) != 0) return {};
+  // rdma_cm never leaves a queue pair in RESET. Older Soft-iWARP leaves the field at that 0.
+  if (id_ && attributes.qp_state == IBV_QPS_RESET) return {};
+  return attributes.qp_state;
+}
+
+std::string QueuePair::describe() const {
+  return "qp_num " + std::to_string(get()->qp_num) + ", " + verbs::describe(capacities_);
+}
+
 void QueuePair::modify(ibv_qp_attr& attributes, int mask) {
   refuse_in_forked_child();
-  check("ibv_modify_qp", ibv_modify_qp(get(), &attributes, mask));
+  const ObservedCall call("ibv_modify_qp");
+  const int result = ibv_modify_qp(get(), &attributes, mask);
+  call.end(result == 0 ? 0 : reason_for(result), [&] { return verbs::describe(attributes, mask); });
+  check("ibv_modify_qp", result);
   if ((mask & IBV_QP_PORT) != 0) port_number_ = attributes.port_num;
 }
 

@@ -4,7 +4,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 
+#include "verbs/arguments.hpp"
 #include "verbs/cm_id.hpp"
 #include "verbs/completion_queue.hpp"
 #include "verbs/failure.hpp"
@@ -40,14 +43,25 @@ class QueuePair final : public ReceiveTarget {
     refuse_in_forked_child();
     const SigpipeGuard guard(raises_sigpipe_);
     ibv_send_wr* refused = nullptr;
-    check("ibv_post_send", ibv_post_send(get(), &chain, &refused));
+    const int result = ibv_post_send(get(), &chain, &refused);
+    if (post_observer() != nullptr) [[unlikely]]
+      report_posts(*post_observer(), *get(), chain, result);
+    check("ibv_post_send", result);
   }
 
   void post_receive(ibv_recv_wr& chain) override {
     refuse_in_forked_child();
     ibv_recv_wr* refused = nullptr;
-    check("ibv_post_recv", ibv_post_recv(get(), &chain, &refused));
+    const int result = ibv_post_recv(get(), &chain, &refused);
+    if (post_observer() != nullptr) [[unlikely]]
+      report_posts(*post_observer(), "ibv_post_recv", chain, result);
+    check("ibv_post_recv", result);
   }
+
+  /// Asks the driver. Nothing if the driver does not tell.
+  [[nodiscard]] std::optional<ibv_qp_state> query_state() const noexcept;
+  /// Its number and capacities, for the trace.
+  [[nodiscard]] std::string describe() const;
 
   void modify(ibv_qp_attr& attributes, int mask);
 

@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "verbs/arguments.hpp"
+
 namespace asio_rdma::verbs {
 
 SharedReceiveQueue::SharedReceiveQueue(std::shared_ptr<const ProtectionDomain> domain,
@@ -13,14 +15,19 @@ SharedReceiveQueue::SharedReceiveQueue(std::shared_ptr<const ProtectionDomain> d
   ibv_srq_init_attr attributes{};
   attributes.attr.max_wr = static_cast<std::uint32_t>(depth);
   attributes.attr.max_sge = 1;
+  const ObservedCall call("ibv_create_srq");
   srq_.reset(ibv_create_srq(domain_->get(), &attributes));
+  call.end(srq_ ? 0 : errno, [&] { return "max_wr " + std::to_string(depth) + ", max_sge 1"; });
   if (!srq_) fail_allocation("ibv_create_srq", errno, depth * bytes_per_receive);
 }
 
 void SharedReceiveQueue::post_receive(ibv_recv_wr& chain) {
   refuse_in_forked_child();
   ibv_recv_wr* refused = nullptr;
-  check("ibv_post_srq_recv", ibv_post_srq_recv(get(), &chain, &refused));
+  const int result = ibv_post_srq_recv(get(), &chain, &refused);
+  if (post_observer() != nullptr) [[unlikely]]
+    report_posts(*post_observer(), "ibv_post_srq_recv", chain, result);
+  check("ibv_post_srq_recv", result);
 }
 
 }  // namespace asio_rdma::verbs

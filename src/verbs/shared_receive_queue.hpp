@@ -15,8 +15,15 @@ class ReceiveTarget {
  public:
   virtual void post_receive(ibv_recv_wr& chain) = 0;
 
+  /// From now on `observer` hears of every work request.
+  void observe_posts(CallObserver& observer) noexcept { post_observer_ = &observer; }
+  [[nodiscard]] CallObserver* post_observer() const noexcept { return post_observer_; }
+
  protected:
   ~ReceiveTarget() = default;
+
+ private:
+  CallObserver* post_observer_ = nullptr;
 };
 
 class SharedReceiveQueue final : public ReceiveTarget {

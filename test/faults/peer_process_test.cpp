@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(Server, "a peer that is killed amid traffic is reported once")
     Visitor visitor(*this);
     Connection& connection = visitor.connection;
     std::size_t teardowns = 0;
-    set_trace(io, [&](const TraceEvent& event) { teardowns += event.name == "rdma_destroy_qp"; });
+    set_trace(io, [&](const TraceEvent& event) { teardowns += event.name == "ibv_destroy_qp"; });
     const Outcome<> ended;
     connection.async_wait_disconnect(ended);
     const std::vector<Sized> writes(2000);

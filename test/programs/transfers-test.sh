@@ -2,6 +2,7 @@
 # rdma_client against rdma_server: every operation, and what is reported of it.
 # shellcheck source=test/programs/harness.sh
 source "${BASH_SOURCE[0]%/*}/harness.sh"
+sources=$(realpath "${BASH_SOURCE[0]%/*}/../../src")
 
 defaults() {
   start_listener "$bin/rdma_server" --once
@@ -146,6 +147,23 @@ traces() {
   expect_end server 0
   expect_text err 'rdma_resolve_addr.*rdma_resolve_route.*rdma_connect.*ESTABLISHED'
   expect_text server.err 'rdma_listen.*CONNECT_REQUEST.*rdma_accept.*ESTABLISHED.*DISCONNECTED'
+  ! grep -q ibv_post_send err || fail "transfers were traced unasked"
+  expect_calls_listed err client_handshake.cpp
+  expect_calls_listed server.err server_handshake.cpp
+}
+
+# expect_calls_listed TRACE SOURCE: the source's opening comment has each rdma_cm call, in order.
+expect_calls_listed() {
+  sed '/^$/q' "$sources/setup/$2" | awk '$2 ~ /^rdma_/ { print $2 }' >listed
+  expect_text listed "$(awk '$2 == "call" && $3 ~ /^rdma_/ && !seen[$3]++ { printf "%s.*", $3 }' "$1")"
+}
+
+traces_transfers() {
+  start_server --once --trace=transfers
+  client 0 -C 1 -S 4k -o write --trace=transfers
+  expect_end server 0
+  expect_text err 'IBV_WR_RDMA_WRITE[A-Z_|, ]*length 4096, lkey 0x[0-9a-f]+, remote_addr.*IBV_WC_RDMA_WRITE'
+  expect_text server.err 'ESTABLISHED.*IBV_WC_RECV.*byte_len'
 }
 
 corruption() {
@@ -184,6 +202,7 @@ check "-d picks a device at either end" named_device
 check "python_rdma_test's flags take effect, and -v shows the buffer" python_flags
 check "--trace=mermaid makes all of standard error a sequence diagram" diagram
 check "both ends trace their handshake" traces
+check "--trace=transfers adds work requests, keys and completions" traces_transfers
 check "verification catches a wrong byte in a send, a read and a write" corruption
 check "verification catches an atomic's wrong result" wrong_atomics
 finish

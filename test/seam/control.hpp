@@ -72,11 +72,15 @@ struct Plan {
   bool lose_last_handshake_message = false;
   Answer answer{};
   Settings settings{};
+  /// Fills `Record::sequence`.
+  bool keeps_sequence = false;
 };
 
 /// What has happened since the plan was set.
 struct Record {
   std::map<std::string, std::size_t> calls;
+  /// The program's own calls in their order, without those that librdmacm makes.
+  std::vector<std::string> sequence;
   std::size_t faults = 0;
   std::size_t failed_completions = 0;
   /// The flags of each registration.

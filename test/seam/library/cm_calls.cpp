@@ -14,7 +14,7 @@
 #include "seam/library/queues.hpp"
 #include "verbs/sigpipe_guard.hpp"
 
-#define FORWARD(function, ...) (fails(#function) ? -1 : ORIGINAL(function)(__VA_ARGS__))
+#define FORWARD(function, ...) (fails(#function) ? -1 : (InsideRdmaCore(), ORIGINAL(function)(__VA_ARGS__)))
 
 using namespace seam;
 using asio_rdma::verbs::SigpipeGuard;
@@ -140,6 +140,7 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
   if (const std::optional<Answer> answer = take_answer()) return raise_event(*id, *answer), 0;
   const Personality& personality = personality_at(*id);
   const SigpipeGuard guard(personality.iwarp);
+  const InsideRdmaCore inside;
   const int result = ORIGINAL(rdma_connect)(id, Parameters(*id, parameters).get());
   // Only Soft-iWARP knows within the call that nobody listens.
   if (result != 0 && errno == ECONNREFUSED && personality.iwarp) {

@@ -28,7 +28,9 @@ inline void* look_up(const char* name) {
 template <class Object>
 bool destruction_fails(const char* call, int (*destroy)(Object*), Object* object) {
   note_destroyed(object);
-  if (destroy(object) != 0) violation(std::string(call) + " of an object that is still in use");
+  if (const InsideRdmaCore inside; destroy(object) != 0) {
+    violation(std::string(call) + " of an object that is still in use");
+  }
   return fails(call);
 }
 

@@ -46,6 +46,7 @@ bool fails(std::string_view call) {
 
   const std::lock_guard lock(mutex);
   ++record.calls[std::string(call)];
+  if (plan.keeps_sequence && InsideRdmaCore::depth == 0) record.sequence.emplace_back(call);
   const Fault& fault = plan.fault;
   if (fault.nth == 0 || !call.starts_with(fault.call)) return false;
   if (++calls_that_counted < fault.nth || (record.faults != 0 && !fault.lasting)) return false;

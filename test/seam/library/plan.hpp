@@ -15,6 +15,16 @@ namespace seam {
 /// Comes with every call. If the call is to fail, it sets `errno`.
 bool fails(std::string_view call);
 
+/// While one lives, its thread's calls are rdma-core's own.
+struct InsideRdmaCore {
+  InsideRdmaCore() noexcept { ++depth; }
+  InsideRdmaCore(const InsideRdmaCore&) = delete;
+  InsideRdmaCore& operator=(const InsideRdmaCore&) = delete;
+  ~InsideRdmaCore() { --depth; }
+
+  static inline thread_local int depth = 0;
+};
+
 /// The lower of the plan's and the personality's.
 Limits limits_of(const ibv_context& context);
 Settings settings();

@@ -177,6 +177,10 @@ int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask) {
   return ORIGINAL(ibv_modify_qp)(queue_pair, &passed, mask);
 }
 
+int ibv_query_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* initial) {
+  return fails(__func__) ? errno : ORIGINAL(ibv_query_qp)(queue_pair, attributes, mask, initial);
+}
+
 int ibv_destroy_qp(ibv_qp* queue_pair) {
   if (destroy_waits(*queue_pair)) stall();
   remove_queue_pair(*queue_pair);
