@@ -22,7 +22,12 @@ install(FILES
 # Our own paths start from the .pc file, so that the prefix can be moved.
 file(RELATIVE_PATH pc_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(TRANSFORM Boost_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE pc_boost)
+list(TRANSFORM ASIO_RDMA_ASIO_DEFINITIONS PREPEND -D OUTPUT_VARIABLE pc_definitions)
+list(APPEND pc_boost ${pc_definitions})
 list(JOIN pc_boost " " pc_boost)
+if(ASIO_RDMA_ASIO_DEFINITIONS MATCHES "BOOST_ASIO_HAS_IO_URING")
+  set(pc_uring -luring)
+endif()
 if(library_type STREQUAL "STATIC_LIBRARY")
   set(pc_requires "librdmacm libibverbs")
 endif()

@@ -5,6 +5,7 @@
 file(CONFIGURE OUTPUT precompiled_asio.cpp CONTENT "")
 add_library(precompiled_asio OBJECT ${PROJECT_BINARY_DIR}/precompiled_asio.cpp)
 target_link_libraries(precompiled_asio PRIVATE Boost::headers Threads::Threads)
+target_compile_definitions(precompiled_asio PRIVATE ${ASIO_RDMA_ASIO_DEFINITIONS})
 target_precompile_headers(precompiled_asio PRIVATE
   <boost/asio.hpp> <chrono> <filesystem> <fstream> <iostream> <map> <random> <span> <sstream> <thread>)
 

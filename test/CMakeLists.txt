@@ -27,6 +27,7 @@ add_suite(unit unit_tests ON host LABELS unit)
 # Only compiled here, for the warnings. test/fuzz/fuzz-test.sh links them with libFuzzer.
 add_library(fuzzers OBJECT fuzz/message_fuzzer.cpp fuzz/rsocket_fuzzer.cpp)
 target_include_directories(fuzzers PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(fuzzers PRIVATE asio_rdma)
 
 add_test_program(device_tests device)
 target_link_libraries(device_tests PRIVATE RdmaCore::ibverbs)
@@ -54,8 +55,8 @@ add_suite(stream stream_tests LABELS library SECONDS 30 ${strict_device})
 add_suite(message message_tests LABELS library SECONDS 30 ${strict_device})
 add_suite(stream stream_tests ON tcp LABELS library)
 add_suite(beast beast_tests ON rxe siw tcp LABELS library)
-add_suite(tokens token_tests LABELS library)
-add_suite(threads thread_tests LABELS library threads)
+add_suite(tokens token_tests LABELS library asio)
+add_suite(threads thread_tests LABELS library threads asio)
 add_suite(random random_tests LABELS library SECONDS 30)
 
 add_suite(snippets snippets-test.sh ON host LABELS docs)
@@ -66,6 +67,8 @@ add_suite(two_guests bed/two-guests-test.sh ON host LABELS slow bed PACKAGES gue
 add_suite(kernels bed/kernels-test.sh ON host LABELS slow bed PACKAGES guest apt-get SECONDS 30)
 add_suite(pool bed/pool-test.sh ON host LABELS slow bed PACKAGES guest SECONDS 30)
 add_suite(headers package/headers-test.sh ON host LABELS slow package SECONDS 60)
+add_suite(alike package/alike-test.sh $<TARGET_FILE:asio_rdma> ON host LABELS slow package NEEDS asio_rdma
+  PACKAGES uring)
 add_suite(demo ../scripts/demo ON host LABELS slow package PACKAGES guest SECONDS 100 LOCK build/release)
 add_suite(install package/install-test.sh ON host LABELS slow package PACKAGES guest package
   SECONDS 300 LOCK build/release)

@@ -11,6 +11,7 @@ declare -gA package_groups=(
   [build]='g++ cmake ninja-build pkg-config librdmacm-dev libibverbs-dev libboost-dev libboost-program-options-dev'
   [test]='doctest-dev libssl-dev rdmacm-utils ibverbs-utils jq wget curl fio iperf3 bsdutils'
   [ssh]='openssh-client dropbear-bin'
+  [uring]='liburing-dev'
   [fuzz]='clang libclang-rt-dev'
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
@@ -27,7 +28,7 @@ declare -gA fedora_names=(
   [libboost-program-options-dev]=boost-devel [doctest-dev]=doctest-devel [libssl-dev]=openssl-devel
   [rdmacm-utils]=librdmacm-utils [ibverbs-utils]=libibverbs-utils [bsdutils]=util-linux-script
   [libclang-rt-dev]=compiler-rt [libfabric-bin]=libfabric [clang-format]=clang-tools-extra
-  [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck [openssh-client]=openssh-clients [dropbear-bin]=dropbear
+  [clang-tidy]=clang-tools-extra [shellcheck]=ShellCheck [liburing-dev]=liburing-devel [openssh-client]=openssh-clients [dropbear-bin]=dropbear
 )
 
 has_program() {
@@ -93,6 +94,7 @@ has_package() {
     libelf1) has_library libelf.so.1 ;;
     librdmacm-dev) has_header rdma/rdma_cma.h ;;
     libibverbs-dev) has_header infiniband/verbs.h ;;
+    liburing-dev) has_header liburing.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
     openssh-client) has_program ssh ;;
     dropbear-bin) has_program dropbear ;;

@@ -34,7 +34,7 @@ TransportPolicy detail::policy_in_force(const FallbackOptions& options) {
 void detail::report_fallback(Engine& engine, const Failure& reason) noexcept {
   const bool is_first = fallbacks_so_far++ == 0;
   failure_of([&] {
-    Tracer(engine).note_call("fallback to TCP", reason.what());
+    Tracer(engine).on_call("fallback to TCP", {}, 0, reason.what());
     if (!is_first || !machine_has_device()) return;
     static_cast<void>(
         std::fprintf(stderr, "asio_rdma: using TCP, not RDMA (said once): %s\n", reason.what()));

@@ -120,8 +120,9 @@ expect_json() {
   jq --exit-status --slurp "length > 0 and ($1)" "${2:-out}" >/dev/null || fail "not true: $1"
 }
 
+# By port, since the kernel lists a queue pair under the thread that made it.
 server_has_connections() {
-  (($(rdma resource show qp | grep -c "pid ${pids[server]} ") == $1))
+  (($(rdma resource show cm_id | grep -c "state CONNECT .*src-addr [^ ]*:$port ") == $1))
 }
 
 end_case() {
