@@ -89,6 +89,8 @@ class MessageAcceptor {
   }
 
   [[nodiscard]] bool is_open() const noexcept { return acceptor_.is_open(); }
+  /// Why RDMA clients are not served, or success if they are on some address.
+  [[nodiscard]] error_code rdma_status() const noexcept { return acceptor_.rdma_status(); }
   [[nodiscard]] Endpoint local_endpoint() const noexcept {
     error_code ignored;
     return local_endpoint(ignored);

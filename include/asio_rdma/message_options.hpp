@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/fallback_options.hpp>
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -40,6 +41,8 @@ struct MessageOptions {
   Tuning tuning{};
   /// Only a `MessageAcceptor` uses it.
   BacklogOptions backlog{};
+  /// Whether TCP may serve in place of RDMA.
+  FallbackOptions fallback{};
 };
 
 }  // namespace asio_rdma

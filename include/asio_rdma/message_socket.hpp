@@ -185,6 +185,11 @@ class MessageSocket {
   /// Whether it is connecting or has connected, and has not been closed.
   [[nodiscard]] bool is_open() const noexcept { return socket_.is_open(); }
 
+  /// Whether its last connect or accept gave it RDMA.
+  [[nodiscard]] bool uses_rdma() const noexcept { return socket_.uses_rdma(); }
+  /// Why that gave it TCP. Success if it did not.
+  [[nodiscard]] error_code fallback_reason() const noexcept { return socket_.fallback_reason(); }
+
   [[nodiscard]] executor_type get_executor() const noexcept { return socket_.io().executor; }
 
   /// Where a `MemoryRegion` must be to spare large messages their registration. Empty while there

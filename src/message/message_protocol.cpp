@@ -1,6 +1,7 @@
 #include "message/message_protocol.hpp"
 
 #include "message/rdma_messages.hpp"
+#include "message/tcp_messages.hpp"
 #include "transfer/queue_sizes.hpp"
 
 namespace asio_rdma::detail {
@@ -58,6 +59,10 @@ ConnectionOptions MessageProtocol::connection_options() const noexcept {
 std::unique_ptr<Carrier> MessageProtocol::start(SocketQueues& socket,
                                                 Established established) const {
   return std::make_unique<RdmaMessages>(socket, std::move(established), options_);
+}
+
+std::unique_ptr<Carrier> MessageProtocol::start_on_tcp(SocketQueues& socket, TcpSocket tcp) const {
+  return std::make_unique<TcpMessages>(socket, std::move(tcp), options_);
 }
 
 }  // namespace asio_rdma::detail

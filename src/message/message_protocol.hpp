@@ -6,7 +6,7 @@
 
 namespace asio_rdma::detail {
 
-/// What makes a socket a `MessageSocket`. Its carriers are `MessageCarrier`s.
+/// What makes a socket a `MessageSocket`.
 class MessageProtocol final : public SocketProtocol {
  public:
   explicit MessageProtocol(const MessageOptions& options) noexcept : options_(options) {}
@@ -22,6 +22,9 @@ class MessageProtocol final : public SocketProtocol {
   [[nodiscard]] Clock::duration linger() const noexcept override { return options_.linger; }
   [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                Established established) const override;
+  [[nodiscard]] FallbackOptions fallback() const noexcept override { return options_.fallback; }
+  [[nodiscard]] std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
+                                                      TcpSocket tcp) const override;
 
  private:
   MessageOptions options_;

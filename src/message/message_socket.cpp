@@ -10,7 +10,7 @@ namespace asio_rdma {
 namespace {
 
 detail::MessageCarrier* message_carrier_of(const detail::SocketState& state) noexcept {
-  return static_cast<detail::MessageCarrier*>(state.carrier());
+  return state.carrier() != nullptr ? state.carrier()->messages() : nullptr;
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ void MessageSocket::skip(error_code& error) noexcept {
     detail::MessageCarrier* const carrier = message_carrier_of(state);
     const bool skipped = carrier != nullptr && carrier->skip();
     error = skipped ? error_code() : verbs::system_code(ENOMSG);
-    if (skipped) carrier->advance();
+    if (skipped) state.carrier()->advance();
   });
 }
 

@@ -134,10 +134,8 @@ std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer byte
 }
 
 [[gnu::noinline]] void RdmaMessages::watch_for_stall() {
-  if (send_timeout_ <= Clock::duration::zero()) return;
-  const Clock::duration interval = send_timeout_ / messages::StallWatch::intervals;
-  socket_.owner.engine().deadlines().set(
-      stall_deadline_, expiry(Clock::now(), std::max(interval, Clock::duration(1))));
+  const Clock::time_point due = messages::StallWatch::next_look(send_timeout_);
+  if (due != never) socket_.owner.engine().deadlines().set(stall_deadline_, due);
 }
 
 void RdmaMessages::check_for_stall() {

@@ -8,7 +8,8 @@
 namespace asio_rdma::detail {
 
 /// A `MessageSocket` on RDMA: it runs the message machine on a `ReliableConnection`.
-class RdmaMessages final : public MessageCarrier,
+class RdmaMessages final : public Carrier,
+                           public MessageCarrier,
                            private ReliableConnection::User,
                            private messages::Link {
  public:
@@ -21,6 +22,7 @@ class RdmaMessages final : public MessageCarrier,
   void close() override;
   void abort_pending() override;
   void abort(const Failure& failure) override;
+  MessageCarrier* messages() noexcept override { return this; }
   bool skip() noexcept override { return protocol_.skip(); }
 
   [[nodiscard]] bool has_ended() const noexcept override { return released_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/clock.hpp"
 #include "message/protocol.hpp"
 
 namespace asio_rdma::detail::messages {
@@ -9,6 +10,12 @@ class StallWatch {
  public:
   /// A stall is this many intervals without progress.
   static constexpr int intervals = 4;
+
+  /// When to look next, for a stall of `timeout`. Zero means never.
+  static Clock::time_point next_look(Clock::duration timeout) noexcept {
+    if (timeout <= Clock::duration::zero()) return never;
+    return expiry(Clock::now(), std::max(timeout / intervals, Clock::duration(1)));
+  }
 
   /// True if either direction has stalled.
   bool look(const Protocol::Progress& now) noexcept {

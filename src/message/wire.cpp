@@ -36,6 +36,13 @@ std::array<std::byte, Hello::wire_size> encode(const Hello& hello) noexcept {
                   hello.max_eager_size, hello.max_message_size});
 }
 
+void check_hello_magic(std::span<const std::byte> bytes) {
+  const auto start = bytes.first(std::min(bytes.size(), hello_magic.size()));
+  if (!std::equal(start.begin(), start.end(), std::as_bytes(std::span(hello_magic)).begin())) {
+    violate("its first bytes are no MessageSocket's hello");
+  }
+}
+
 Hello decode_hello(std::span<const std::byte> bytes) {
   HelloLayout layout{};
   if (bytes.size() >= sizeof layout) std::memcpy(&layout, bytes.data(), sizeof layout);

@@ -52,6 +52,8 @@ struct Hello {
 };
 
 std::array<std::byte, Hello::wire_size> encode(const Hello& hello) noexcept;
+/// Throws a `Violation` unless `bytes`, however few, begin as a hello does.
+void check_hello_magic(std::span<const std::byte> bytes);
 /// Throws a `Violation`. Bytes after the hello are padding.
 Hello decode_hello(std::span<const std::byte> bytes);
 

@@ -12,6 +12,8 @@
 
 namespace asio_rdma::detail {
 
+class MessageCarrier;
+
 /// What a `Carrier` sees of its socket.
 struct SocketQueues {
   IoObject& owner;
@@ -59,6 +61,8 @@ class Carrier {
   [[nodiscard]] virtual Statistics statistics() const noexcept = 0;
   /// Bytes that a read would get at once. Only a `Stream` asks.
   [[nodiscard]] virtual std::size_t available() const noexcept { return 0; }
+  /// Null for a `Stream`.
+  virtual MessageCarrier* messages() noexcept { return nullptr; }
   /// Null on RDMA, and once it has ended.
   [[nodiscard]] virtual const TcpSocket* tcp_socket() const noexcept { return nullptr; }
 };
@@ -73,12 +77,10 @@ class SocketProtocol : public HandshakeProtocol {
   [[nodiscard]] virtual std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                        Established established) const = 0;
 
-  [[nodiscard]] virtual FallbackOptions fallback() const noexcept { return {}; }
+  [[nodiscard]] virtual FallbackOptions fallback() const noexcept = 0;
   /// Makes a `TcpCarrier`. `tcp` is connected, and tuned by `connection_options()`.
-  [[nodiscard]] virtual std::unique_ptr<Carrier> start_on_tcp(SocketQueues& /*socket*/,
-                                                              TcpSocket /*tcp*/) const {
-    throw Failure(asio::error::operation_not_supported, "this kind of socket cannot use TCP");
-  }
+  [[nodiscard]] virtual std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
+                                                              TcpSocket tcp) const = 0;
 };
 
 }  // namespace asio_rdma::detail

@@ -75,9 +75,10 @@ std::size_t TcpCarrier::receive(Segments into, Cursor start, std::size_t most) {
   return note_received(vectors.receive(tcp_.descriptor()), vectors.size());
 }
 
-void TcpCarrier::discard() {
-  if (receive_error_) return;
-  note_received(::recv(tcp_.descriptor(), nullptr, longest_discard, MSG_TRUNC), longest_discard);
+std::size_t TcpCarrier::discard(std::size_t most) {
+  if (receive_error_) return 0;
+  most = std::min(most, longest_discard);
+  return note_received(::recv(tcp_.descriptor(), nullptr, most, MSG_TRUNC), most);
 }
 
 // A wait looks at the socket anew, so skipping a receive loses nothing. It saves a system call in
@@ -113,10 +114,18 @@ std::size_t TcpCarrier::send(Segments bytes, Cursor start, asio::const_buffer pr
   }
   const auto size = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
   readiness_->writing.is_ready = size == vectors.size();
+  if (size != 0) trailing_overhead_ = 0;
   if (!silence_check_.is_set() && send_timeout_.count() != 0) [[unlikely]] {
     socket_.owner.engine().deadlines().set(
         silence_check_, Clock::now() + send_timeout_ / silence_checks_per_timeout);
   }
+  return size;
+}
+
+std::size_t TcpCarrier::send_overhead(asio::const_buffer bytes) {
+  const std::size_t before = trailing_overhead_;
+  const std::size_t size = send({}, {}, bytes);
+  trailing_overhead_ = before + size;
   return size;
 }
 
@@ -160,8 +169,9 @@ void TcpCarrier::wait_for(bool receiving, bool sending) {
 
 void TcpCarrier::shut_down_sending() {
   if (send_error_) return;
-  has_sent_fin_ = ::shutdown(tcp_.descriptor(), SHUT_WR) == 0;
-  if (!has_sent_fin_) {
+  if (::shutdown(tcp_.descriptor(), SHUT_WR) == 0) {
+    ++trailing_overhead_;
+  } else {
     const error_code error = tcp_.take_error();
     note_failure(error ? error : asio::error::broken_pipe);
   }
@@ -218,7 +228,7 @@ void TcpCarrier::end(const Failure* failure) {
 std::size_t TcpCarrier::undelivered_bytes() const noexcept {
   if (!tcp_) return undelivered_at_end_;
   const std::size_t unacknowledged = tcp_.unacknowledged_bytes();
-  return has_sent_fin_ && unacknowledged != 0 ? unacknowledged - 1 : unacknowledged;
+  return unacknowledged - std::min(unacknowledged, trailing_overhead_);
 }
 
 // A peer that has closed with all our bytes may answer our FIN with a reset.
@@ -229,7 +239,7 @@ error_code TcpCarrier::outcome_of_close() const noexcept {
 }
 
 std::string TcpCarrier::diagnostic() const {
-  const error_code outcome = outcome_of_close();
+  const error_code outcome = TcpCarrier::outcome_of_close();
   return outcome && outcome != asio::error::operation_aborted ? failure_->what() : "";
 }
 

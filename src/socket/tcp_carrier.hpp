@@ -37,8 +37,10 @@ class TcpCarrier : public Carrier {
   std::size_t receive(Segments into, Cursor start = {}, std::size_t most = longest_call);
   /// `prefix` goes first, and counts toward the result.
   std::size_t send(Segments bytes, Cursor start = {}, asio::const_buffer prefix = {});
-  /// Drops some of what has arrived.
-  void discard();
+  /// For bytes of the protocol's own: nobody misses them if no message follows.
+  std::size_t send_overhead(asio::const_buffer bytes);
+  /// Drops some of what has arrived, and tells how much.
+  std::size_t discard(std::size_t most = SIZE_MAX);
 
   /// Ends every `advance`: the owner is visited when one of these directions can go on.
   void wait_for(bool receiving, bool sending);
@@ -76,7 +78,8 @@ class TcpCarrier : public Carrier {
   Deadline silence_check_;
   Clock::time_point silent_since_ = never;
 
-  bool has_sent_fin_ = false;
+  /// How many of the last bytes that were sent are not the program's. A FIN counts as one.
+  std::size_t trailing_overhead_ = 0;
   /// Zero unless it lingers.
   Clock::duration linger_step_{};
   Deadline linger_check_;

@@ -23,6 +23,7 @@ constexpr std::array works{
     Work{"message-flow", bench::message_flow, "Messages one way, DEPTH at once."},
     Work{"tcp-round-trip", bench::tcp_round_trip, "A ping-pong on a tcp::socket."},
     Work{"tcp-stream", bench::tcp_stream_round_trip, "A ping-pong on a Stream that uses TCP."},
+    Work{"tcp-message", bench::tcp_message_round_trip, "The same on a MessageSocket."},
     Work{"set-up", bench::set_up_connections, "Makes CONNECTIONS, and then ends them."},
     Work{"reconnect", bench::reconnect_alone, "COUNT connections, one after another."},
     Work{"reconnect-beside", bench::reconnect_beside_another, "The same, beside an open one."},

@@ -13,9 +13,17 @@ namespace {
 
 using asio_rdma::MessageSocket;
 
-MessageSocket open_message_socket(Context& context, const Settings& settings) {
-  return open_socket<MessageSocket, asio_rdma::MessageAcceptor>(context, settings,
-                                                                asio_rdma::MessageOptions());
+MessageSocket open_message_socket(Context& context, const Settings& settings,
+                                  const asio_rdma::MessageOptions& options = {}) {
+  return open_socket<MessageSocket, asio_rdma::MessageAcceptor>(context, settings, options);
+}
+
+void play_message_round_trips(const Settings& settings, const asio_rdma::MessageOptions& options) {
+  Context context(settings);
+  MessageSocket socket = open_message_socket(context, settings, options);
+  play_round_trips(context, socket, settings);
+  socket.close();
+  context.resume();
 }
 
 /// The client sends messages, `depth` at once, and the server answers the last.
@@ -71,12 +79,10 @@ class Flow {
 
 }  // namespace
 
-void message_round_trip(const Settings& settings) {
-  Context context(settings);
-  MessageSocket socket = open_message_socket(context, settings);
-  play_round_trips(context, socket, settings);
-  socket.close();
-  context.resume();
+void message_round_trip(const Settings& settings) { play_message_round_trips(settings, {}); }
+
+void tcp_message_round_trip(const Settings& settings) {
+  play_message_round_trips(settings, {.fallback = {asio_rdma::TransportPolicy::tcp_only}});
 }
 
 void message_flow(const Settings& settings) {

@@ -59,9 +59,15 @@ row_stream() {
   line 'Stream: 64 KiB bulk' time "$own" "$peer_name" "$time" ratio 1
   stream_pair 64 $((5000 * length)) 1
   line 'Stream: a run of 64 B writes' time "$own" "$peer_name" "$time" rate 3
-  ours tcp-stream --count $((2000 * length)) && own=$time
-  ours tcp-round-trip --count $((2000 * length))
-  line 'Stream on TCP: 64 B round trip' time "$own" tcp::socket "$time" ratio 1.1
+}
+
+row_tcp() {
+  local plain
+  ours tcp-round-trip --count $((2000 * length)) && plain=$time
+  ours tcp-stream --count $((2000 * length))
+  line 'Stream on TCP: 64 B round trip' time "$time" tcp::socket "$plain" ratio 1.1
+  ours tcp-message --count $((2000 * length))
+  line 'MessageSocket on TCP: 64 B round trip' time "$time" tcp::socket "$plain" ratio 1.1
 }
 
 # beside_libraries WHAT TARGET WORK OPTIONS...

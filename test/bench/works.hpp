@@ -20,6 +20,7 @@ void message_round_trip(const Settings& settings);
 void message_flow(const Settings& settings);
 void tcp_round_trip(const Settings& settings);
 void tcp_stream_round_trip(const Settings& settings);
+void tcp_message_round_trip(const Settings& settings);
 void reconnect_alone(const Settings& settings);
 void reconnect_beside_another(const Settings& settings);
 void close_streams(const Settings& settings);

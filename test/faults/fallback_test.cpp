@@ -1,7 +1,8 @@
-// Streams that prefer RDMA, and take TCP where they must.
+// Sockets that prefer RDMA, and take TCP where they must.
 
 #include <list>
 
+#include "support/message_sockets.hpp"
 #include "support/streams.hpp"
 
 namespace asio_rdma::test {
@@ -62,6 +63,20 @@ TEST_CASE_FIXTURE(Fallback, "one acceptor serves RDMA and TCP, and each end says
   join(acceptor, preferring, asio::ip::address_v4::loopback());
   CHECK(client.fallback_reason() == error::address_not_rdma);
   CHECK(fallback_count() == before + 1);
+}
+
+TEST_CASE_FIXTURE(MessageSockets, "a MessageAcceptor serves RDMA and TCP too") {
+  MessageAcceptor acceptor(io, {rdma_address(), 0}, {.fallback = preferring.fallback});
+  CHECK(acceptor.rdma_status() == success);
+  for (const StreamOptions& options : {preferring, only_tcp}) {
+    client = MessageSocket(io, {.connect_timeout = 1h, .fallback = options.fallback});
+    server = join(client, acceptor);
+    check_usable();
+    const bool wants_rdma = options.fallback.policy == TransportPolicy::prefer_rdma;
+    CHECK(client.uses_rdma() == wants_rdma);
+    CHECK(static_cast<bool>(server.domain()) == wants_rdma);
+    CHECK(server.fallback_reason() == (wants_rdma ? success : error::peer_chose_tcp));
+  }
 }
 
 TEST_CASE_FIXTURE(Fallback, "a queue of TCP clients does not hold an RDMA client back") {

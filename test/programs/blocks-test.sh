@@ -57,7 +57,21 @@ finishes_replies_before_it_ends() {
   expect_end server 0
 }
 
+# The server has no device to find: it sees none of this guest's.
+runs_without_rdma() {
+  make_files 100000
+  export ASIO_RDMA_TRANSPORT=prefer_rdma
+  # shellcheck disable=SC2016  # For the inner shell.
+  start_listener unshare --mount bash -c 'mount -t tmpfs none /sys/class && mount -t tmpfs none /dev && exec "$0" 0' \
+    "$bin/example_block_store_server"
+  ask 0 put 100000
+  expect_text err 'using TCP'
+  ask 0 get "$(<out)"
+  cmp 100000 out || fail "the block differs"
+}
+
 check "the block store gives back what was put, with many requests in flight" gets_the_blocks_that_were_put
 check "the block store refuses a huge block and an unknown name, and lives" refuses_and_lives
 check "the block store finishes its replies before it ends" finishes_replies_before_it_ends
+check "the block store runs unchanged on a machine without RDMA" runs_without_rdma
 finish

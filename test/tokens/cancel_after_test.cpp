@@ -19,7 +19,7 @@ TEST_CASE("every operation works with cancel_after") {
   });
 }
 
-TEST_CASE("cancel_after ends a wait, and leaves its object usable") {
+TEST_CASE("cancel_after ends a wait, and leaves its object usable" * only_rdma) {
   Pair pair;
   const Outcome<Message> received;
   pair.server.async_receive_message(asio::cancel_after(10ms))(received);

@@ -4,10 +4,8 @@
 
 namespace asio_rdma::test {
 
-/// Gives each `async_` function to `drive`, as a function of a token, with a name and with what the
-/// peer must do so that it succeeds. `drive` returns once it has completed, with its error.
 template <class Driver>
-void for_every_operation(Driver drive) {
+void for_every_rdma_operation(Driver drive) {
   Pair pair;
   const MemoryRegion remote = MemoryRegion::allocate(pair.server.domain(), 8, all_access);
   Bytes local(8);
@@ -87,47 +85,6 @@ void for_every_operation(Driver drive) {
   check("ConnectRequest::accept",
         [&](auto token) { return request.async_accept(std::move(token)); });
 
-  StreamAcceptor stream_acceptor(pair.io, {rdma_address(), 0});
-  Stream calling(pair.io);
-  Stream serving(pair.io);
-  const Outcome<> stream_accepted;
-  stream_acceptor.async_accept(serving, stream_accepted);
-  check("Stream::connect", [&](auto token) {
-    return calling.async_connect(stream_acceptor.local_endpoint(), std::move(token));
-  });
-  pair.await(stream_accepted);
-  check("write_some", [&](auto token) {
-    return calling.async_write_some(asio::buffer(local), std::move(token));
-  });
-  check("read_some",
-        [&](auto token) { return serving.async_read_some(asio::buffer(local), std::move(token)); });
-  check("Stream::close", [&](auto token) { return calling.async_close(std::move(token)); });
-  calling.async_connect(stream_acceptor.local_endpoint(), Outcome<>());
-  check("StreamAcceptor::accept",
-        [&](auto token) { return stream_acceptor.async_accept(std::move(token)); });
-
-  MessageAcceptor message_acceptor(pair.io, {rdma_address(), 0});
-  MessageSocket sender(pair.io);
-  MessageSocket receiver(pair.io);
-  const Outcome<> messages_accepted;
-  message_acceptor.async_accept(receiver, messages_accepted);
-  check("MessageSocket::connect", [&](auto token) {
-    return sender.async_connect(message_acceptor.local_endpoint(), std::move(token));
-  });
-  pair.await(messages_accepted);
-  sender.async_send(asio::const_buffer(), Sized());
-  check("MessageSocket::send",
-        [&](auto token) { return sender.async_send(asio::buffer(local), std::move(token)); });
-  check("next_size", [&](auto token) { return receiver.async_next_size(std::move(token)); });
-  check("MessageSocket::receive_message",
-        [&](auto token) { return receiver.async_receive_message(std::move(token)); });
-  check("MessageSocket::receive",
-        [&](auto token) { return receiver.async_receive(asio::buffer(local), std::move(token)); });
-  check("MessageSocket::close", [&](auto token) { return sender.async_close(std::move(token)); });
-  sender.async_connect(message_acceptor.local_endpoint(), Outcome<>());
-  check("MessageAcceptor::accept",
-        [&](auto token) { return message_acceptor.async_accept(std::move(token)); });
-
   if (lacks_datagrams()) return;
   DatagramSocket socket(pair.io, {rdma_address(), 0});
   const Outcome<DatagramPeer> self;
@@ -140,6 +97,65 @@ void for_every_operation(Driver drive) {
   });
   check("DatagramSocket::receive_message",
         [&](auto token) { return socket.async_receive_message(std::move(token)); });
+}
+
+template <class Driver>
+void for_every_socket_operation(Driver drive) {
+  Bed bed;
+  Bytes local(8);
+  const auto check = [&](const char* name, auto start) {
+    INFO(std::string(name));
+    CHECK(drive(bed, start) == success);
+  };
+
+  StreamAcceptor stream_acceptor(bed.io, {rdma_address(), 0});
+  Stream calling(bed.io);
+  Stream serving(bed.io);
+  const Outcome<> stream_accepted;
+  stream_acceptor.async_accept(serving, stream_accepted);
+  check("Stream::connect", [&](auto token) {
+    return calling.async_connect(stream_acceptor.local_endpoint(), std::move(token));
+  });
+  bed.await(stream_accepted);
+  check("write_some", [&](auto token) {
+    return calling.async_write_some(asio::buffer(local), std::move(token));
+  });
+  check("read_some",
+        [&](auto token) { return serving.async_read_some(asio::buffer(local), std::move(token)); });
+  check("Stream::close", [&](auto token) { return calling.async_close(std::move(token)); });
+  calling.async_connect(stream_acceptor.local_endpoint(), Outcome<>());
+  check("StreamAcceptor::accept",
+        [&](auto token) { return stream_acceptor.async_accept(std::move(token)); });
+
+  MessageAcceptor message_acceptor(bed.io, {rdma_address(), 0});
+  MessageSocket sender(bed.io);
+  MessageSocket receiver(bed.io);
+  const Outcome<> messages_accepted;
+  message_acceptor.async_accept(receiver, messages_accepted);
+  check("MessageSocket::connect", [&](auto token) {
+    return sender.async_connect(message_acceptor.local_endpoint(), std::move(token));
+  });
+  bed.await(messages_accepted);
+  sender.async_send(asio::const_buffer(), Sized());
+  check("MessageSocket::send",
+        [&](auto token) { return sender.async_send(asio::buffer(local), std::move(token)); });
+  check("next_size", [&](auto token) { return receiver.async_next_size(std::move(token)); });
+  check("MessageSocket::receive_message",
+        [&](auto token) { return receiver.async_receive_message(std::move(token)); });
+  check("MessageSocket::receive",
+        [&](auto token) { return receiver.async_receive(asio::buffer(local), std::move(token)); });
+  check("MessageSocket::close", [&](auto token) { return sender.async_close(std::move(token)); });
+  sender.async_connect(message_acceptor.local_endpoint(), Outcome<>());
+  check("MessageAcceptor::accept",
+        [&](auto token) { return message_acceptor.async_accept(std::move(token)); });
+}
+
+/// Gives each `async_` function to `drive`, as a function of a token, with a name and with what the
+/// peer must do so that it succeeds. `drive` returns once it has completed, with its error.
+template <class Driver>
+void for_every_operation(Driver drive) {
+  for_every_socket_operation(drive);
+  if (!on_tcp()) for_every_rdma_operation(drive);
 }
 
 }  // namespace asio_rdma::test

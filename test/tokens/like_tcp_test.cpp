@@ -49,10 +49,8 @@ TYPE_TO_STRING(asio_rdma::test::MessageSockets);
 
 namespace asio_rdma::test {
 
-#define ON_EVERY_SOCKET(promise) \
-  TEST_CASE_TEMPLATE(promise, Ends, TcpSockets, Pair, Streams, MessageSockets)
-
-ON_EVERY_SOCKET("a session may be destroyed with its signal while a receive is pending") {
+TEST_CASE_TEMPLATE_DEFINE("a session may be destroyed with its signal while a receive is pending",
+                          Ends, signal_gone) {
   Ends ends;
   struct Session {
     asio::cancellation_signal stop;
@@ -67,7 +65,8 @@ ON_EVERY_SOCKET("a session may be destroyed with its signal while a receive is p
   CHECK(ends.await(received).error() == asio::error::operation_aborted);
 }
 
-ON_EVERY_SOCKET("a signal that served a send cancels the receive that took it over") {
+TEST_CASE_TEMPLATE_DEFINE("a signal that served a send cancels the receive that took it over", Ends,
+                          shared_signal) {
   Ends ends;
   asio::cancellation_signal signal;
   Bytes bytes(8);
@@ -81,7 +80,9 @@ ON_EVERY_SOCKET("a signal that served a send cancels the receive that took it ov
   CHECK(ends.await(received).error() == asio::error::operation_aborted);
 }
 
-ON_EVERY_SOCKET("a signal after its operation's end, and cancel() with none, spare the next") {
+TEST_CASE_TEMPLATE_DEFINE(
+    "a signal after its operation's end, and cancel() with none, spare the next", Ends,
+    late_signal) {
   Ends ends;
   asio::cancellation_signal signal;
   Bytes bytes(8);
@@ -98,7 +99,9 @@ ON_EVERY_SOCKET("a signal after its operation's end, and cancel() with none, spa
   CHECK(ends.await(second).result() == 3);
 }
 
-ON_EVERY_SOCKET("assigning over a socket aborts its receive, and the closed one refuses the next") {
+TEST_CASE_TEMPLATE_DEFINE(
+    "assigning over a socket aborts its receive, and the closed one refuses the next", Ends,
+    assignment) {
   Ends ends;
   Bytes bytes(8);
   const Sized pending;
@@ -110,7 +113,9 @@ ON_EVERY_SOCKET("assigning over a socket aborts its receive, and the closed one 
   CHECK(ends.await(later).error() == asio::error::bad_descriptor);
 }
 
-ON_EVERY_SOCKET("a receive waits out a stopped context, and keeps a restarted one running") {
+TEST_CASE_TEMPLATE_DEFINE(
+    "a receive waits out a stopped context, and keeps a restarted one running", Ends,
+    stopped_context) {
   Ends ends;
   Bytes bytes(8);
   std::size_t size = 0;
@@ -146,6 +151,20 @@ TEST_CASE_TEMPLATE("a receive whose bytes came in time succeeds though the loop 
   CHECK(received.result() == 3);
   CHECK(reader.is_open());
 }
+
+TEST_CASE_TEMPLATE_INVOKE(signal_gone, TcpSockets, Streams, MessageSockets);
+TEST_CASE_TEMPLATE_INVOKE(shared_signal, TcpSockets, Streams, MessageSockets);
+TEST_CASE_TEMPLATE_INVOKE(late_signal, TcpSockets, Streams, MessageSockets);
+TEST_CASE_TEMPLATE_INVOKE(assignment, TcpSockets, Streams, MessageSockets);
+TEST_CASE_TEMPLATE_INVOKE(stopped_context, TcpSockets, Streams, MessageSockets);
+
+TEST_SUITE_BEGIN("rdma");
+
+TEST_CASE_TEMPLATE_INVOKE(signal_gone, Pair);
+TEST_CASE_TEMPLATE_INVOKE(shared_signal, Pair);
+TEST_CASE_TEMPLATE_INVOKE(late_signal, Pair);
+TEST_CASE_TEMPLATE_INVOKE(assignment, Pair);
+TEST_CASE_TEMPLATE_INVOKE(stopped_context, Pair);
 
 TEST_CASE("a context without locks connects by name, and keeps the program's own handlers") {
   asio::io_context io(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
@@ -186,4 +205,5 @@ TEST_CASE_FIXTURE(Bed, "a route and a request need not outlive their deferred op
   check_usable(client, server);
 }
 
+TEST_SUITE_END();
 }  // namespace asio_rdma::test

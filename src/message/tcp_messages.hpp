@@ -1,0 +1,78 @@
+#pragma once
+
+#include <asio_rdma/message_options.hpp>
+
+#include "message/message_carrier.hpp"
+#include "message/stall_watch.hpp"
+#include "message/tcp_reader.hpp"
+#include "socket/tcp_carrier.hpp"
+
+namespace asio_rdma::detail {
+
+/// A `MessageSocket` on TCP: the hello, each message behind its size, and the end mark.
+class TcpMessages final : public TcpCarrier, public MessageCarrier {
+ public:
+  TcpMessages(SocketQueues& socket, TcpSocket tcp, const MessageOptions& options);
+
+  void advance() override;
+  void shut_down(asio::socket_base::shutdown_type what) override;
+  void close() override;
+  void abort_pending() override;
+  void abort(const Failure& failure) override;
+  MessageCarrier* messages() noexcept override { return this; }
+  bool skip() noexcept override;
+
+  [[nodiscard]] error_code outcome_of_close() const noexcept override;
+  [[nodiscard]] std::size_t undelivered_bytes() const noexcept override;
+  [[nodiscard]] std::string diagnostic() const override;
+  [[nodiscard]] Statistics statistics() const noexcept override;
+  [[nodiscard]] std::shared_ptr<Domain> domain() const noexcept override { return nullptr; }
+
+ private:
+  // Each `*_some` makes one step, and tells whether another could follow at once.
+  bool send_some();
+  bool send_some_control();
+  bool send_some_of(Transfer& operation);
+  bool receive_some();
+  bool read_ahead();
+  bool serve(Transfer& operation);
+  bool receive_some_of(Transfer& operation);
+  bool drop_some();
+
+  [[nodiscard]] error_code refusal_of(Transfer& receive, std::size_t size) const noexcept;
+  [[nodiscard]] bool awaits_hello() const noexcept;
+  void fail_sends();
+  void end_sends(error_code error);
+  void end_receives(error_code error);
+  void note_end_of_input();
+  void watch_the_peer();
+  void check_the_peer();
+
+  MessageOptions options_;
+  Statistics statistics_;
+
+  /// The hello, and later the end mark. `control_` is what is still to be sent of it.
+  std::array<std::byte, messages::Hello::wire_size> control_bytes_;
+  asio::const_buffer control_;
+  /// The send of which a part has gone.
+  Transfer* sending_ = nullptr;
+  enum class Sends { go_on, are_finishing, have_ended } sends_ = Sends::go_on;
+  bool closing_ = false;
+  bool has_lost_sends_ = false;
+
+  messages::TcpReader reader_;
+  /// The receive that holds a part of the message.
+  Transfer* receiving_ = nullptr;
+  /// What `skip` finds, and what it leaves.
+  enum class Front { unseen, shown, skipped } front_ = Front::unseen;
+  /// What receives get once this end takes no more messages.
+  error_code receives_ended_;
+  bool lacks_end_mark_ = false;
+
+  Clock::time_point hello_expiry_;
+  messages::StallWatch stall_watch_;
+  Deadline peer_check_;
+  bool peer_check_is_due_ = false;
+};
+
+}  // namespace asio_rdma::detail
