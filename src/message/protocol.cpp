@@ -100,10 +100,7 @@ void Protocol::on_end(const Header& header) {
 
 [[gnu::noinline]] void Protocol::tell_ending() noexcept {
   if (has_ended_) return;
-  if (peer_ == both_ends && !owes_end_) {
-    told_ = wished_;
-    return;
-  }
+  // Even a peer that has ended both directions may be waiting to learn what has arrived.
   const std::uint8_t flags = outbound_.has_unsent() ? wished_ & receives_no_more : wished_;
   if (flags == told_ || !framer_.send({Kind::end, flags, arrived_at_shutdown_})) return;
   told_ = flags;

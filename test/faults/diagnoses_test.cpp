@@ -172,8 +172,6 @@ TEST_CASE("an end whose memory the peer wrote to with a dead key says so, howeve
       if (!waits_early) target.async_wait_disconnect(ended);
       CHECK(late.await(ended).error() == (on_iwarp() ? success : asio::error::connection_reset));
       CHECK_CONTAINS(target.diagnostic(), on_iwarp() ? "the peer uses a key" : "wrong key");
-      MESSAGE(target.diagnostic());
-      MESSAGE(writer.diagnostic());
     }
   }
 }

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::size_t midway_size = 1 << 20;
 
-/// Starts a message that takes many grants or credits, and runs until its first bytes have gone.
-std::pair<MessageSockets::Transfer, MessageSockets::Transfer> get_midway(MessageSockets& sockets) {
+/// Starts a message that takes many grants or credits, and calls `act` once its first bytes have gone.
+auto act_midway(MessageSockets& sockets, void (*act)(MessageSockets&)) {
   const auto sent = sockets.start_send(sockets.client, midway_size);
   const auto received = sockets.transfer_of(Bytes(midway_size));
   std::vector<asio::mutable_buffer> parts;
@@ -21,12 +21,19 @@ std::pair<MessageSockets::Transfer, MessageSockets::Transfer> get_midway(Message
     parts.push_back(asio::buffer(rest, 64 << 10));
   }
   sockets.server.async_receive(parts, Sized(received));
-  sockets.run_until([&] {
+  // One turn of the engine could move all of it, so messages the other way make handlers run.
+  bool has_acted = false;
+  const std::function<void(error_code, std::size_t)> look = [&](error_code, std::size_t) {
     const Statistics statistics = sockets.client.statistics();
-    return statistics.bytes_written + statistics.bytes_copied != 0;
-  });
-  REQUIRE(sockets.client.statistics().messages_sent == 0);
-  return {sent, received};
+    REQUIRE(statistics.messages_sent == 0);
+    has_acted = statistics.bytes_written + statistics.bytes_copied != 0;
+    if (has_acted) return act(sockets);
+    sockets.server.async_send(asio::const_buffer(), Sized());
+    sockets.client.async_receive(asio::mutable_buffer(), look);
+  };
+  look({}, 0);
+  sockets.run_until([&] { return has_acted; });
+  return std::pair(sent, received);
 }
 
 /// `leave` is called in the middle of a message from the client to the server.
@@ -35,8 +42,7 @@ void check_leaving(void (*leave)(MessageSockets&), error_code at_sender, error_c
   for (const MessageOptions& options : {with_grants, without_grants}) {
     CAPTURE(*options.grant_threshold);
     MessageSockets sockets(options);
-    const auto [sent, received] = get_midway(sockets);
-    leave(sockets);
+    const auto [sent, received] = act_midway(sockets, leave);
     CHECK(sockets.await(received).error() == at_receiver);
     CHECK(received.result() == 0);
     const Bytes at_completion = *received.bytes;
@@ -123,9 +129,10 @@ TEST_CASE("a send that waits for credit is cancelled without effect") {
 
 TEST_CASE("a send and a receive whose bytes are on their way get their real results") {
   MessageSockets sockets(either_way());
-  const auto [sent, received] = get_midway(sockets);
-  sockets.client.cancel();
-  sockets.server.cancel();
+  const auto [sent, received] = act_midway(sockets, [](MessageSockets& ends) {
+    ends.client.cancel();
+    ends.server.cancel();
+  });
   sockets.check_has(received, midway_size);
   CHECK(sockets.value_of(sent) == midway_size);
 }

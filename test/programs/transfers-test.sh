@@ -159,9 +159,10 @@ expect_calls_listed() {
 }
 
 traces_transfers() {
-  start_server --once --trace=transfers
+  start_server --trace=transfers
+  client 0 -C 1 -S 64
   client 0 -C 1 -S 4k -o write --trace=transfers
-  expect_end server 0
+  stop_server
   expect_text err 'IBV_WR_RDMA_WRITE[A-Z_|, ]*length 4096, lkey 0x[0-9a-f]+, remote_addr.*IBV_WC_RDMA_WRITE'
   expect_text server.err 'ESTABLISHED.*IBV_WC_RECV.*byte_len'
 }

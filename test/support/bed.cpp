@@ -108,12 +108,28 @@ std::string shell(const std::string& command) {
   return output;
 }
 
+namespace {
+
+/// The kernel lists a resource under the thread that made it, and under none once that has ended.
+std::string own_resources() {
+  std::istringstream lines(shell("printf 'resource show %s\\n' qp srq cq mr pd cm_id | rdma -b -"));
+  std::string own;
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t label = line.find(" pid ");
+    const std::string thread =
+        label != std::string::npos ? std::to_string(std::stol(line.substr(label + 5))) : "0";
+    const bool is_foreign = line.find(" comm [") != std::string::npos ||
+                            (std::filesystem::exists("/proc/" + thread) &&
+                             !std::filesystem::exists("/proc/self/task/" + thread));
+    if (!is_foreign) own += line + '\n';
+  }
+  return own;
+}
+
+}  // namespace
+
 std::string resources_in_use() {
-  const std::string listing =
-      on_tcp()
-          ? ""
-          : shell("printf 'resource show %s\\n' qp srq cq mr pd cm_id | rdma -b - | grep ' pid " +
-                  std::to_string(getpid()) + " ' || true");
+  const std::string listing = on_tcp() ? "" : own_resources();
   std::string summary;
   for (const char* kind : {" lqpn ", " srqn ", " cqn ", " mrn ", " pdn ", " cm-idn "}) {
     summary += kind + std::to_string(count_lines_with(listing, kind));
