@@ -23,9 +23,10 @@ class AcceptorState;
 /// fail-over. If the address stays away, the pending operations fail once, with
 /// `error::address_not_rdma`. The acceptor stays open, and listens again when the address is back.
 ///
-/// One that is made without an endpoint is closed, and has `tcp::acceptor`'s `open`, `set_option`,
-/// `get_option`, `bind` and `listen`. It listens from `bind` on. It takes `reuse_address`,
-/// `no_delay(true)` and `v6_only(false)`, which always hold, and ignores `listen`'s backlog.
+/// An acceptor that is made without an endpoint is closed, and has `tcp::acceptor`'s `open`,
+/// `set_option`, `get_option`, `bind` and `listen`. It listens from `bind` on. It takes
+/// `reuse_address`, `no_delay(true)` and `v6_only(false)`, which always hold, and ignores
+/// `listen`'s backlog.
 ///
 /// @par Threads
 /// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
@@ -109,17 +110,20 @@ class Acceptor : public detail::AcceptorSteps<Acceptor> {
             AcceptOperation& operation) { start_accept(operation, serving); });
   }
 
+  /// The same, onto the acceptor's executor.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   requires(!detail::AcceptArgument<Token, Connection>)  //
       auto async_accept(Token&& token = {}) {
     return async_accept(io_.executor, std::forward<Token>(token));
   }
 
-  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor,
-  /// if it has one.
+  /// Accepts into `peer`, which must be closed and outlive the operation. `peer` keeps its
+  /// executor, if it has one.
   ///
   /// @par Completion
-  /// `void(error_code)`.
+  /// `void(error_code)`. The errors of the forms above, and `already_open` if `peer` is open.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
   requires(!detail::AcceptArgument<Token, Connection>)  //
       auto async_accept(Connection& peer, Token&& token = {}) {
@@ -129,7 +133,7 @@ class Acceptor : public detail::AcceptorSteps<Acceptor> {
                                                });
   }
 
-  /// The same, and `remote` gets the client's address. It too must outlive the operation.
+  /// The same, and `remote` gets the client's address. `remote` too must outlive the operation.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_accept(Connection& peer, Endpoint& remote, Token&& token = {}) {
     return detail::initiate<detail::Operation>(
@@ -138,12 +142,13 @@ class Acceptor : public detail::AcceptorSteps<Acceptor> {
         });
   }
 
-  /// Waits for a client's request, so that the program can look before it accepts.
+  /// Waits for a client's request, so that the program can look at the client before it accepts.
   ///
   /// @par Completion
-  /// `void(error_code, ConnectRequest)`.
+  /// `void(error_code, ConnectRequest)`. After a failure of this end, such as
+  /// `error::address_not_rdma` or `error::device_removed`, the request has the `diagnostic()`.
   /// @par Cancellation
-  /// Total.
+  /// Total: no client is lost.
   template <detail::TokenFor<ConnectRequest> Token = asio::deferred_t>
   auto async_next_request(Token&& token = {}) {
     return detail::initiate<RequestOperation, ConnectRequest>(

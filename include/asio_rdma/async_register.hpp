@@ -22,10 +22,12 @@ void start_registering(const IoExecutor& io, OperationWith<MemoryRegion>& operat
 }  // namespace detail
 
 /// Makes a `MemoryRegion` on one of the library's threads, so that a large registration does not
-/// hold up the context. The arguments mean what they do to the region's constructors.
+/// hold up the context. `domain`, `memory` and `access` are as for the region's constructors.
 ///
 /// @par Completion
 /// `void(error_code, MemoryRegion)`. `memory` must stay valid from now on.
+/// `error::locked_memory_limit` or `error::device_limit` if there is no room, and
+/// `invalid_argument` for an access that writes to a `const_buffer`.
 /// @par Cancellation
 /// Total while it waits for a thread; once begun, it runs to its end. The context's destructor
 /// waits for that too.

@@ -49,7 +49,12 @@ class Teardown {
 
 }  // namespace detail
 
-/// Ends the stream after WebSocket's closing handshake.
+/// Ends the stream after WebSocket's closing handshake. Beast calls it.
+///
+/// @par Completion
+/// `void(error_code)`: success once the peer has ended its direction, otherwise the read's error.
+/// @par Cancellation
+/// Terminal: the stream is closed.
 template <class Handler>
 void async_teardown(boost::beast::role_type role, Stream& stream, Handler&& handler) {
   std::decay_t<Handler> owned(std::forward<Handler>(handler));

@@ -26,7 +26,7 @@ class ConnectRequest {
   /// Why `Acceptor::async_next_request` failed, with the figures. Empty if it did not.
   [[nodiscard]] std::string diagnostic() const { return setup_.diagnostic; }
 
-  /// What `async_accept` uses unless it is given others. At first the `Acceptor`'s.
+  /// What `async_accept` uses unless it is given other options. At first the `Acceptor`'s.
   [[nodiscard]] ConnectionOptions& options() noexcept { return setup_.options; }
   [[nodiscard]] const ConnectionOptions& options() const noexcept { return setup_.options; }
 
@@ -34,18 +34,19 @@ class ConnectRequest {
   void use_domain(const ProtectionDomain& domain) { setup_.use_domain(domain); }
   void use_domain(const ProtectionDomain& domain, error_code& error);
 
-  /// Turns the client away, which sees `error::rejected` and `data` (148 bytes at most). A client
+  /// Turns the client away. It sees `error::rejected` and `data` (148 bytes at most). A client
   /// that has left meanwhile is no error.
   void reject(const PrivateData& data = {}) { setup_.reject(data); }
   void reject(const PrivateData& data, error_code& error);
   void reject(error_code& error) { reject({}, error); }
 
-  /// Accepts. This uses the request up, and the object need not outlive the operation.
+  /// Accepts, with `options`. This uses the request up, and it need not outlive the operation.
   ///
   /// `peer_executor` becomes the connection's executor, and may belong to another context.
   /// @par Completion
-  /// `void(error_code, Connection)`. `connection_aborted` if the client has left. After a failure
-  /// the closed connection has the `diagnostic()`.
+  /// `void(error_code, Connection)`. `connection_aborted` if the client has left, `timed_out` if it
+  /// stalls, and `bad_descriptor` if the request is used up. After a failure the closed connection
+  /// has the `diagnostic()`.
   /// @par Cancellation
   /// Terminal and partial: the client is turned away.
   template <detail::ExecutorOrContext Executor,
@@ -56,17 +57,20 @@ class ConnectRequest {
                                 std::forward<Token>(token));
   }
 
+  /// The same, with `options()`.
   template <detail::ExecutorOrContext Executor,
             detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_accept(Executor&& peer_executor, Token&& token = {}) {
     return async_accept(peer_executor, setup_.options, std::forward<Token>(token));
   }
 
+  /// The same, onto the acceptor's executor.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_accept(const ConnectionOptions& options, Token&& token = {}) {
     return async_accept(setup_.io.executor, options, std::forward<Token>(token));
   }
 
+  /// The same, with `options()` and onto the acceptor's executor.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_accept(Token&& token = {}) {
     return async_accept(setup_.io.executor, setup_.options, std::forward<Token>(token));

@@ -28,6 +28,12 @@ class ConnectionState;
 /// complete, in the order begun. Their buffers may be any memory; those in a `MemoryRegion` of
 /// `domain()`, or in a `Message`, move without a copy.
 ///
+/// @par Errors
+/// A transfer gives `connection_reset` after the peer has left, and `shut_down` after
+/// `async_disconnect`. A failure of the connection, such as `timed_out` or
+/// `error::peer_unreachable`, goes to every pending and later operation. After `close()` they give
+/// `bad_descriptor`. A transfer that the library refuses, as with `error::out_of_bounds`,
+/// `error::not_registered` or `error::locked_memory_limit`, leaves the connection usable.
 /// @par Cancellation
 /// Never ends the connection. A wait, a receive, or an operation that is not yet posted completes
 /// with `operation_aborted` and had no effect. A posted one runs to its end.
@@ -61,17 +67,23 @@ class Connection {
   /// Calls `close()`.
   ~Connection() { close(); }
 
-  /// Sends the buffers as one message, which must fit the peer's `receive_buffer_size`.
+  /// Sends `buffers` as one message, which must fit the peer's `receive_buffer_size`. `options` can
+  /// add immediate data or a fence.
   ///
-  /// On InfiniBand and RoCE success means that the peer's adapter has it; on iWARP perhaps only
-  /// that the local one does.
+  /// On InfiniBand and RoCE success means that the peer's adapter has the message; on iWARP perhaps
+  /// only that the local one does.
   /// @par Completion
   /// `void(error_code, std::size_t)`. The bytes must stay valid and unchanged until then.
+  /// `message_size` above `limits().max_message_size`. A message that the peer cannot take ends the
+  /// connection, with `error::message_too_large` where the transport tells.
+  /// @par Cancellation
+  /// Total until it is posted; then it runs to its end, which `send_timeout` bounds.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_send(const Buffers& buffers, PostOptions options, Token&& token = {}) {
     return transfer(Kind::send, buffers, {}, options, std::forward<Token>(token));
   }
 
+  /// The same, with the default `PostOptions`.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_send(const Buffers& buffers, Token&& token = {}) {
     return transfer(Kind::send, buffers, {}, {}, std::forward<Token>(token));
@@ -79,9 +91,12 @@ class Connection {
 
   /// Copies the next message into `buffers`, and drops its immediate data.
   ///
-  /// If they are too small it gives `message_size`, and the message stays queued.
   /// @par Completion
-  /// `void(error_code, std::size_t)`. `eof` comes after the last message of a peer that has left.
+  /// `void(error_code, std::size_t)`. `buffers` must stay valid until then. `message_size` if they
+  /// are too small; the message then stays queued. `eof` after the last message of a peer that has
+  /// left. `operation_not_supported` if `receive_depth` is 0.
+  /// @par Cancellation
+  /// Total: no message is lost.
   template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_receive(const Buffers& buffers, Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
@@ -96,7 +111,10 @@ class Connection {
   /// Receives the next message without a copy.
   ///
   /// @par Completion
-  /// `void(error_code, Message)`. `eof` comes after the last message of a peer that has left.
+  /// `void(error_code, Message)`. `eof` after the last message of a peer that has left.
+  /// `operation_not_supported` if `receive_depth` is 0.
+  /// @par Cancellation
+  /// Total: no message is lost.
   template <detail::TokenFor<Message> Token = asio::deferred_t>
   auto async_receive_message(Token&& token = {}) {
     return detail::initiate<detail::OperationWith<Message>, Message>(
@@ -110,17 +128,23 @@ class Connection {
   /// no running context.
   std::optional<Message> try_receive_message();
 
-  /// Writes the buffers to the start of `remote`, without involving the peer's processor.
+  /// Writes `buffers` to the start of `remote`, without involving the peer's processor.
   ///
-  /// With immediate data the peer also gets a `Message`, once all the bytes are in place.
+  /// With immediate data in `options` the peer also gets a `Message`, once all the bytes are in
+  /// place. Success means as much as for `async_send`.
   /// @par Completion
   /// `void(error_code, std::size_t)`. The bytes must stay valid and unchanged until then.
+  /// `error::out_of_bounds` if `remote` is smaller. A key or a range that the peer refuses ends the
+  /// connection, with `error::remote_access` where the transport tells.
+  /// @par Cancellation
+  /// Total until it is posted; then it runs to its end.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_write(const Buffers& buffers, RemoteBuffer remote, PostOptions options,
                    Token&& token = {}) {
     return transfer(Kind::write, buffers, remote, options, std::forward<Token>(token));
   }
 
+  /// The same, with the default `PostOptions`.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_write(const Buffers& buffers, RemoteBuffer remote, Token&& token = {}) {
     return transfer(Kind::write, buffers, remote, {}, std::forward<Token>(token));
@@ -130,7 +154,10 @@ class Connection {
   ///
   /// The result is no snapshot: the peer may be writing meanwhile.
   /// @par Completion
-  /// `void(error_code, std::size_t)`. The memory must stay valid until then.
+  /// `void(error_code, std::size_t)`. `buffers` must stay valid until then. The errors of
+  /// `async_write`, and `operation_not_supported` if `limits().read_depth` is 0.
+  /// @par Cancellation
+  /// Total until it is posted; then it runs to its end.
   template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_read(const Buffers& buffers, RemoteBuffer remote, Token&& token = {}) {
     return transfer(Kind::read, buffers, remote, {}, std::forward<Token>(token));
@@ -139,7 +166,10 @@ class Connection {
   /// Adds `value` to the 64-bit word at the start of `remote`, which must be aligned to 8.
   ///
   /// @par Completion
-  /// `void(error_code, std::uint64_t)`, with the word as it was before.
+  /// `void(error_code, std::uint64_t)`, with the word as it was before. The errors of `async_read`,
+  /// `error::misaligned_atomic`, and `operation_not_supported` on a device without atomics.
+  /// @par Cancellation
+  /// Total until it is posted; then it runs to its end.
   template <detail::TokenFor<std::uint64_t> Token = asio::deferred_t>
   auto async_fetch_add(RemoteBuffer remote, std::uint64_t value, Token&& token = {}) {
     return atomic(Kind::fetch_add, remote, value, 0, std::forward<Token>(token));
@@ -148,7 +178,10 @@ class Connection {
   /// Sets the 64-bit word at the start of `remote` to `desired` if it equals `expected`.
   ///
   /// @par Completion
-  /// `void(error_code, std::uint64_t)`, with the word as it was before.
+  /// `void(error_code, std::uint64_t)`, with the word as it was before. The errors are those of
+  /// `async_fetch_add`.
+  /// @par Cancellation
+  /// Total until it is posted; then it runs to its end.
   template <detail::TokenFor<std::uint64_t> Token = asio::deferred_t>
   auto async_compare_swap(RemoteBuffer remote, std::uint64_t expected, std::uint64_t desired,
                           Token&& token = {}) {
@@ -158,11 +191,13 @@ class Connection {
   /// Ends the connection once all that was begun has reached the peer's adapter.
   ///
   /// It does not wait for the peer's program. Transfers begun meanwhile give `shut_down` at once.
-  /// Messages that had arrived can still be received. If it is cancelled, the connection stays
-  /// usable.
+  /// Messages that had arrived can still be received.
   /// @par Completion
-  /// `void(error_code)`. Success also if the peer left first and no operation failed. But on
-  /// iWARP `connection_reset`, if that went unnoticed and several transfers may be lost.
+  /// `void(error_code)`. Success also if the peer left first and no transfer failed; otherwise
+  /// `connection_reset`. On iWARP also `connection_reset` if the program has not yet heard of the
+  /// peer's leaving, and several transfers may be lost.
+  /// @par Cancellation
+  /// Total: the connection stays usable.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_disconnect(Token&& token = {}) {
     return detail::initiate<detail::Operation>(
@@ -174,6 +209,8 @@ class Connection {
   ///
   /// @par Completion
   /// `void(error_code)`: success if either end disconnected, otherwise the failure that ended it.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_wait_disconnect(Token&& token = {}) {
     return detail::initiate<detail::Operation>(

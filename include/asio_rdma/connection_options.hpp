@@ -8,9 +8,10 @@ namespace asio_rdma {
 
 /// Settings of the transport that few programs need to change.
 struct Tuning {
-  /// Sends and writes up to this size travel inside the request. Lowered to what the device takes.
+  /// Sends and writes up to this size travel inside the work request. Lowered to what the device
+  /// takes.
   std::size_t max_inline_size = 64;
-  /// Buffers of one sequence that a single request gathers. Longer sequences still work.
+  /// Buffers of one sequence that a single work request gathers. Longer sequences still work.
   std::size_t max_segments = 4;
   /// Retransmissions before `error::peer_unreachable`, 0 to 7. The client's value governs both
   /// ends. Soft-RoCE takes 7 to mean for ever.
@@ -42,7 +43,7 @@ struct BacklogOptions {
 struct ConnectionOptions {
   /// Sent with the request (56 bytes at most) or with the acceptance (196).
   PrivateData private_data{};
-  /// Requests that the adapter holds at once. Further operations wait their turn.
+  /// Work requests that the adapter holds at once. Further operations wait their turn.
   std::size_t send_depth = 64;
   /// Receive buffers. Unread and held messages both take one. May be 0.
   std::size_t receive_depth = 64;
@@ -52,10 +53,12 @@ struct ConnectionOptions {
   std::size_t read_depth = 16;
   /// Bounds the whole of a connect, name look-up included, or the handshake of an accept.
   std::chrono::steady_clock::duration connect_timeout = std::chrono::seconds(10);
-  /// Ends the connection with `timed_out` when posted requests make no progress for this long.
+  /// Ends the connection with `timed_out` when posted work requests make no progress for this
+  /// long.
   std::chrono::steady_clock::duration send_timeout = std::chrono::seconds(30);
   /// Probes a peer that has been silent for this long, so that a dead host is noticed. A
-  /// `DirectConnector` takes this default for "off": give it `DirectOptions::keepalive`.
+  /// `DirectConnector` takes exactly 10 s here for "off": ask for that in
+  /// `DirectOptions::keepalive`.
   std::chrono::steady_clock::duration keepalive = std::chrono::seconds(10);
   /// Fail with `error::not_registered` rather than move bytes that lie in no `MemoryRegion`.
   bool require_registered = false;
@@ -64,7 +67,7 @@ struct ConnectionOptions {
   /// ask for the same `receive_depth` and `receive_buffer_size`. One that leaves its messages
   /// unread can then starve the others.
   bool shared_receive_queue = false;
-  /// Only an `Acceptor` uses it.
+  /// Bounds an `Acceptor`'s handshakes.
   BacklogOptions backlog{};
 };
 

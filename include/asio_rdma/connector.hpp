@@ -18,8 +18,6 @@ class ConnectorState;
 ///
 /// A loopback address stands for this machine's own RDMA addresses.
 ///
-/// @par Cancellation
-/// Terminal and partial: the server may have seen the request.
 /// @par Threads
 /// Distinct objects are safe, and one object needs a strand.
 class Connector {
@@ -45,18 +43,23 @@ class Connector {
   /// address, the default, the routing table chooses.
   void set_source_address(const asio::ip::address& address) noexcept { source_ = address; }
 
-  /// Connects, within `connect_timeout`.
+  /// Connects to `server`, within `connect_timeout`.
   ///
   /// @par Completion
   /// `void(error_code, Connection)`. `connection_refused` if nobody listens, `error::rejected` if
-  /// the server said no. After a failure the closed connection has the `diagnostic()`, and after a
-  /// rejection the `peer_private_data()`.
+  /// the server said no, and `timed_out` or `error::peer_unreachable` if it is silent. This end's
+  /// own failures include `error::no_device`, `error::address_not_rdma` and
+  /// `error::locked_memory_limit`. After a failure the closed connection has the `diagnostic()`,
+  /// and after a rejection the `peer_private_data()`.
+  /// @par Cancellation
+  /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(const Endpoint& server, Token&& token = {}) {
     return connect(detail::Destination(server), std::forward<Token>(token));
   }
 
-  /// Looks the name up, and tries each address until a server accepts or rejects.
+  /// The same by name: looks `host` and `service` up, and tries each address until a server accepts
+  /// or rejects. The look-up can give `host_not_found` or `service_not_found`.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
     return connect(detail::Destination(host, service), std::forward<Token>(token));
@@ -66,13 +69,16 @@ class Connector {
   /// anyone listens there.
   ///
   /// @par Completion
-  /// `void(error_code, Route)`.
+  /// `void(error_code, Route)`. `error::no_device`, `error::address_not_rdma`,
+  /// `error::peer_unreachable` or `timed_out`; the route then has the `diagnostic()`.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<Route> Token = asio::deferred_t>
   auto async_resolve(const Endpoint& server, Token&& token = {}) {
     return resolve(detail::Destination(server), std::forward<Token>(token));
   }
 
-  /// Looks the name up, and gives the route to the first address that has one.
+  /// The same by name: gives the route to the first address of `host` that has one.
   template <detail::TokenFor<Route> Token = asio::deferred_t>
   auto async_resolve(std::string_view host, std::string_view service, Token&& token = {}) {
     return resolve(detail::Destination(host, service), std::forward<Token>(token));

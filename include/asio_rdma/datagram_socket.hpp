@@ -13,6 +13,7 @@ namespace detail {
 class DatagramState;
 }
 
+/// The settings of a `DatagramSocket`.
 struct DatagramOptions {
   /// Sends that the adapter holds at once. Further ones wait their turn.
   std::size_t send_depth = 64;
@@ -28,8 +29,6 @@ struct DatagramOptions {
 /// pending on its context. Bytes in a `Datagram`, or in a `MemoryRegion` of the device's default
 /// domain, are sent without a copy.
 ///
-/// @par Cancellation
-/// Total. A send that is already posted runs to its end.
 /// @par Threads
 /// As for `udp::socket`: distinct objects are safe, and one object needs a strand.
 class DatagramSocket {
@@ -67,10 +66,13 @@ class DatagramSocket {
   /// Calls `close()`.
   ~DatagramSocket() { close(); }
 
-  /// Asks the socket at `remote` where its datagrams go.
+  /// Asks the socket at `remote` for its queue pair, which datagrams to it must name.
   ///
   /// @par Completion
-  /// `void(error_code, DatagramPeer)`. `connection_refused` if there is no such socket.
+  /// `void(error_code, DatagramPeer)`. `connection_refused` if there is no such socket,
+  /// `timed_out` after `resolve_timeout`, and `error::address_not_rdma` if no device leads there.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<DatagramPeer> Token = asio::deferred_t>
   auto async_resolve(const endpoint_type& remote, Token&& token = {}) {
     return detail::initiate<ResolveOperation, DatagramPeer>(
@@ -78,11 +80,14 @@ class DatagramSocket {
         [this, remote](ResolveOperation& operation) { start_resolve(operation, remote); });
   }
 
-  /// Sends the buffers as one datagram. Success means that it has left, not that it has arrived.
+  /// Sends `buffers` to `peer` as one datagram. `options` can add immediate data.
   ///
+  /// Success means that the datagram has left, not that it has arrived.
   /// @par Completion
-  /// `void(error_code, std::size_t)`. `message_size` above the MTU. The bytes must stay valid and
-  /// unchanged until then.
+  /// `void(error_code, std::size_t)`. The bytes must stay valid and unchanged until then.
+  /// `message_size` above the MTU, and `invalid_argument` if `peer` is empty or another socket's.
+  /// @par Cancellation
+  /// Total until it is posted; then it runs to its end.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_send_to(const Buffers& buffers, DatagramPeer peer, PostOptions options,
                      Token&& token = {}) {
@@ -96,6 +101,7 @@ class DatagramSocket {
         buffers);
   }
 
+  /// The same, with the default `PostOptions`.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_send_to(const Buffers& buffers, DatagramPeer peer, Token&& token = {}) {
     return async_send_to(buffers, std::move(peer), PostOptions(), std::forward<Token>(token));
@@ -106,6 +112,8 @@ class DatagramSocket {
   /// @par Completion
   /// `void(error_code, Datagram)`. `error::address_not_rdma`, once, if the socket's address has
   /// left the RDMA interfaces. The socket stays open, and serves again when the address is back.
+  /// @par Cancellation
+  /// Total: no datagram is lost.
   template <detail::TokenFor<Datagram> Token = asio::deferred_t>
   auto async_receive_message(Token&& token = {}) {
     return detail::initiate<ReceiveOperation, Datagram>(
@@ -130,7 +138,7 @@ class DatagramSocket {
   /// 0 if `peer` is not this socket's.
   [[nodiscard]] std::uint32_t local_queue_pair_number(const DatagramPeer& peer) const noexcept;
 
-  /// Why the latest operation that failed did, with the figures.
+  /// The cause of the latest failure, with the figures.
   [[nodiscard]] std::string diagnostic() const;
 
  private:

@@ -33,11 +33,12 @@ struct DirectOptions {
   std::optional<unsigned> gid_index{};
   /// The path MTU in bytes: 256, 512, 1024, 2048 or 4096. Both ends must use the same.
   std::size_t mtu = 1024;
-  /// 0 to 15.
+  /// The service level, 0 to 15.
   unsigned service_level = 0;
-  /// Off, since a probe ends the connection if the peer's queue pair allows no remote writes. Ours
-  /// all do. While this is zero, `ConnectionOptions::keepalive` counts, unless it has its default
-  /// of 10 s, which cannot be told from "not set". So ask for 10 s here.
+  /// How long the peer may be silent before it is probed. Off, since a probe ends the connection if
+  /// the peer's queue pair allows no remote writes; this library's all do. While this is zero,
+  /// `ConnectionOptions::keepalive` counts, unless it has its default of 10 s, which cannot be told
+  /// from "not set". So ask for 10 s here.
   std::chrono::steady_clock::duration keepalive{};
   /// The entry of the port's P_Key table, which on InfiniBand selects the partition.
   unsigned pkey_index = 0;
@@ -48,7 +49,7 @@ struct DirectOptions {
 ///
 /// Nothing is negotiated, so both ends should use the same `read_depth` and `tuning`; here
 /// `peer_rnr_retry_count` governs this end's sends. There is no private data, and **no disconnect
-/// event**: a peer that has left shows only as `error::peer_unreachable` on the next request or
+/// event**: a peer that has left shows only as `error::peer_unreachable` on the next transfer or
 /// probe. So end with a message of your own.
 class DirectConnector {
  public:
@@ -89,14 +90,14 @@ class DirectConnector {
 
   [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
 
-  /// For the peer.
+  /// What the peer must pass to its `connect`.
   [[nodiscard]] const QueuePairAddress& local_address() const noexcept { return local_; }
 
   /// Points the queue pair at `remote` and hands it over, which uses this object up.
   ///
-  /// Nothing is sent, so success says nothing of the peer. Do not send before it has connected too:
-  /// until then it drops packets, and they are retried only `retry_count` times. After
-  /// `invalid_argument` another address may be tried.
+  /// Nothing is sent, so success says nothing of the peer. Do not send before the peer has
+  /// connected too: until then it drops packets, and they are retried only `retry_count` times.
+  /// After `invalid_argument` another address may be tried.
   [[nodiscard]] Connection connect(const QueuePairAddress& remote);
   [[nodiscard]] Connection connect(const QueuePairAddress& remote, error_code& error);
 

@@ -11,12 +11,12 @@ namespace error {
 
 /// Failures for which Asio has no value of its own. `message()` gives the cause and the remedy.
 ///
-/// Each compares equal to the nearest `errc` condition, such as `rejected` to `connection_refused`.
+/// Most compare equal to the nearest `errc` condition, such as `rejected` to `connection_refused`.
 /// The numbers never change; new values go last.
 enum Code : int {
   no_device = 1,          ///< This machine has no usable RDMA device.
   address_not_rdma,       ///< No RDMA device serves the address.
-  rejected,               ///< The peer's program refused the connection.
+  rejected,               ///< The server's program, or its kernel, refused the connection.
   peer_not_receiving,     ///< The peer had no receive posted, and the retries ran out.
   peer_unreachable,       ///< The peer's adapter does not answer.
   remote_access,          ///< The peer's adapter refused a key, a range or a kind of access.
@@ -30,8 +30,8 @@ enum Code : int {
   wrong_device,           ///< A protection domain belongs to another device.
   device_limit,           ///< The device has run out of queue pairs, queues or regions.
   handshake_failed,       ///< The two ends could not agree on a connection.
-  remote_failure,         ///< The peer's adapter could not carry out a request.
-  adapter_failure,        ///< The local adapter could not carry out a request.
+  remote_failure,         ///< The peer's adapter could not carry out a work request.
+  adapter_failure,        ///< The local adapter could not carry out a work request.
   forked,                 ///< RDMA was in use before `fork()`, and this is the child.
   not_a_stream,           ///< The peer does not speak `Stream`'s protocol, or not this version.
   protocol_violation,     ///< The peer of a `Stream` or `MessageSocket` broke the protocol.

@@ -28,8 +28,8 @@ struct FallbackOptions {
   std::uint16_t iwarp_port = 0;
 };
 
-/// How often this process has preferred RDMA and got TCP alone: by a connect, or by an acceptor
-/// that began without RDMA.
+/// How often this process has preferred RDMA and got only TCP. It counts connects, and
+/// acceptors that began without RDMA.
 std::uint64_t fallback_count() noexcept;
 
 }  // namespace asio_rdma

@@ -23,7 +23,7 @@ enum class Access : unsigned {
   remote_write = 8,    ///< Peers may write it.
   remote_atomic = 16,  ///< Peers may use atomics on it.
   /// The adapter may place bytes out of order, which is faster on some platforms. A completion
-  /// still vouches for all before it. Not for memory that is polled, or that atomics use.
+  /// still vouches for all earlier bytes. Not for memory that is polled, or that atomics use.
   relaxed_ordering = 32,
 };
 
@@ -35,8 +35,8 @@ constexpr Access operator|(Access left, Access right) noexcept {
 ///
 /// Operations find the region by address, and then move its bytes without a copy. The memory must
 /// outlive the region, and the region the operations that use it. Regions may overlap, and an
-/// operation may then use any that covers its bytes. Registering
-/// is slow, runs on the calling thread, and counts against `ulimit -l` in whole pages.
+/// operation may then use any that covers its bytes. Registering is slow, runs on the calling
+/// thread, and counts against `ulimit -l` in whole pages.
 class MemoryRegion {
  public:
   using native_handle_type = ibv_mr*;

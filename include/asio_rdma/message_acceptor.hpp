@@ -6,7 +6,9 @@
 
 namespace asio_rdma {
 
-/// Listens for message sockets. Addresses mean what they do to `Acceptor`.
+/// Listens for message sockets. It binds as an `Acceptor` does.
+///
+/// With `MessageOptions::fallback` it serves TCP clients too, on the same port.
 ///
 /// @par Threads
 /// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
@@ -34,14 +36,15 @@ class MessageAcceptor {
   MessageAcceptor(Executor&& executor, const Endpoint& endpoint, error_code& error)
       : MessageAcceptor(executor, endpoint, {}, error) {}
 
-  /// Accepts the next client that completes its handshake. One that fails, stalls or speaks
-  /// something else is passed over, and the last is told why in the rejection's private data.
+  /// Accepts the next client that completes its handshake. One that fails or stalls is passed over.
+  /// So is an RDMA client of another protocol, which is told why in the rejection's private data.
   ///
   /// `peer_executor` becomes the socket's executor, and may belong to another context.
   /// @par Completion
   /// `void(error_code, MessageSocket)`. A failure of this end, such as
   /// `error::locked_memory_limit`, rejects one client and leaves the acceptor usable; the closed
-  /// socket has the `diagnostic()`.
+  /// socket has the `diagnostic()`. Under `prefer_rdma` no failure of RDMA is reported, since that
+  /// client comes by TCP.
   /// @par Cancellation
   /// Total, as for `Acceptor::async_accept`.
   template <detail::ExecutorOrContext Executor,
@@ -56,17 +59,20 @@ class MessageAcceptor {
         });
   }
 
+  /// The same, onto the acceptor's executor.
   template <detail::TokenFor<MessageSocket> Token = asio::deferred_t>
   requires(!std::same_as<std::remove_cvref_t<Token>, MessageSocket>)  //
       auto async_accept(Token&& token = {}) {
     return async_accept(get_executor(), std::forward<Token>(token));
   }
 
-  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor,
-  /// if it has one, but the acceptor's options apply.
+  /// Accepts into `peer`, which must be closed and outlive the operation. `peer` keeps its
+  /// executor, if it has one, but the acceptor's options apply.
   ///
   /// @par Completion
-  /// `void(error_code)`.
+  /// `void(error_code)`. The errors of the forms above, and `already_open` if `peer` is open.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_accept(MessageSocket& peer, Token&& token = {}) {
     return detail::initiate<detail::Operation>(

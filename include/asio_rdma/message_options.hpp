@@ -18,7 +18,7 @@ struct MessageOptions {
   std::size_t frame_size = std::size_t{8} << 10;
   /// The largest message that this end accepts. The peer's larger sends fail with `message_size`.
   std::size_t max_message_size = std::size_t{1} << 30;
-  /// The largest message for which `async_receive_message` finds memory.
+  /// The largest message for which `async_receive_message` allocates memory.
   std::size_t max_allocation = std::size_t{64} << 20;
   /// From this size on a message's buffers are registered while it moves, so that it is not copied.
   /// With `SIZE_MAX` the peer never writes to this end's ordinary memory. Unset, it is 1 MiB, or
@@ -39,7 +39,7 @@ struct MessageOptions {
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.
   /// `max_inline_size` does not count a frame's header.
   Tuning tuning{};
-  /// Only a `MessageAcceptor` uses it.
+  /// Bounds a `MessageAcceptor`'s handshakes.
   BacklogOptions backlog{};
   /// Whether TCP may serve in place of RDMA.
   FallbackOptions fallback{};

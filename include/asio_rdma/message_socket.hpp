@@ -21,9 +21,11 @@ namespace asio_rdma {
 /// Its buffers may be any memory. Large messages move without a copy, and the peer can reach only
 /// the bytes of a receive that is being filled. Any number of operations may be pending.
 ///
-/// @par Cancellation
-/// Total for a send of which no byte has gone, and for a receive that has not asked for a large
-/// message. After that the operation goes on to its real result.
+/// With `MessageOptions::fallback` it can use TCP instead.
+///
+/// @par Errors
+/// An operation on a closed socket gives `bad_descriptor`, and one that passes its expiry
+/// `timed_out`. A peer that breaks the protocol ends the socket with `error::protocol_violation`.
 /// @par Threads
 /// As for `tcp::socket`: distinct objects are safe, and one object needs a strand.
 class MessageSocket {
@@ -60,12 +62,13 @@ class MessageSocket {
     socket_.set_source_address(address);
   }
 
-  /// Connects, within `connect_timeout`. After a failure or a close, it may connect again. Sends
-  /// and receives that are begun meanwhile wait for it.
+  /// Connects to `server`, within `connect_timeout`. Sends and receives that are begun meanwhile
+  /// wait for the connect. After a failure or a close, the socket may connect again.
   ///
   /// @par Completion
   /// `void(error_code)`: the errors of `Connector::async_connect`, and
-  /// `error::not_a_message_socket` if the server speaks something else.
+  /// `error::not_a_message_socket` if the server speaks something else; on TCP only the first send
+  /// or receive tells that. `already_connected` or `already_started` if the socket is open.
   /// @par Cancellation
   /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<> Token = asio::deferred_t>
@@ -73,7 +76,8 @@ class MessageSocket {
     return connect_to(detail::Destination(server), std::forward<Token>(token));
   }
 
-  /// Looks the name up, and tries each address until a server accepts or rejects.
+  /// The same by name: looks `host` and `service` up, and tries each address until a server accepts
+  /// or rejects.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
     return connect_to(detail::Destination(host, service), std::forward<Token>(token));
@@ -85,6 +89,8 @@ class MessageSocket {
   /// `void(error_code, std::size_t)`, once `buffers` are free again. `message_size` above the
   /// peer's `max_message_size`, after which the socket is still usable. `broken_pipe` after this
   /// end's shutdown, or once the peer receives no more.
+  /// @par Cancellation
+  /// Total while no byte has gone; then it goes on to its real result.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_send(const Buffers& buffers, Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
@@ -92,7 +98,7 @@ class MessageSocket {
         [this](detail::Transfer& operation) { socket_.start_write(operation); }, buffers);
   }
 
-  /// Receives the next message into `buffers`.
+  /// Receives the next message into `buffers`, which must stay valid until it completes.
   ///
   /// A peer can claim to have written a large message, and leave the old bytes of `buffers` in its
   /// place. Zero them first if that matters.
@@ -100,6 +106,8 @@ class MessageSocket {
   /// `void(error_code, std::size_t)`. `message_size` if the message does not fit; it then stays.
   /// After the last whole message comes `eof` if the peer shut down or closed, and otherwise
   /// `connection_reset` or the failure.
+  /// @par Cancellation
+  /// Total until it has asked for a large message; then it goes on to its real result.
   template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_receive(const Buffers& buffers, Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
@@ -107,11 +115,13 @@ class MessageSocket {
         buffers);
   }
 
-  /// Receives the next message into memory of the library's. Keeping it holds no other message up.
+  /// Receives the next message into the library's memory. Keeping the `Message` holds no other up.
   ///
   /// @par Completion
   /// `void(error_code, Message)`. `message_size` above `max_allocation`; the message then stays.
   /// Otherwise as for `async_receive`.
+  /// @par Cancellation
+  /// Total until it has asked for a large message; then it goes on to its real result.
   template <detail::TokenFor<Message> Token = asio::deferred_t>
   auto async_receive_message(Token&& token = {}) {
     return detail::initiate<detail::MessageReceive, Message>(
@@ -123,16 +133,19 @@ class MessageSocket {
   /// receive then gets the message after it.
   ///
   /// @par Completion
-  /// `void(error_code, std::size_t)`, with the message's size. It ends as `async_receive` does.
+  /// `void(error_code, std::size_t)`, with the message's size. The errors of `async_receive`,
+  /// but for `message_size`.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_next_size(Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
         socket_.io(), std::forward<Token>(token), receive_as<detail::OperationKind::next_size>());
   }
 
-  /// Drops the message that `async_next_size`, or a receive that left it, last found. A large one
-  /// is never transferred, and its send succeeds. Fails with `errc::no_message` if that message has
-  /// been taken or skipped already.
+  /// Drops the message that `async_next_size`, or a receive that gave `message_size`, last found. A
+  /// large one is never transferred, and its send succeeds. Fails with `errc::no_message` if that
+  /// message has been taken or skipped already.
   void skip();
   void skip(error_code& error) noexcept;
 
@@ -176,8 +189,9 @@ class MessageSocket {
 
   /// Sets a time by which later operations must be complete, as on a `Stream`.
   ///
-  /// One that is not completes with `timed_out`, and the socket is closed; for a send, aborted. A
-  /// direction that has an operation pending keeps its earlier time.
+  /// A late operation completes with `timed_out`. A late receive closes the socket. A late send
+  /// aborts it, and so does a late receive of a message that is on its way. A direction that has an
+  /// operation pending keeps its earlier time.
   void expires_after(clock_type::duration time) noexcept { socket_.expires_after(time); }
   void expires_at(clock_type::time_point time) noexcept { socket_.expires_at(time); }
   void expires_never() noexcept { expires_at(clock_type::time_point::max()); }
@@ -185,9 +199,9 @@ class MessageSocket {
   /// Whether it is connecting or has connected, and has not been closed.
   [[nodiscard]] bool is_open() const noexcept { return socket_.is_open(); }
 
-  /// Whether its last connect or accept gave it RDMA.
+  /// Whether the socket's last connect or accept gave it RDMA.
   [[nodiscard]] bool uses_rdma() const noexcept { return socket_.uses_rdma(); }
-  /// Why that gave it TCP. Success if it did not.
+  /// Why the socket uses TCP. Success if it does not.
   [[nodiscard]] error_code fallback_reason() const noexcept { return socket_.fallback_reason(); }
 
   [[nodiscard]] executor_type get_executor() const noexcept { return socket_.io().executor; }

@@ -8,7 +8,7 @@ namespace asio_rdma {
 /// The settings of one send or write.
 struct PostOptions {
   /// 32 bits that reach the peer as `Message::immediate()`, in host order at both ends. A write
-  /// that carries them takes one of the peer's receives. Few iWARP devices have it: see
+  /// that carries them takes one of the peer's receives. Few iWARP devices have immediate data: see
   /// `DeviceLimits`.
   std::optional<std::uint32_t> immediate{};
   /// Begin only once all earlier reads and atomics have completed.

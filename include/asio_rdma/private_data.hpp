@@ -29,7 +29,8 @@ class PrivateData {
   [[nodiscard]] static PrivateData from_bytes(asio::const_buffer bytes) noexcept { return bytes; }
 
   /// Copies text, without a terminating NUL. A const array is taken for a literal, so a
-  /// `const char[64]` gives 63 bytes whatever it holds: for arrays, prefer the two makers above.
+  /// `const char[64]` gives 63 bytes whatever it holds: for arrays, prefer `from_text` or
+  /// `from_bytes`.
   template <std::convertible_to<std::string_view> Text>
   PrivateData(const Text& text) noexcept {
     if constexpr (std::is_bounded_array_v<Text>) {

@@ -15,7 +15,7 @@ struct RemoteBuffer {
 
   std::uint64_t address = 0;
   std::uint64_t size = 0;
-  std::uint32_t key = 0;
+  std::uint32_t key = 0;  ///< The region's rkey.
 
   /// A part of this range, or `error::out_of_bounds`.
   ///

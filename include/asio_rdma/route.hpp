@@ -24,8 +24,8 @@ class Route {
   /// Why no route was found, with the figures. Empty if one was.
   [[nodiscard]] std::string diagnostic() const { return setup_.diagnostic; }
 
-  /// What `async_connect` uses unless it is given others. At first the `Connector`'s. The route has
-  /// already fixed `tuning.type_of_service`.
+  /// What `async_connect` uses unless it is given other options. At first the `Connector`'s. The
+  /// route has already fixed `tuning.type_of_service`.
   [[nodiscard]] ConnectionOptions& options() noexcept { return setup_.options; }
   [[nodiscard]] const ConnectionOptions& options() const noexcept { return setup_.options; }
 
@@ -33,10 +33,11 @@ class Route {
   void use_domain(const ProtectionDomain& domain) { setup_.use_domain(domain); }
   void use_domain(const ProtectionDomain& domain, error_code& error);
 
-  /// Connects. This uses the route up, and the object need not outlive the operation.
+  /// Connects, with `options`. This uses the route up, and it need not outlive the operation.
   ///
   /// @par Completion
-  /// `void(error_code, Connection)`, as for `Connector::async_connect`.
+  /// `void(error_code, Connection)`, as for `Connector::async_connect`. `bad_descriptor` if the
+  /// route is used up.
   /// @par Cancellation
   /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
@@ -44,6 +45,7 @@ class Route {
     return setup_.async_proceed(setup_.io, options, std::forward<Token>(token));
   }
 
+  /// The same, with `options()`.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(Token&& token = {}) {
     return async_connect(setup_.options, std::forward<Token>(token));

@@ -27,8 +27,10 @@ struct Wait : Transfer {
 /// `rsocket()`. Its buffers may be any memory: bytes are copied once at each end. With
 /// `StreamOptions::fallback` it can use plain TCP instead, and its peer is then any TCP program.
 ///
-/// @par Cancellation
-/// Total for reads and writes: no byte is lost, and the stream stays usable.
+/// @par Errors
+/// An operation on a closed stream gives `bad_descriptor`, and one that passes its expiry
+/// `timed_out`. A failure of the connection goes to the writes at once, and to the reads after the
+/// last byte that arrived.
 /// @par Threads
 /// As for `tcp::socket`: distinct objects are safe, and one object needs a strand.
 class Stream : public asio::socket_base {
@@ -69,12 +71,13 @@ class Stream : public asio::socket_base {
     socket_.set_source_address(address);
   }
 
-  /// Connects, within `connect_timeout`. After a failure or a close, it may connect again.
-  /// Reads and writes that are begun meanwhile wait, and share a failure.
+  /// Connects to `server`, within `connect_timeout`. Reads and writes that are begun meanwhile
+  /// wait, and get its error if it fails. After a failure or a close, the stream may connect again.
   ///
   /// @par Completion
   /// `void(error_code)`: the errors of `Connector::async_connect`, and `error::not_a_stream` if the
   /// server speaks something else. Where TCP was tried too, the error is TCP's.
+  /// `already_connected` or `already_started` if the stream is open.
   /// @par Cancellation
   /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<> Token = asio::deferred_t>
@@ -86,7 +89,8 @@ class Stream : public asio::socket_base {
         });
   }
 
-  /// Looks the name up, and tries each address until a server accepts or rejects.
+  /// The same by name: looks `host` and `service` up, and tries each address until a server accepts
+  /// or rejects.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
     return detail::initiate<detail::Operation>(
@@ -99,7 +103,10 @@ class Stream : public asio::socket_base {
   /// Closes the stream, and tries each of `endpoints`, such as a resolver's results.
   ///
   /// @par Completion
-  /// `void(error_code, Endpoint)`, with the one that it reached. `not_found` if there are none.
+  /// `void(error_code, Endpoint)`, with the endpoint that it reached. The errors of the forms
+  /// above, and `not_found` if there are no endpoints.
+  /// @par Cancellation
+  /// Terminal and partial: the server may have seen the request.
   template <detail::EndpointSequence Endpoints, detail::TokenFor<Endpoint> Token = asio::deferred_t>
   auto async_connect(const Endpoints& endpoints, Token&& token = {}) {
     return detail::initiate<detail::OperationWith<Endpoint>, Endpoint>(
@@ -110,11 +117,14 @@ class Stream : public asio::socket_base {
         });
   }
 
-  /// Reads at least one byte, unless `buffers` is empty.
+  /// Reads at least one byte into `buffers`, unless they are empty.
   ///
   /// @par Completion
-  /// `void(error_code, std::size_t)`. After the last byte that arrived comes `eof` if the peer shut
-  /// down or closed, and otherwise `connection_reset` or the failure.
+  /// `void(error_code, std::size_t)`. `buffers` must stay valid until then. After the last byte
+  /// that arrived comes `eof` if the peer shut down or closed, and otherwise `connection_reset` or
+  /// the failure.
+  /// @par Cancellation
+  /// Total: no byte is lost, and the stream stays usable.
   template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_read_some(const Buffers& buffers, Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
@@ -122,11 +132,14 @@ class Stream : public asio::socket_base {
         [this](detail::Transfer& operation) { start_read(operation); }, buffers);
   }
 
-  /// Accepts at least one byte, unless `buffers` is empty. Accepted bytes go out by themselves.
+  /// Accepts at least one byte of `buffers`, unless they are empty. Accepted bytes go out by
+  /// themselves.
   ///
   /// @par Completion
-  /// `void(error_code, std::size_t)`, once they are copied. `broken_pipe` after this end's shutdown
-  /// or the peer's close.
+  /// `void(error_code, std::size_t)`, once the bytes are copied. `broken_pipe` after this end's
+  /// shutdown or the peer's close.
+  /// @par Cancellation
+  /// Total: no byte is lost, and the stream stays usable.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_write_some(const Buffers& buffers, Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
@@ -146,11 +159,14 @@ class Stream : public asio::socket_base {
     return async_write_some(buffers, std::forward<Token>(token));
   }
 
-  /// Waits until a read or a write would complete at once, be it with the peer's end. It takes its
-  /// turn among the operations of its direction, and has their expiry.
+  /// Waits until a read (`wait_read`) or a write (`wait_write`) would complete at once. The wait
+  /// takes its turn among the operations of its direction, and has their expiry.
   ///
   /// @par Completion
-  /// `void(error_code)`. `operation_not_supported` for `wait_error`.
+  /// `void(error_code)`. Success also at the peer's end, which the next read or write reports.
+  /// `operation_not_supported` for `wait_error`.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_wait(wait_type what, Token&& token = {}) {
     return detail::initiate<detail::Wait>(
@@ -207,7 +223,7 @@ class Stream : public asio::socket_base {
     error.clear();
   }
 
-  /// Closes, and tells whether all accepted bytes reached the peer's adapter.
+  /// Closes, and tells whether all accepted bytes reached the peer's adapter, or on TCP its kernel.
   ///
   /// @par Completion
   /// `void(error_code)`. `broken_pipe` if the peer closed before it took them, `timed_out` after
@@ -233,8 +249,8 @@ class Stream : public asio::socket_base {
 
   /// Sets a time by which later operations must be complete, as on `beast::tcp_stream`.
   ///
-  /// One that is not completes with `timed_out`, and the stream is closed; for a write, aborted. A
-  /// direction that has an operation pending keeps its earlier time.
+  /// A late operation completes with `timed_out`. A late read closes the stream, and a late write
+  /// aborts it. A direction that has an operation pending keeps its earlier time.
   void expires_after(clock_type::duration time) noexcept { socket_.expires_after(time); }
   void expires_at(clock_type::time_point time) noexcept { socket_.expires_at(time); }
   void expires_never() noexcept { expires_at(clock_type::time_point::max()); }
@@ -242,9 +258,9 @@ class Stream : public asio::socket_base {
   /// Whether it is connecting or has connected, and has not been closed.
   [[nodiscard]] bool is_open() const noexcept { return socket_.is_open(); }
 
-  /// Whether its last connect or accept gave it RDMA.
+  /// Whether the stream's last connect or accept gave it RDMA.
   [[nodiscard]] bool uses_rdma() const noexcept { return socket_.uses_rdma(); }
-  /// Why that gave it TCP. Success if it did not.
+  /// Why the stream uses TCP. Success if it does not.
   [[nodiscard]] error_code fallback_reason() const noexcept { return socket_.fallback_reason(); }
 
   /// A stream is its own socket, for code that was written for `beast::tcp_stream`.

@@ -7,13 +7,14 @@
 
 namespace asio_rdma {
 
-/// Listens for streams, in place of a `tcp::acceptor`. Addresses mean what they do to `Acceptor`.
+/// Listens for streams, in place of a `tcp::acceptor`. It binds as an `Acceptor` does.
 ///
 /// With `StreamOptions::fallback` it serves TCP clients too, on the same port.
 ///
-/// One that is made without an endpoint is closed, and has `tcp::acceptor`'s `open`, `set_option`,
-/// `get_option`, `bind` and `listen`. It listens from `bind` on. It takes `reuse_address`,
-/// `no_delay(true)` and `v6_only(false)`, which always hold, and ignores `listen`'s backlog.
+/// An acceptor that is made without an endpoint is closed, and has `tcp::acceptor`'s `open`,
+/// `set_option`, `get_option`, `bind` and `listen`. It listens from `bind` on. It takes
+/// `reuse_address`, `no_delay(true)` and `v6_only(false)`, which always hold, and ignores
+/// `listen`'s backlog.
 ///
 /// @par Threads
 /// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
@@ -64,8 +65,8 @@ class StreamAcceptor : public detail::AcceptorSteps<StreamAcceptor> {
   StreamAcceptor(Executor&& executor, const Endpoint& endpoint, error_code& error)
       : StreamAcceptor(executor, endpoint, {}, error) {}
 
-  /// Accepts the next client that completes its handshake. One that fails, stalls or is no stream
-  /// is passed over, and the last is told why in the rejection's private data.
+  /// Accepts the next client that completes its handshake. One that fails or stalls is passed over.
+  /// So is an RDMA client that is no stream, which is told why in the rejection's private data.
   ///
   /// `peer_executor` becomes the stream's executor, and may belong to another context.
   /// @par Completion
@@ -85,17 +86,20 @@ class StreamAcceptor : public detail::AcceptorSteps<StreamAcceptor> {
         });
   }
 
+  /// The same, onto the acceptor's executor.
   template <detail::TokenFor<Stream> Token = asio::deferred_t>
   requires(!detail::AcceptArgument<Token, Stream>)  //
       auto async_accept(Token&& token = {}) {
     return async_accept(get_executor(), std::forward<Token>(token));
   }
 
-  /// Accepts into `peer`, which must be closed and outlive the operation. It keeps its executor,
-  /// if it has one, but the acceptor's options apply.
+  /// Accepts into `peer`, which must be closed and outlive the operation. `peer` keeps its
+  /// executor, if it has one, but the acceptor's options apply.
   ///
   /// @par Completion
-  /// `void(error_code)`.
+  /// `void(error_code)`. The errors of the forms above, and `already_open` if `peer` is open.
+  /// @par Cancellation
+  /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
   requires(!detail::AcceptArgument<Token, Stream>)  //
       auto async_accept(Stream& peer, Token&& token = {}) {
@@ -104,7 +108,7 @@ class StreamAcceptor : public detail::AcceptorSteps<StreamAcceptor> {
         [this, &peer](detail::Operation& operation) { start_accept(operation, peer, nullptr); });
   }
 
-  /// The same, and `remote` gets the client's address. It too must outlive the operation.
+  /// The same, and `remote` gets the client's address. `remote` too must outlive the operation.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_accept(Stream& peer, Endpoint& remote, Token&& token = {}) {
     return detail::initiate<detail::Operation>(

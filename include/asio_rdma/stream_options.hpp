@@ -26,9 +26,10 @@ struct StreamOptions {
   std::chrono::steady_clock::duration linger = std::chrono::seconds(30);
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.
   Tuning tuning{};
-  /// Only a `StreamAcceptor` uses it.
+  /// Bounds a `StreamAcceptor`'s handshakes.
   BacklogOptions backlog{};
-  /// On TCP the kernel sizes the buffers, and of `tuning` only `type_of_service` counts.
+  /// Whether TCP may serve in place of RDMA. There the kernel sizes the buffers, and of `tuning`
+  /// only `type_of_service` counts.
   FallbackOptions fallback{};
 };
 

@@ -28,7 +28,9 @@ struct tcp {  // NOLINT(readability-identifier-naming)
 /// `stream.async_connect(endpoints)`.
 ///
 /// @par Completion
-/// `void(error_code, Endpoint)`.
+/// `void(error_code, Endpoint)`, with the errors of `Stream::async_connect`.
+/// @par Cancellation
+/// Terminal and partial: the server may have seen the request.
 template <std::derived_from<Stream> AnyStream, detail::EndpointSequence Endpoints,
           class Token = detail::DefaultToken<typename AnyStream::executor_type>>
 auto async_connect(AnyStream& stream, const Endpoints& endpoints, Token&& token = {}) {

@@ -14,9 +14,9 @@ namespace asio_rdma {
 /// The text of `name` and `purpose` lasts as long as the program.
 struct TraceEvent {
   enum class Kind {
-    call,   ///< The library called rdma_cm or verbs.
-    event,  ///< rdma_cm reported an event.
-    state,  ///< `ibv_query_qp` found the queue pair in a new state.
+    call,        ///< The library called rdma_cm or verbs.
+    event,       ///< rdma_cm reported an event.
+    state,       ///< `ibv_query_qp` found the queue pair in a new state.
     completion,  ///< A work request completed. Only with `TraceLevel::transfers`.
   };
 
@@ -33,8 +33,8 @@ struct TraceEvent {
   int status = 0;
   /// When the step ended.
   std::chrono::steady_clock::time_point time;
-  /// How long the call took, or how long after the previous call or event the event came. Zero if the step
-  /// was not timed.
+  /// How long the call took, or how long after the previous call or event the event came. Zero if
+  /// the step was not timed.
   std::chrono::steady_clock::duration duration{};
 };
 
@@ -45,7 +45,7 @@ using TraceCallback = std::function<void(const TraceEvent&)>;
 
 enum class TraceLevel {
   connections,  ///< How connections are set up and ended.
-  transfers,    ///< Also each work request and completion, of those that are established from now on.
+  transfers,    ///< Also each work request and completion, for connections established from now on.
 };
 
 namespace detail {
