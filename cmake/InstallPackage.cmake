@@ -1,4 +1,4 @@
-# Installs the library, its headers, and the files that CMake and pkg-config find it by.
+# Installs the library, its headers, its manual, and the files that CMake and pkg-config find it by.
 # The programs install themselves.
 
 include(CMakePackageConfigHelpers)
@@ -7,6 +7,9 @@ get_target_property(library_type asio_rdma TYPE)
 
 install(TARGETS asio_rdma EXPORT asio_rdma-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/asio_rdma TYPE INCLUDE)
+# Conan's copy of the sources has no manual.
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC OPTIONAL PATTERN Doxyfile EXCLUDE)
 install(EXPORT asio_rdma-targets NAMESPACE asio_rdma:: DESTINATION ${package_directory})
 
 configure_package_config_file(${PROJECT_SOURCE_DIR}/cmake/asio_rdma-config.cmake.in

@@ -112,6 +112,7 @@ std::optional<boost::system::errc::errc_t> nearest_condition(Code code) noexcept
     case locked_memory_limit:
       return errc::not_enough_memory;
     case remote_access:
+    case user_changed:
       return errc::permission_denied;
     case forked:
       return errc::operation_not_permitted;

@@ -64,8 +64,9 @@ void start_trace(boost::asio::io_context& context, TraceStyle style) {
     std::cerr << (style == TraceStyle::mermaid ? to_mermaid(event) : to_string(event) + '\n');
   };
   using asio_rdma::TraceLevel;
-  asio_rdma::set_trace(context, print,
-                       style == TraceStyle::transfers ? TraceLevel::transfers : TraceLevel::connections);
+  asio_rdma::set_trace(
+      context, print,
+      style == TraceStyle::transfers ? TraceLevel::transfers : TraceLevel::connections);
 }
 
 std::string to_mermaid(const TraceEvent& event) {

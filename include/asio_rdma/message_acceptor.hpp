@@ -1,6 +1,8 @@
 #pragma once
 
 #include <asio_rdma/acceptor.hpp>
+#include <asio_rdma/detail/acceptor_steps.hpp>
+#include <asio_rdma/detail/rebound.hpp>
 #include <asio_rdma/message_options.hpp>
 #include <asio_rdma/message_socket.hpp>
 
@@ -8,20 +10,27 @@ namespace asio_rdma {
 
 /// Listens for message sockets. It binds as an `Acceptor` does.
 ///
-/// With `MessageOptions::fallback` it serves TCP clients too, on the same port.
+/// With `MessageOptions::fallback` it serves TCP clients too, on the same port. One that is
+/// made without an endpoint has `open`, `bind` and `listen`, as a `StreamAcceptor` has.
 ///
 /// @par Threads
 /// As for `tcp::acceptor`: distinct objects are safe, and one object needs a strand.
-class MessageAcceptor {
+class MessageAcceptor : public detail::AcceptorSteps<MessageAcceptor> {
  public:
   using executor_type = asio::any_io_executor;
-  using endpoint_type = Endpoint;
+
+  /// A closed acceptor, for `open`, `bind` and `listen`. Touches no device yet.
+  template <detail::ExecutorOrContext Executor,
+            std::same_as<MessageOptions> Options = MessageOptions>
+  explicit MessageAcceptor(Executor&& executor,  // NOLINT(bugprone-forwarding-reference-overload)
+                           const Options& options = {})
+      : acceptor_(detail::executor_of(executor)), options_(options) {}
 
   /// Binds and listens. Port 0 picks a free one. `options` are for the accepted sockets.
   template <detail::ExecutorOrContext Executor>
   MessageAcceptor(Executor&& executor, const Endpoint& endpoint, const MessageOptions& options = {})
       : acceptor_(detail::executor_of(executor)), options_(options) {
-    acceptor_.listen(endpoint, protocol());
+    start_listening(endpoint);
   }
 
   /// After a failure the acceptor is closed.
@@ -29,7 +38,7 @@ class MessageAcceptor {
   MessageAcceptor(Executor&& executor, const Endpoint& endpoint, const MessageOptions& options,
                   error_code& error)
       : acceptor_(detail::executor_of(executor)), options_(options) {
-    acceptor_.listen(endpoint, protocol(), error);
+    catch_into(error, [&] { start_listening(endpoint); });
   }
 
   template <detail::ExecutorOrContext Executor>
@@ -55,13 +64,13 @@ class MessageAcceptor {
         [this, serving = detail::executor_of(peer_executor)](
             detail::OperationWith<MessageSocket>& operation) {
           operation.result = MessageSocket(serving, options_);
-          start_accept(operation, operation.result);
+          start_accept(operation, operation.result, nullptr);
         });
   }
 
   /// The same, onto the acceptor's executor.
   template <detail::TokenFor<MessageSocket> Token = asio::deferred_t>
-  requires(!std::same_as<std::remove_cvref_t<Token>, MessageSocket>)  //
+  requires(!detail::AcceptArgument<Token, MessageSocket>)  //
       auto async_accept(Token&& token = {}) {
     return async_accept(get_executor(), std::forward<Token>(token));
   }
@@ -74,10 +83,21 @@ class MessageAcceptor {
   /// @par Cancellation
   /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
-  auto async_accept(MessageSocket& peer, Token&& token = {}) {
+  requires(!detail::AcceptArgument<Token, MessageSocket>)  //
+      auto async_accept(MessageSocket& peer, Token&& token = {}) {
     return detail::initiate<detail::Operation>(
         acceptor_.io(), std::forward<Token>(token),
-        [this, &peer](detail::Operation& operation) { start_accept(operation, peer); });
+        [this, &peer](detail::Operation& operation) { start_accept(operation, peer, nullptr); });
+  }
+
+  /// The same, and `remote` gets the client's address. `remote` too must outlive the operation.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_accept(MessageSocket& peer, Endpoint& remote, Token&& token = {}) {
+    return detail::initiate<detail::Operation>(
+        acceptor_.io(), std::forward<Token>(token),
+        [this, &peer, &remote](detail::Operation& operation) {
+          start_accept(operation, peer, &remote);
+        });
   }
 
   /// Pending operations complete with `operation_aborted`. The acceptor goes on listening.
@@ -88,13 +108,16 @@ class MessageAcceptor {
   }
 
   /// Cancels, stops listening and rejects the clients that wait. Accepted sockets live on.
-  void close() noexcept { acceptor_.close(); }
+  void close() noexcept {
+    undo_open();
+    acceptor_.close();
+  }
   void close(error_code& error) noexcept {
     close();
     error.clear();
   }
 
-  [[nodiscard]] bool is_open() const noexcept { return acceptor_.is_open(); }
+  [[nodiscard]] bool is_open() const noexcept { return awaits_bind() || acceptor_.is_open(); }
   /// Why RDMA clients are not served, or success if they are on some address.
   [[nodiscard]] error_code rdma_status() const noexcept { return acceptor_.rdma_status(); }
   [[nodiscard]] Endpoint local_endpoint() const noexcept {
@@ -107,8 +130,10 @@ class MessageAcceptor {
   [[nodiscard]] executor_type get_executor() const noexcept { return acceptor_.io().executor; }
 
  private:
-  [[nodiscard]] std::shared_ptr<const detail::SocketProtocol> protocol() const;
-  void start_accept(detail::Operation& operation, MessageSocket& peer);
+  friend AcceptorSteps;
+
+  void start_listening(const Endpoint& endpoint);
+  void start_accept(detail::Operation& operation, MessageSocket& peer, Endpoint* remote);
 
   detail::SocketAcceptor acceptor_;
   MessageOptions options_;

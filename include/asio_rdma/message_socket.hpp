@@ -83,6 +83,23 @@ class MessageSocket {
     return connect_to(detail::Destination(host, service), std::forward<Token>(token));
   }
 
+  /// Closes the socket, and tries each of `endpoints`, such as a resolver's results.
+  ///
+  /// @par Completion
+  /// `void(error_code, Endpoint)`, with the endpoint that it reached. The errors of the forms
+  /// above, and `not_found` if there are no endpoints.
+  /// @par Cancellation
+  /// Terminal and partial: the server may have seen the request.
+  template <detail::EndpointSequence Endpoints, detail::TokenFor<Endpoint> Token = asio::deferred_t>
+  auto async_connect(const Endpoints& endpoints, Token&& token = {}) {
+    return detail::initiate<detail::OperationWith<Endpoint>, Endpoint>(
+        socket_.io(), std::forward<Token>(token),
+        [this,
+         server = detail::Destination(endpoints)](detail::OperationWith<Endpoint>& operation) {
+          start_connect_to_any(operation, server);
+        });
+  }
+
   /// Sends `buffers` as one message, which may be empty. A large one waits for the peer's receive.
   ///
   /// @par Completion
@@ -260,6 +277,8 @@ class MessageSocket {
         });
   }
   void start_connect(detail::Operation& operation, const detail::Destination& server);
+  void start_connect_to_any(detail::OperationWith<Endpoint>& operation,
+                            const detail::Destination& server);
 
   detail::Socket socket_;
   MessageOptions options_;

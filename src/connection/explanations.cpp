@@ -152,7 +152,7 @@ Failure explain_departure(const FailureContext& known) {
   if (known.may_have_been_overrun) {
     figures += ". The peer may have sent while all " + std::to_string(known.limits.receive_depth) +
                " receive buffers here were in use, which iWARP does not retry: raise "
-               "receive_depth, or use Stream, which has flow control";
+               "receive_depth, or use MessageSocket or Stream, which have flow control";
   }
   figures +=
       ". On iWARP a connection also ends if the peer uses a key, a range or an access that this "
@@ -160,8 +160,8 @@ Failure explain_departure(const FailureContext& known) {
   if (known.has_used_peer_memory) figures += ", or refuses one of this end's";
   if (known.has_sent_messages) {
     figures +=
-        ", or if a send exceeds the peer's receive_buffer_size or finds no receive posted; Stream "
-        "has flow control against that";
+        ", or if a send exceeds the peer's receive_buffer_size or finds no receive posted; "
+        "MessageSocket and Stream have flow control against that";
   }
   return {asio::error::connection_reset, figures};
 }

@@ -49,7 +49,8 @@ void ReliableConnection::start() {
     failure_of([&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); });
   }
   owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(Clock::now()));
-  queues_->start(queues_->traced(*this, tracer_), [this](const Failure& failure) { mark_failed(failure); });
+  queues_->start(queues_->traced(*this, tracer_),
+                 [this](const Failure& failure) { mark_failed(failure); });
   if (peer_left_before_start_) step(Input::peer_left);
 }
 
@@ -159,7 +160,7 @@ void ReliableConnection::signal_unsignalled() {
   if (sends_.unsignalled() != 0 && !sends_.has_probe_in_flight()) post_probe(false);
 }
 
-void ReliableConnection::post_probe(bool as_read) {
+[[gnu::noinline]] void ReliableConnection::post_probe(bool as_read) {
   post_with([&] { sends_.post_probe(as_read); });
   // Work requests that are in flight keep the time that they have been stalled for. Without a
   // send_timeout they had no limit, and the probe brings one.

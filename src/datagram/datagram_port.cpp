@@ -58,7 +58,8 @@ void DatagramPort::open(const verbs::CmId& model, const DatagramOptions& options
   transfers_.emplace(socket_, queues_->sends(),
                      WorkRequestBuilder(domain_, limits_, false, statistics_, tracer_), statistics_,
                      socket_.latest_failure());
-  queues_->start(queues_->traced(*this, tracer_), [this](const Failure& failure) { socket_.mark_failed(failure); });
+  queues_->start(queues_->traced(*this, tracer_),
+                 [this](const Failure& failure) { socket_.mark_failed(failure); });
 }
 
 void DatagramPort::close(error_code error) noexcept {

@@ -62,7 +62,7 @@ int rank(const asio::ip::address& address) {
   return address.to_v6().is_link_local() ? 2 : 1;
 }
 
-std::string to_string(const Endpoint& endpoint) {
+[[gnu::noinline]] std::string to_string(const Endpoint& endpoint) {
   const std::string address = endpoint.address().to_string();
   const std::string port = std::to_string(endpoint.port());
   return endpoint.address().is_v4() ? address + ":" + port : "[" + address + "]:" + port;

@@ -4,7 +4,7 @@
 
 namespace asio_rdma::detail {
 
-void Deadlines::set(Deadline& deadline, Clock::time_point time) {
+[[gnu::noinline]] void Deadlines::set(Deadline& deadline, Clock::time_point time) {
   deadline.clear();
   if (time == never) return;
   deadline.time_ = time;
@@ -12,7 +12,7 @@ void Deadlines::set(Deadline& deadline, Clock::time_point time) {
   if (engine_.has_pending_operations()) start_waiting();
 }
 
-void Deadlines::wait_for_earliest() {
+[[gnu::noinline]] void Deadlines::wait_for_earliest() {
   if (!timer_) return;
   timer_expiry_ = set_.begin()->time_;
   timer_->expires_at(timer_expiry_);

@@ -156,7 +156,7 @@ void Engine::end_visit(IoObject& object) {
   spinner_.start_waiting();
 }
 
-void Engine::stop_waiting() {
+[[gnu::noinline]] void Engine::stop_waiting() {
   watches_.stop_waiting();
   deadlines_.stop_waiting();
 }

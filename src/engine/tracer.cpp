@@ -207,7 +207,8 @@ void Tracer::report(TraceEvent::Kind kind, std::string_view name, Clock::duratio
       .time = Clock::now(),
       .duration = took,
   };
-  if (kind == TraceEvent::Kind::event) event.duration = event.time - std::min(last_step_, event.time);
+  if (kind == TraceEvent::Kind::event)
+    event.duration = event.time - std::min(last_step_, event.time);
   if (kind == TraceEvent::Kind::event || took.count() != 0) last_step_ = event.time;
   collects_ ? collected_.push_back(std::move(event)) : (*callback_)(event);
 }

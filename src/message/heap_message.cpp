@@ -31,7 +31,7 @@ class HeapMessage final : public MessageOwner {
 
 }  // namespace
 
-bool allocate_message(MessageReceive& receive, std::size_t size) noexcept {
+[[gnu::noinline]] bool allocate_message(MessageReceive& receive, std::size_t size) noexcept {
   try {
     receive.result = size < smallest_mapped_message
                          ? HeapMessage<std::vector<std::byte>>::make(size)

@@ -19,6 +19,12 @@ void MessageSocket::start_connect(detail::Operation& operation, const detail::De
   socket_.start_connect(operation, server, std::make_shared<detail::MessageProtocol>(options_));
 }
 
+void MessageSocket::start_connect_to_any(detail::OperationWith<Endpoint>& operation,
+                                         const detail::Destination& server) {
+  socket_.start_connect_to_any(operation, server,
+                               std::make_shared<detail::MessageProtocol>(options_));
+}
+
 void MessageSocket::skip() {
   error_code error;
   skip(error);
@@ -43,12 +49,13 @@ ProtectionDomain MessageSocket::domain() const noexcept {
   }));
 }
 
-std::shared_ptr<const detail::SocketProtocol> MessageAcceptor::protocol() const {
-  return std::make_shared<detail::MessageProtocol>(options_);
+void MessageAcceptor::start_listening(const Endpoint& endpoint) {
+  acceptor_.listen(endpoint, std::make_shared<detail::MessageProtocol>(options_));
 }
 
-void MessageAcceptor::start_accept(detail::Operation& operation, MessageSocket& peer) {
-  acceptor_.start_accept(operation, detail::Internals::socket(peer));
+void MessageAcceptor::start_accept(detail::Operation& operation, MessageSocket& peer,
+                                   Endpoint* remote) {
+  acceptor_.start_accept(operation, detail::Internals::socket(peer), remote);
 }
 
 }  // namespace asio_rdma

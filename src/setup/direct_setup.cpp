@@ -166,9 +166,8 @@ void DirectSetup::move_to_ready_to_receive(const QueuePairAddress& remote) {
     path.grh.hop_limit = hop_limit;
     path.grh.traffic_class = to_byte(tuning.type_of_service);
   }
-  move_to(attributes,
-          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  move_to(attributes, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
 }
 
 void DirectSetup::move_to_ready_to_send() {
@@ -181,9 +180,8 @@ void DirectSetup::move_to_ready_to_send() {
   attributes.retry_cnt = to_byte(tuning.retry_count);
   attributes.rnr_retry = to_byte(tuning.peer_rnr_retry_count);
   attributes.max_rd_atomic = to_byte(parts_->read_depth);
-  move_to(attributes,
-          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-              IBV_QP_MAX_QP_RD_ATOMIC);
+  move_to(attributes, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                          IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
 }  // namespace asio_rdma::detail

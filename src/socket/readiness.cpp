@@ -29,7 +29,7 @@ Readiness::~Readiness() {
   shared_->descriptor.reset();
 }
 
-void Readiness::change(bool to_read, bool to_write) {
+[[gnu::noinline]] void Readiness::change(bool to_read, bool to_write) {
   if ((reading.is_waiting && !to_read) || (writing.is_waiting && !to_write)) {
     // This ends both waits. The visit that follows begins anew the one that is still wanted.
     error_code ignored;

@@ -39,6 +39,16 @@ void Socket::start_connect(Operation& operation, Destination server,
   state_->start_connect(operation, std::move(server), write_expiry_, chosen);
 }
 
+void Socket::start_connect_to_any(OperationWith<Endpoint>& operation, const Destination& server,
+                                  std::shared_ptr<const SocketProtocol> protocol) {
+  if (server.endpoints.empty()) {
+    operation.error = asio::error::not_found;
+    return complete_at_once(operation);
+  }
+  close();
+  start_connect(operation, server, std::move(protocol), &operation.result);
+}
+
 void Socket::start_read(Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   state_->start_read(operation, read_expiry_);

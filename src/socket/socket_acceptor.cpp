@@ -29,11 +29,6 @@ void SocketAcceptor::listen(const Endpoint& local, std::shared_ptr<const SocketP
   }
 }
 
-void SocketAcceptor::listen(const Endpoint& local, std::shared_ptr<const SocketProtocol> protocol,
-                            error_code& error) {
-  verbs::capture(error, [&] { listen(local, std::move(protocol)); });
-}
-
 void SocketAcceptor::start_accept(Operation& operation, Socket& peer, Endpoint* remote) {
   if (peer.is_open()) return complete_alone(io_, operation, asio::error::already_open);
   if (!peer.has_context_) peer = Socket(io_.executor);

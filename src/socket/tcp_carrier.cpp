@@ -75,7 +75,7 @@ std::size_t TcpCarrier::receive(Segments into, Cursor start, std::size_t most) {
   return note_received(vectors.receive(tcp_.descriptor()), vectors.size());
 }
 
-std::size_t TcpCarrier::discard(std::size_t most) {
+[[gnu::noinline]] std::size_t TcpCarrier::discard(std::size_t most) {
   if (receive_error_) return 0;
   most = std::min(most, longest_discard);
   return note_received(::recv(tcp_.descriptor(), nullptr, most, MSG_TRUNC), most);
@@ -129,7 +129,7 @@ std::size_t TcpCarrier::send_overhead(asio::const_buffer bytes) {
   return size;
 }
 
-void TcpCarrier::note_failure(error_code error) {
+[[gnu::noinline]] void TcpCarrier::note_failure(error_code error) {
   if (!failure_) failure_.emplace(error, "the TCP connection to " + to_string(socket_.info.remote));
   if (!send_error_) send_error_ = failure_->code();
 }
@@ -167,7 +167,7 @@ void TcpCarrier::wait_for(bool receiving, bool sending) {
   readiness_->want(receiving && !receive_error_, sending && !send_error_);
 }
 
-void TcpCarrier::shut_down_sending() {
+[[gnu::noinline]] void TcpCarrier::shut_down_sending() {
   if (send_error_) return;
   if (::shutdown(tcp_.descriptor(), SHUT_WR) == 0) {
     ++trailing_overhead_;
@@ -178,13 +178,13 @@ void TcpCarrier::shut_down_sending() {
   if (!send_error_) send_error_ = asio::error::broken_pipe;
 }
 
-void TcpCarrier::linger() {
+[[gnu::noinline]] void TcpCarrier::linger() {
   shut_down_sending();
   if (linger_step_.count() == 0) linger_step_ = first_linger_step;
 }
 
 // Bytes that reach a closed socket are answered with a reset, which drops what is still unsent.
-void TcpCarrier::go_on_lingering() {
+[[gnu::noinline]] void TcpCarrier::go_on_lingering() {
   discard();
   if (const error_code error = tcp_.take_error()) note_failure(error);
   // Once the peer has sent its last byte, the kernel can be left to deliver the FIN.
@@ -198,7 +198,7 @@ void TcpCarrier::go_on_lingering() {
   linger_step_ = std::min<Clock::duration>(2 * linger_step_, longest_linger_step);
 }
 
-void TcpCarrier::abort(const Failure& failure) {
+[[gnu::noinline]] void TcpCarrier::abort(const Failure& failure) {
   if (!tcp_) return;
   undelivered_at_end_ = undelivered_bytes();
   readiness_.reset();

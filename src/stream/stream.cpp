@@ -54,13 +54,8 @@ void Stream::start_write(detail::Transfer& operation) {
 
 void Stream::start_connect_to_any(detail::OperationWith<Endpoint>& operation,
                                   const detail::Destination& server) {
-  if (server.endpoints.empty()) {
-    operation.error = asio::error::not_found;
-    return socket_.complete_at_once(operation);
-  }
-  if (is_open()) close();
-  socket_.start_connect(operation, server, std::make_shared<detail::StreamProtocol>(options_),
-                        &operation.result);
+  socket_.start_connect_to_any(operation, server,
+                               std::make_shared<detail::StreamProtocol>(options_));
 }
 
 void Stream::start_wait(detail::Wait& operation, wait_type what) {

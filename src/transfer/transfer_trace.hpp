@@ -5,7 +5,8 @@
 
 namespace asio_rdma::detail {
 
-/// Stands before a queue pair's sink while transfers are traced, so that it costs nothing otherwise.
+/// Stands before a queue pair's sink while transfers are traced, so that it costs nothing
+/// otherwise.
 class TransferTrace final : public CompletionSink {
  public:
   TransferTrace(Tracer& tracer, CompletionSink& sink) noexcept : tracer_(tracer), sink_(sink) {}

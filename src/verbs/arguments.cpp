@@ -118,9 +118,9 @@ std::string_view name_of(ibv_qp_state state) noexcept {
 std::string_view name_of(ibv_wc_opcode opcode) noexcept {
   if (opcode == IBV_WC_RECV) return "IBV_WC_RECV";
   if (opcode == IBV_WC_RECV_RDMA_WITH_IMM) return "IBV_WC_RECV_RDMA_WITH_IMM";
-  constexpr std::array<std::string_view, 5> names{
-      "IBV_WC_SEND", "IBV_WC_RDMA_WRITE", "IBV_WC_RDMA_READ", "IBV_WC_COMP_SWAP",
-      "IBV_WC_FETCH_ADD"};
+  constexpr std::array<std::string_view, 5> names{"IBV_WC_SEND", "IBV_WC_RDMA_WRITE",
+                                                  "IBV_WC_RDMA_READ", "IBV_WC_COMP_SWAP",
+                                                  "IBV_WC_FETCH_ADD"};
   return opcode < names.size() ? names[opcode] : "ibv_wc";
 }
 
@@ -181,16 +181,16 @@ std::string describe(const ibv_wc& completion) {
   return list.text();
 }
 
-void report_posts(CallObserver& observer, const ibv_qp& queue_pair, const ibv_send_wr& chain,
-                  int result) noexcept {
+[[gnu::noinline]] void report_posts(CallObserver& observer, const ibv_qp& queue_pair,
+                                    const ibv_send_wr& chain, int result) noexcept {
   report_chain(observer, "ibv_post_send", chain, result,
                [&](ArgumentList& list, const ibv_send_wr& work) {
                  add_send(list, work, queue_pair.qp_type);
                });
 }
 
-void report_posts(CallObserver& observer, std::string_view call, const ibv_recv_wr& chain,
-                  int result) noexcept {
+[[gnu::noinline]] void report_posts(CallObserver& observer, std::string_view call,
+                                    const ibv_recv_wr& chain, int result) noexcept {
   report_chain(observer, call, chain, result, [](ArgumentList& list, const ibv_recv_wr& work) {
     list.entries(work.sg_list, work.num_sge);
   });

@@ -47,7 +47,8 @@ CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std
   cq_.reset(ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
                           channel_->get(), channel_->vector()));
   creation.end(cq_ ? 0 : errno, [&] {
-    return "cqe " + std::to_string(capacity) + ", comp_vector " + std::to_string(channel_->vector());
+    return "cqe " + std::to_string(capacity) + ", comp_vector " +
+           std::to_string(channel_->vector());
   });
   if (!cq_) fail_allocation("ibv_create_cq", errno, capacity * bytes_per_entry);
 

@@ -41,7 +41,7 @@ bool is_refused_to_new_user(std::string_view call) noexcept {
 
 void note_user() noexcept { first_user = geteuid(); }
 
-const Failure& out_of_memory() {
+[[gnu::noinline]] const Failure& out_of_memory() {
   // Never destroyed, since a global's destructor may still use the library.
   static const auto* const failure =
       new Failure(system_code(ENOMEM), "this process's heap is full");
@@ -53,7 +53,7 @@ int reason_for(int result) noexcept {
   return errno != 0 ? errno : EIO;
 }
 
-void fail_call(std::string_view call, int number) {
+[[gnu::noinline]] void fail_call(std::string_view call, int number) {
   const std::string figures = std::string(call) + " failed";
   // Hardware answers every call with EIO once it has been cut off.
   if (number == EIO) throw Failure(error::device_removed, figures, number);

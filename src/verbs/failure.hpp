@@ -16,7 +16,7 @@ namespace asio_rdma::verbs {
 class Failure : public boost::system::system_error {
  public:
   /// `system_number` is the `errno` value behind it, if a call failed.
-  Failure(error_code code, const std::string& figures, int system_number = 0)
+  [[gnu::noinline]] Failure(error_code code, const std::string& figures, int system_number = 0)
       : system_error(code),
         text_(figures + ": " + code.message()),
         figures_size_(figures.size()),

@@ -10,7 +10,9 @@ namespace asio_rdma::verbs {
 
 std::atomic<bool> forked_after_use{false};
 
-void fail_forked() { throw Failure(error::forked, "this process is a forked child"); }
+[[gnu::noinline]] void fail_forked() {
+  throw Failure(error::forked, "this process is a forked child");
+}
 
 void begin_use() {
   [[maybe_unused]] static const bool prepared = [] {

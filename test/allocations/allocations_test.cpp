@@ -8,7 +8,9 @@
 
 namespace {
 std::size_t allocations = 0;
-}
+/// If it is not 0, so many calls of operator new from now, one fails.
+thread_local std::size_t failing_allocation = 0;
+}  // namespace
 
 // Asio asks for aligned blocks from the C library.
 extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) {
@@ -18,6 +20,7 @@ extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) {
 }
 
 void* operator new(std::size_t size) {
+  if (failing_allocation != 0 && --failing_allocation == 0) throw std::bad_alloc();
   if (void* memory = aligned_alloc(alignof(std::max_align_t), size)) return memory;
   throw std::bad_alloc();
 }
@@ -127,6 +130,36 @@ TEST_CASE("a stream's writes and reads allocate nothing") {
   });
   run(streams.io, Polling::events());
   tally.check_none();
+}
+
+TEST_CASE("a handshake ends, whichever of its allocations fails") {
+  const Pair keeps_the_device_open;
+  const ConnectionOptions options{.send_depth = 1, .receive_depth = 1, .connect_timeout = 300ms};
+  std::size_t failures = 0;
+  for (std::size_t number = 1, unused = 0; unused == 0; ++number) {
+    CAPTURE(number);
+    asio::io_context io;
+    Acceptor acceptor(io, {rdma_address(), 0}, options);
+    Connector connector(io, options);
+    std::optional<error_code> connected;
+    acceptor.async_accept([](error_code, Connection) {});
+    connector.async_connect(acceptor.local_endpoint(), [&](error_code error, Connection) {
+      connected = error;
+      unused = std::exchange(failing_allocation, 0);
+    });
+    failing_allocation = number;
+    while (!connected) {
+      try {
+        if (io.run_one() == 0) break;
+      } catch (const std::bad_alloc&) {
+        // As in any Asio program, run() may throw this, and may be called again.
+      }
+    }
+    failing_allocation = 0;
+    REQUIRE(connected);
+    if (*connected) ++failures;
+  }
+  CHECK(failures > 10);
 }
 
 }  // namespace asio_rdma::test

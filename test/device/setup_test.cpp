@@ -334,10 +334,10 @@ TEST_CASE_FIXTURE(Setup, "the trace names every step of a connection's life, in 
 
   REQUIRE(steps.size() == 2);
   CHECK(steps.begin()->second.starts_with(
-      "rdma_create_event_channel rdma_create_id rdma_resolve_addr ADDR_RESOLVED rdma_resolve_route ROUTE_RESOLVED "
+      "rdma_create_event_channel rdma_create_id rdma_resolve_addr ADDR_RESOLVED rdma_resolve_route "
+      "ROUTE_RESOLVED "
       "rdma_create_qp rdma_connect ESTABLISHED rdma_disconnect "));
-  CHECK(steps.rbegin()->second.starts_with(
-      "CONNECT_REQUEST rdma_create_qp rdma_accept "));
+  CHECK(steps.rbegin()->second.starts_with("CONNECT_REQUEST rdma_create_qp rdma_accept "));
   CHECK(steps.rbegin()->second.ends_with("rdma_disconnect rdma_destroy_id "));
 }
 

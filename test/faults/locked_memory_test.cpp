@@ -70,7 +70,8 @@ std::uint64_t exchange_mixed_messages(const MessageOptions& options, std::size_t
 
 }  // namespace
 
-TEST_CASE("messages larger than a locked-memory limit of 8 MiB arrive, in both directions at once") {
+TEST_CASE(
+    "messages larger than a locked-memory limit of 8 MiB arrive, in both directions at once") {
   if (!as_user_limited_to(8 << 10)) return;
   const std::size_t largest = wants_full_size() ? 256 << 20 : 9 << 20;
   exchange_mixed_messages(with_grants, largest);

@@ -164,6 +164,24 @@ TEST_CASE("a message outlives its socket and its context") {
   CHECK((bytes_of(kept[1].data()) == pattern(20'000, 20'000)));
 }
 
+TEST_CASE_FIXTURE(MessageSockets,
+                  "listening by steps, and connecting to a sequence, are a stream's") {
+  MessageAcceptor acceptor(io);
+  acceptor.open();
+  acceptor.bind({rdma_address(), 0});
+  acceptor.listen();
+  server.close();
+  Endpoint remote;
+  const Outcome<> accepted;
+  acceptor.async_accept(server, remote, accepted);
+  const Outcome<Endpoint> reached;
+  client.async_connect(std::array{Endpoint(rdma_address(), 9), acceptor.local_endpoint()}, reached);
+  CHECK(value_of(reached) == acceptor.local_endpoint());
+  CHECK(await(accepted).error() == success);
+  CHECK(remote == client.local_endpoint());
+  check_usable();
+}
+
 TEST_CASE_FIXTURE(MessageSockets, "operations begun during a connect wait for it") {
   MessageAcceptor acceptor(io, {rdma_address(), 0});
   MessageSocket socket(io);

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t midway_size = 1 << 20;
 
-/// Starts a message that takes many grants or credits, and calls `act` once its first bytes have gone.
+/// Starts a message that takes many grants or credits, and calls `act` once its first bytes have
+/// gone.
 auto act_midway(MessageSockets& sockets, void (*act)(MessageSockets&)) {
   const auto sent = sockets.start_send(sockets.client, midway_size);
   const auto received = sockets.transfer_of(Bytes(midway_size));

@@ -15,7 +15,7 @@ start_store() {
 # make_files SIZE...: each is named for its size.
 make_files() {
   local size
-  for size; do seq "$size" 9999999 | head -c "$size" >"$size"; done
+  for size; do head -c "$size" <(seq "$size" 9999999) >"$size"; done
 }
 
 gets_the_blocks_that_were_put() {

@@ -59,17 +59,20 @@ TEST_CASE("options that make no sense are refused by name") {
 }
 
 TEST_CASE("a rejection's reason is not mistaken for an errno value") {
-  const auto code = [](rdma_cm_event_type type, int status) {
+  const auto code = [](rdma_cm_event_type type, int status, const verbs::Behaviour& device = {}) {
     verbs::CmEvent event;
     event.type = type;
     event.status = status;
-    const auto failure = explain_client_event(event, {});
+    const auto failure = explain_client_event(event, {}, device);
     return failure ? failure->code() : success;
   };
   CHECK(code(RDMA_CM_EVENT_REJECTED, 8) == asio::error::connection_refused);
   CHECK(code(RDMA_CM_EVENT_REJECTED, -ECONNREFUSED) == asio::error::connection_refused);
   CHECK(code(RDMA_CM_EVENT_REJECTED, 28) == error::rejected);
-  CHECK(code(RDMA_CM_EVENT_REJECTED, -ECONNRESET) == error::rejected);
+  // Each iWARP driver has a status of its own for it.
+  CHECK(code(RDMA_CM_EVENT_REJECTED, -ECONNRESET, {.status_of_rejection = -ECONNRESET}) ==
+        error::rejected);
+  CHECK(code(RDMA_CM_EVENT_REJECTED, -ECONNRESET) == asio::error::connection_refused);
   CHECK(code(RDMA_CM_EVENT_REJECTED, 10) == error::handshake_failed);
   CHECK(code(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT) == error::peer_unreachable);
   CHECK(code(RDMA_CM_EVENT_CONNECT_ERROR, -EINVAL) == error::handshake_failed);

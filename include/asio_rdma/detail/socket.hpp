@@ -38,6 +38,9 @@ class Socket {
   /// `chosen` gets the one of the server's addresses that was reached.
   void start_connect(Operation& operation, Destination server,
                      std::shared_ptr<const SocketProtocol> protocol, Endpoint* chosen = nullptr);
+  /// The same for a sequence of endpoints. It closes the socket first.
+  void start_connect_to_any(OperationWith<Endpoint>& operation, const Destination& server,
+                            std::shared_ptr<const SocketProtocol> protocol);
   void start_read(Transfer& operation);
   void start_write(Transfer& operation);
   void start_close(Operation& operation);
@@ -90,8 +93,6 @@ class SocketAcceptor {
   [[nodiscard]] const IoExecutor& io() const noexcept { return io_; }
 
   void listen(const Endpoint& local, std::shared_ptr<const SocketProtocol> protocol);
-  void listen(const Endpoint& local, std::shared_ptr<const SocketProtocol> protocol,
-              error_code& error);
   /// `peer` must outlive the operation. If it has no executor, it gets this one's.
   void start_accept(Operation& operation, Socket& peer, Endpoint* remote = nullptr);
 

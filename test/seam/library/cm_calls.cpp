@@ -14,7 +14,8 @@
 #include "seam/library/queues.hpp"
 #include "verbs/sigpipe_guard.hpp"
 
-#define FORWARD(function, ...) (fails(#function) ? -1 : (InsideRdmaCore(), ORIGINAL(function)(__VA_ARGS__)))
+#define FORWARD(function, ...) \
+  (fails(#function) ? -1 : (InsideRdmaCore(), ORIGINAL(function)(__VA_ARGS__)))
 
 using namespace seam;
 using asio_rdma::verbs::SigpipeGuard;

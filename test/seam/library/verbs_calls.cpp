@@ -98,7 +98,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int capacity, void* owner, ibv_comp_
   if (fails(__func__)) return nullptr;
   if (capacity > limits_of(*context).completions) return refused_with(EINVAL);
   if (vector < 0 || vector >= context->num_comp_vectors) return refused_with(EINVAL);
-  note([&](Record& record) { record.completion_vectors.insert(vector); });
+  if (channel != nullptr) note([&](Record& record) { record.completion_vectors.insert(vector); });
   hold_placeholder(*context);
   ibv_cq* const queue = ORIGINAL(ibv_create_cq)(
       context, capacity * Imitation::expansion(personality_of(*context)), owner, channel, 0);

@@ -177,7 +177,8 @@ TEST_CASE_FIXTURE(Traced, "the trace tells once of a domain that the program mad
   CHECK(first("ibv_alloc_pd", "called earlier").id == first("rdma_accept").id);
 }
 
-TEST_CASE_FIXTURE(Traced, "the trace of transfers has each work request's keys, and its completion") {
+TEST_CASE_FIXTURE(Traced,
+                  "the trace of transfers has each work request's keys, and its completion") {
   connect_ends({});
   const MemoryRegion source = region_with(server.domain(), pattern(5000));
   const MemoryRegion sink = region_with(client.domain(), Bytes(5000));
