@@ -36,6 +36,9 @@ struct Established {
   /// Null without rdma_cm.
   std::shared_ptr<verbs::CmId> id{};
   std::unique_ptr<Queues> queues{};
+  /// The index of the local address's interface. 0 unless the address needs a scope, or the
+  /// connection's TCP socket must be looked up and may be bound to that interface.
+  unsigned interface = 0;
   /// The peer has disconnected already. Its messages may still be in the completion queue.
   bool peer_has_left = false;
   /// Without rdma_cm, what the id would tell.

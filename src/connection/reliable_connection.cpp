@@ -29,9 +29,9 @@ ReliableConnection::ReliableConnection(IoObject& owner, User& user, const Connec
       peer_left_before_start_(established.peer_has_left),
       liveness_(established.options.send_timeout, established.options.keepalive, Clock::now()),
       liveness_deadline_([this] { check_liveness(); }),
-      delivery_(behaviour_, established.read_depth != 0, [this] {
+      delivery_(behaviour_, established.read_depth != 0, [&] {
         return std::make_unique<SocketWatch>(
-            owner_.engine().deadlines(), info_.local, info_.remote,
+            owner_.engine().deadlines(), info_.local, info_.remote, established.interface,
             [this](SocketWatch::Result result) { on_socket_result(result); });
       }) {
   limits_.read_depth = std::min(limits_.read_depth, established.read_depth);

@@ -120,7 +120,8 @@ bool is_available() noexcept {
   return available;
 }
 
-std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote) noexcept {
+std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote,
+                             unsigned interface) noexcept {
   inet_diag_req_v2 question{};
   question.sdiag_family = local.address().is_v4() ? AF_INET : AF_INET6;
   question.sdiag_protocol = IPPROTO_TCP;
@@ -129,7 +130,7 @@ std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote) noex
   question.id.idiag_dport = htons(remote.port());
   copy_address(local.address(), question.id.idiag_src);
   copy_address(remote.address(), question.id.idiag_dst);
-  question.id.idiag_if = std::max(scope_of(local), scope_of(remote));
+  question.id.idiag_if = std::max({interface, scope_of(local), scope_of(remote)});
   question.id.idiag_cookie[0] = question.id.idiag_cookie[1] = INET_DIAG_NOCOOKIE;
 
   ReplyBuffer buffer;

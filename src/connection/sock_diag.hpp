@@ -11,7 +11,9 @@ namespace asio_rdma::detail::sock_diag {
 /// False if the kernel lacks the module tcp_diag, or the process may not use netlink.
 bool is_available() noexcept;
 
-/// Nothing if there is no such connection, or no descriptor to ask with.
-std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote) noexcept;
+/// Nothing if there is no such connection, or no descriptor to ask with. A socket that is bound
+/// to an interface, as a wildcard listener's are, is found only with that `interface`.
+std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote,
+                             unsigned interface) noexcept;
 
 }  // namespace asio_rdma::detail::sock_diag

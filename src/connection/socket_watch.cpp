@@ -22,11 +22,12 @@ constexpr Clock::duration longest_busy_wait = 2s;
 
 }  // namespace
 
-SocketWatch::SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote,
+SocketWatch::SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote, unsigned interface,
                          std::function<void(Result)> report)
     : deadlines_(deadlines),
       local_(std::move(local)),
       remote_(std::move(remote)),
+      interface_(interface),
       report_(std::move(report)),
       deadline_([this] { look(); }) {}
 
@@ -50,7 +51,8 @@ void SocketWatch::await_acknowledgement() {
 }
 
 SocketWatch::End SocketWatch::inspect_end() const noexcept {
-  const auto socket = sock_diag::is_available() ? sock_diag::find(local_, remote_) : std::nullopt;
+  const auto socket =
+      sock_diag::is_available() ? sock_diag::find(local_, remote_, interface_) : std::nullopt;
   // A socket that is still there has not been given up, and a peer that closed it was reached.
   if (socket) return {.was_terminated = socket->phase != TcpState::Phase::closed_by_peer_first};
   return {.stranded_bytes = stranded_bytes_,
@@ -58,7 +60,7 @@ SocketWatch::End SocketWatch::inspect_end() const noexcept {
 }
 
 std::optional<TcpState> SocketWatch::read(Clock::time_point not_before) {
-  const auto socket = sock_diag::is_available() ? sock_diag::find(local_, remote_)
+  const auto socket = sock_diag::is_available() ? sock_diag::find(local_, remote_, interface_)
                                                 : find_in_proc(local_, remote_, not_before);
   if (!socket || socket->phase != TcpState::Phase::established) return std::nullopt;
   last_seen_ = Clock::now();

@@ -32,7 +32,7 @@ class SocketWatch {
     bool was_terminated = false;
   };
 
-  SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote,
+  SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote, unsigned interface,
               std::function<void(Result)> report);
 
   /// Adds what the socket shows: a request that has completed may still be stuck in it.
@@ -53,6 +53,7 @@ class SocketWatch {
   Deadlines& deadlines_;
   Endpoint local_;
   Endpoint remote_;
+  unsigned interface_;
   std::function<void(Result)> report_;
   Deadline deadline_;
   TcpProgress progress_;

@@ -39,12 +39,16 @@ Attempt::~Attempt() {
 void Attempt::open_device(Then then) {
   parts_->device = verbs::DeviceContext::find(id());
   const asio::ip::address local = to_endpoint(id().local_address()).address();
-  const bool needs_interface =
+  const bool needs_scope =
       lacks_scope(local) || lacks_scope(to_endpoint(id().remote_address()).address());
-  if (parts_->device && !needs_interface) return then();
+  const auto needs_interface = [needs_scope](const Parts& parts) {
+    return needs_scope ||
+           (parts.role == Role::server && parts.device->behaviour().empty_read_is_unsafe);
+  };
+  if (parts_->device && !needs_interface(*parts_)) return then();
   const auto calls = [local, needs_interface](Parts& parts) {
     parts.device = verbs::DeviceContext::open(*parts.id);
-    if (needs_interface) parts.interface = interface_of(local, parts.device.get());
+    if (needs_interface(parts)) parts.interface = interface_of(local, parts.device.get());
   };
   run_on_pool(BlockingPool::this_machine, calls, std::move(then));
 }

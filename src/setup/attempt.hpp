@@ -38,8 +38,6 @@ class Attempt final : private CmEventSink {
   /// What a call on the pool works with. Such a call shares it, and may be the one to destroy it.
   struct Parts : Established {
     verbs::DeviceContext::Pointer device;
-    /// Only if an address is link-local.
-    unsigned interface = 0;
     bool abandoned = false;
   };
   using Calls = std::function<void(Parts&)>;

@@ -111,7 +111,9 @@ TEST_CASE("on TCP two ends that close with large sends pending do not wait for e
   sockets.start_send(sockets.client, 8 << 20);
   sockets.start_send(sockets.server, 8 << 20);
   const std::array closes{sockets.start_close(sockets.client), sockets.start_close(sockets.server)};
-  for (const Outcome<>& each : closes) CHECK(sockets.await(each).error() == success);
+  // The end that finishes first may leave while the other still sends.
+  for (const Outcome<>& each : closes) CHECK(sockets.await(each).error() != asio::error::timed_out);
+  CHECK((closes[0].error() == success || closes[1].error() == success));
 }
 
 }  // namespace asio_rdma::test

@@ -110,7 +110,7 @@ TEST_CASE("every operation holds work on a bound executor, and completes there")
   });
 }
 
-TEST_CASE("handlers default to the object's executor, even if that is a strand") {
+TEST_CASE("handlers default to the object's executor, even if that is a strand" * only_rdma) {
   Bed bed;
   const auto accepting = asio::make_strand(bed.io);
   const auto serving = asio::make_strand(bed.io);

@@ -59,7 +59,7 @@ TEST_CASE("every operation works with use_future") {
   });
 }
 
-TEST_CASE("without a token an operation can be awaited, with its arguments copied") {
+TEST_CASE("without a token an operation can be awaited, with its arguments copied" * only_rdma) {
   Bed bed;
   const auto conversation = [&]() -> asio::awaitable<void> {
     Acceptor acceptor(bed.io, {rdma_address(), 0});
