@@ -15,6 +15,7 @@ start_store() {
 # make_files SIZE...: each is named for its size.
 make_files() {
   local size
+  # shellcheck disable=SC2094  # The size is read, and not the file of that name.
   for size; do head -c "$size" <(seq "$size" 9999999) >"$size"; done
 }
 
