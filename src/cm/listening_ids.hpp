@@ -32,6 +32,10 @@ class ListeningIds {
 
   /// For ADDR_CHANGE.
   void note_address_change();
+  /// An iWARP listener still hears requests for an address that has moved, but cannot accept them.
+  [[nodiscard]] bool is_left_behind_by(const verbs::CmId& request) const noexcept {
+    return watch_ && request.device() != place_.device;
+  }
 
   /// Whether nobody can reach the ids, and the program has not been told yet. The owner's visit is
   /// requested when that begins. It passes by itself once its cause has.

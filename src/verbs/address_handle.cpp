@@ -10,6 +10,10 @@ std::shared_ptr<ibv_ah> make_address_handle(std::shared_ptr<const ProtectionDoma
                                             ibv_ah_attr path) {
   refuse_in_forked_child();
   ibv_ah* handle = ibv_create_ah(domain->get(), &path);
+  if (handle == nullptr && (errno == ENODATA || errno == ENETUNREACH)) {
+    throw Failure(asio::error::network_unreachable,
+                  "a datagram found no route, or this end's address has been removed");
+  }
   if (handle == nullptr) fail_allocation("ibv_create_ah", errno, 0);
   return {handle,
           [kept = std::move(domain)](ibv_ah* doomed) { DestroyWith<ibv_destroy_ah>()(doomed); }};

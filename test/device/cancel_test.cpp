@@ -112,17 +112,20 @@ TEST_CASE("a connection goes to the next accept, whichever context that names") 
   Bed second;
   Acceptor acceptor(bed.io, {rdma_address(), 0});
   bool asked = false;
-  set_trace(bed.io, [&](const TraceEvent& event) { asked |= event.name.ends_with("REQUEST"); });
+  bool begun = false;
+  set_trace(bed.io, [&](const TraceEvent& event) {
+    asked |= event.name.ends_with("REQUEST");
+    begun |= asked && event.name == "ibv_create_cq";
+  });
   Connector connector(bed.io);
   const Outcome<Connection> connected;
   connector.async_connect(acceptor.local_endpoint(), connected);
-  bed.run_until([&] { return asked; });
-  set_trace(bed.io, nullptr);
   {
-    // One turn begins the handshake, and cannot finish it.
+    // The turn that begins the server's handshake cannot finish it.
     const Outcome<Connection> cancelled;
     acceptor.async_accept(first->io, cancelled);
-    bed.run_for(0s);
+    bed.run_until([&] { return begun; });
+    set_trace(bed.io, nullptr);
     acceptor.cancel();
     REQUIRE(bed.await(cancelled).error() == asio::error::operation_aborted);
   }

@@ -7,8 +7,13 @@ namespace asio_rdma::test {
 namespace {
 
 /// Jumbo frames at the client's end of the link, and not at the server's.
+///
+/// Soft-RoCE repeats without a pause a packet that the network stack refuses, and Linux 6.1 can
+/// lock up that way. So the link has a delay, after which a packet is lost in silence, and on RoCE
+/// the server sends nothing large.
 struct UnequalMtus {
   UnequalMtus() {
+    link.impair("delay 1ms");
     wait_for([] {
       const std::vector<Device> all = devices();
       return std::any_of(all.begin(), all.end(), [](const Device& device) {
@@ -68,6 +73,7 @@ TEST_CASE_FIXTURE(UnequalMtus,
                   "with unequal MTUs a large transfer works, or its error names them") {
   const Bytes bytes = pattern(2048);
   for (const bool from_client : {true, false}) {
+    if (!from_client && !on_iwarp()) continue;
     for (const bool as_write : {true, false}) {
       CAPTURE(from_client);
       CAPTURE(as_write);
@@ -89,7 +95,7 @@ TEST_CASE_FIXTURE(UnequalMtus,
       CHECK(sent.error() != success);
       await_end(pair, receiver);
       CHECK_CONTAINS(pair.server.diagnostic(), both_mtus);
-      if (from_client) CHECK_CONTAINS(pair.client.diagnostic(), "MTU below the path MTU of 4096");
+      CHECK_CONTAINS(pair.client.diagnostic(), "MTU below the path MTU of 4096");
     }
   }
 }
