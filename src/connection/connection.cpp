@@ -1,5 +1,9 @@
 #include <asio_rdma/connection.hpp>
 
+#include <array>
+#include <cstddef>
+#include <new>
+
 #include "connection/connection_state.hpp"
 
 namespace asio_rdma {
@@ -10,7 +14,8 @@ using detail::locked;
 
 const detail::ConnectionInfo& info_of(const std::shared_ptr<ConnectionState>& state) noexcept {
   // Never destroyed, since a global's destructor may still ask.
-  static const auto* const none = new detail::ConnectionInfo;
+  alignas(detail::ConnectionInfo) static std::array<std::byte, sizeof(detail::ConnectionInfo)> room;
+  static const auto* const none = new (room.data()) detail::ConnectionInfo;
   return state ? state->info() : *none;
 }
 
