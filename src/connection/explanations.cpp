@@ -193,9 +193,12 @@ Failure explain_stranded_bytes(const FailureContext& known) {
 }
 
 Failure explain_flush(const FailureContext& known) {
+  const std::string ended = "the adapter ended the connection with " + to_string(known.peer);
+  // In Linux 6.12, Soft-RoCE flushes a request that has no route, and so hides its status.
+  if (known.lost_address) return {asio::error::network_unreachable, ended + about_silence(known)};
   return {asio::error::connection_reset,
-          "the adapter ended the connection with " + to_string(known.peer) +
-              ", as it does when the peer uses a wrong key, range or kind of access"};
+          ended + ", as it does when the peer uses a wrong key, range or kind of access" +
+              (known.device.blames_request_for_route ? ", or this host has no route to it" : "")};
 }
 
 }  // namespace asio_rdma::detail

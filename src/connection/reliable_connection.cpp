@@ -291,7 +291,7 @@ void ReliableConnection::look_for_earlier_failure() {
   if (failure_) return;
   const bool flush_would_show = !queues_->shares_receives() && receives()->posted() != 0;
   if (flushed_unasked_ || (!flush_would_show && queues_->queue_pair()->has_failed())) {
-    failure_ = explain_flush(failure_context());
+    failure_ = explain_flush(investigate());
   }
 }
 
@@ -314,7 +314,7 @@ void ReliableConnection::drain_and_fail(bool peer_left) {
   }
   // Where errors only close, a flush is all that shows of the peer's leaving until DISCONNECTED.
   const bool in_order = !failure_ && (peer_left || behaviour_.errors_only_close);
-  if (!failure_) failure_ = in_order ? explain_departure(known) : explain_flush(known);
+  if (!failure_) failure_ = in_order ? explain_departure(known) : explain_flush(investigate());
   user_.on_end({
       .cause = in_order ? Ending::Cause::peer_left : Ending::Cause::failed,
       .failure = failure_->code(),

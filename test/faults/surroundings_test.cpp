@@ -1,7 +1,6 @@
 // What else goes on in a server's process and on its host: limits, users, ports, and the exit.
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -144,7 +143,8 @@ TEST_CASE("a loopback server at the descriptor limit does not take its client fo
 #endif
 
 TEST_CASE("after a change of user, a listener and a client fail and name that change") {
-  if (!in_new_process_with("TEST_CHANGING_USER")) return;
+  // librdmacm does not free an id that the kernel refuses to destroy.
+  if (!in_new_process_with("TEST_CHANGING_USER", "LSAN_OPTIONS=detect_leaks=0")) return;
   Bed server;
   Acceptor acceptor(server.io, {rdma_address(), 0});
   Bed client;
@@ -155,7 +155,6 @@ TEST_CASE("after a change of user, a listener and a client fail and name that ch
   client.run_until([&] { return has_asked; });
 
   REQUIRE(setuid(65534) == 0);
-  REQUIRE(prctl(PR_SET_DUMPABLE, 1) == 0);  // LeakSanitizer needs it.
   const Outcome<Connection> accepted;
   acceptor.async_accept(accepted);
   for (const auto& outcome : {server.await(accepted), client.connect(acceptor.local_endpoint())}) {

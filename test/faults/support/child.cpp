@@ -86,12 +86,14 @@ std::string Child::output() const {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-bool in_new_process_with(const std::string& variable) {
+bool in_new_process_with(const std::string& variable, const std::string& setting) {
   if (std::getenv(variable.c_str()) != nullptr) return true;  // NOLINT(concurrency-mt-unsafe)
   std::string filter = doctest::getContextOptions()->currentTest->m_name;
   std::replace(filter.begin(), filter.end(), ',', '?');
-  Child child({"env", variable + "=1", std::filesystem::read_symlink("/proc/self/exe"),
-               "--test-case=" + filter});
+  std::vector<std::string> command{
+      "env", variable + "=1", std::filesystem::read_symlink("/proc/self/exe"), "--test-case=" + filter};
+  if (!setting.empty()) command.insert(command.begin() + 1, setting);
+  Child child(command);
   const int status = child.wait();
   CHECK_MESSAGE(status == 0, child.output());
   CHECK_CONTAINS(child.output(), " 1 passed");

@@ -43,7 +43,8 @@ class Child {
 };
 
 /// For a test that must be the first in its process to use RDMA. Runs the current test in a new
-/// process that has `variable` in its environment, and is true only there.
-bool in_new_process_with(const std::string& variable);
+/// process that has `variable` in its environment, and is true only there. `setting` is a further
+/// NAME=VALUE.
+bool in_new_process_with(const std::string& variable, const std::string& setting = {});
 
 }  // namespace asio_rdma::test
