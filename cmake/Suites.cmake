@@ -5,9 +5,9 @@
 # path from the current source folder.
 #   ON           rxe and siw (the default) are guests with that device; host is this machine.
 #                tcp is this machine with every socket on TCP, and without the cases marked only_rdma.
-#   LABELS       The place is a label too. The target LABEL_suites builds what a label's suites need.
+#   LABELS       The place is a label too.
 #   SEAM         Preloads libseam.so.
-#   NEEDS        Other targets that the suite runs.
+#   NEEDS        Other targets that the suite runs. The target NAME_suite builds them and PROGRAM.
 #   PACKAGES     Groups of scripts/lib/packages.sh, without which the suite is skipped.
 #   SECONDS      About how long it takes, so that the long suites start first.
 #   LOCK         Suites that name the same resource never run at once.
@@ -40,12 +40,10 @@ function(add_suite name program)
       COST ${suite_SECONDS} RESOURCE_LOCK "${suite_LOCK}" SKIP_RETURN_CODE 77 TIMEOUT 1800)
   endforeach()
 
-  foreach(label IN LISTS suite_LABELS)
-    if(NOT TARGET ${label}_suites)
-      add_custom_target(${label}_suites)
-    endif()
-    if(suite_NEEDS)
-      add_dependencies(${label}_suites ${suite_NEEDS})
-    endif()
-  endforeach()
+  if(NOT TARGET ${name}_suite)
+    add_custom_target(${name}_suite)
+  endif()
+  if(suite_NEEDS)
+    add_dependencies(${name}_suite ${suite_NEEDS})
+  endif()
 endfunction()

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "verbs/failure.hpp"
 
