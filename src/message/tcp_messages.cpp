@@ -1,5 +1,7 @@
 #include "message/tcp_messages.hpp"
 
+#include <boost/endian/conversion.hpp>
+
 #include "device/addresses.hpp"
 #include "memory/adopted_memory.hpp"
 #include "message/heap_message.hpp"

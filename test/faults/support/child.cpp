@@ -90,8 +90,9 @@ bool in_new_process_with(const std::string& variable, const std::string& setting
   if (std::getenv(variable.c_str()) != nullptr) return true;  // NOLINT(concurrency-mt-unsafe)
   std::string filter = doctest::getContextOptions()->currentTest->m_name;
   std::replace(filter.begin(), filter.end(), ',', '?');
-  std::vector<std::string> command{
-      "env", variable + "=1", std::filesystem::read_symlink("/proc/self/exe"), "--test-case=" + filter};
+  std::vector<std::string> command{"env", variable + "=1",
+                                   std::filesystem::read_symlink("/proc/self/exe"),
+                                   "--test-case=" + filter};
   if (!setting.empty()) command.insert(command.begin() + 1, setting);
   Child child(command);
   const int status = child.wait();
