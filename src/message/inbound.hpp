@@ -24,6 +24,10 @@ class Inbound {
   [[nodiscard]] Collector& collector() noexcept { return collector_; }
   [[nodiscard]] const Collector& collector() const noexcept { return collector_; }
 
+  /// Whether `advance` could do anything for a new receive.
+  [[nodiscard]] bool has_news() const noexcept {
+    return mailbox_.size() != 0 || collector_.has_offers() || has_ended_;
+  }
   /// Completes the receives that can be, and answers offers.
   void advance() noexcept {
     while (mailbox_.size() != 0 && receives_.has_waiting() && !is_dropping_) serve_from_mailbox();

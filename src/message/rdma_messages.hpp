@@ -16,6 +16,9 @@ class RdmaMessages final : public Carrier,
   RdmaMessages(SocketQueues& socket, Established established, const MessageOptions& options);
 
   void advance() override;
+  void on_new_read() override {
+    if (protocol_.has_news_for_receives()) advance();
+  }
   void poll() override { connection_.poll(); }
   void cancel(Cancellation which) override { protocol_.cancel(which); }
   void shut_down(asio::socket_base::shutdown_type what) override;

@@ -19,13 +19,13 @@ using boost::system::error_code;
   std::_Exit(1);
 }
 
-inline void check(bool holds, const char* otherwise) {
+[[gnu::always_inline]] inline void check(bool holds, const char* otherwise) {
   if (!holds) [[unlikely]] {
     fail(otherwise);
   }
 }
 
-inline void check(const error_code& error) {
+[[gnu::always_inline]] inline void check(const error_code& error) {
   if (error) [[unlikely]] {
     fail(error.message());
   }

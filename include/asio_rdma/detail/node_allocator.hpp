@@ -34,7 +34,7 @@ extern constinit thread_local NodeCache node_cache;
 
 void* allocate_fresh_node(std::size_t size);
 
-inline void* allocate_node(std::size_t size) {
+[[gnu::always_inline]] inline void* allocate_node(std::size_t size) {
   size = NodeCache::rounded(size);
   if (size > NodeCache::largest || node_cache.lists[size / NodeCache::granule] == nullptr) {
     return allocate_fresh_node(size);
