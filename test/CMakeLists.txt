@@ -8,7 +8,7 @@ target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 add_library(test_bed STATIC support/bed.cpp)
-target_link_libraries(test_bed PUBLIC asio_rdma test_main)
+target_link_libraries(test_bed PUBLIC asio_rdma test_main PRIVATE RdmaCore::ibverbs)
 
 # A doctest program of all the files in a folder. They are compiled in batches, since Asio's headers
 # take most of the time, so names must be unique within the folder.

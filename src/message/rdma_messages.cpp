@@ -82,12 +82,14 @@ RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role 
 }
 
 void RdmaMessages::post_frames() {
-  const IoObject& owner = socket_.owner;
+  IoObject& owner = socket_.owner;
   if (!protocol_.owes_credit()) {
     has_put_off_credit_ = false;
   } else if (!owner.in_handlers() &&
              (owner.finished().empty() || std::exchange(has_put_off_credit_, true))) {
     protocol_.tell_credits();
+  } else {
+    owner.request_catch_up();
   }
 
   // run() must not return before the last frame has left, and only a completion tells that. While
@@ -96,8 +98,8 @@ void RdmaMessages::post_frames() {
   const bool may_fall_idle = socket_.reads.empty() && !owner.in_handlers();
   if (!chain_.empty()) {
     chain_.post(may_fall_idle);
-  } else if (may_fall_idle && owner.finished().empty() && socket_.writes.empty()) {
-    connection_.signal_unsignalled();
+  } else if (may_fall_idle && socket_.writes.empty()) {
+    owner.finished().empty() ? connection_.signal_unsignalled() : owner.request_catch_up();
   }
   sending_.set(sends.retired() != sends.enlisted() || protocol_.has_backlog());
 }

@@ -48,9 +48,7 @@ both_ends() {
 # user_instructions WORK: sets `instructions` to the count for one round trip, or for one write.
 user_instructions() {
   local profile=build/bench/profiles/$1 count=1280
-  # Now and then the kernel leaves a packet to ksoftirqd. That must run at once, or empty polls are counted.
-  local wrapper=(chrt --idle 0 valgrind --quiet --vgdb=no --tool=callgrind --instr-atstart=no
-    "--callgrind-out-file=$profile")
+  local wrapper=(valgrind --quiet --vgdb=no --tool=callgrind --instr-atstart=no "--callgrind-out-file=$profile")
   case $1 in
     *write) count=6400 && ours "$1" --depth 32 --count "$count" ;;
     ucx) both_ends ucx_bench polled --count "$count" ;;

@@ -81,6 +81,7 @@ TEST_CASE("what comes from a registered heap moves without a copy") {
   const Bytes outside(8);
   CHECK(thrown_by([&] { return exposed.remote(asio::buffer(outside)); }).code ==
         error::out_of_bounds);
+  if (driver_ignores_read_access()) return;
   const HeapBytes closed(8, &own);
   HeapBytes sink(8, &exposed);
   CHECK(pair.read(pair.server, asio::buffer(sink), own.remote(asio::buffer(closed))).error() !=

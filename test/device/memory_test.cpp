@@ -1,4 +1,3 @@
-#include <infiniband/verbs.h>
 #include <sys/mman.h>
 
 #include <bit>
@@ -25,20 +24,6 @@ void check_refused(Pair& pair, const Sized& attempt) {
   if (!on_iwarp()) CHECK(attempt.error() == error::remote_access);
   CHECK_CONTAINS(pair.client.diagnostic(), "key");
   CHECK(pair.send(pair.client, {}).error() != success);
-}
-
-/// The Soft-iWARP of some kernels lets a peer read any region of the domain. This registers by
-/// plain verbs, so that no mistake of the library can pass for that.
-bool driver_ignores_read_access() {
-  if (!on_iwarp()) return false;
-  Pair pair;
-  Bytes bytes(8);
-  ibv_mr* const region = ibv_reg_mr(pair.server.domain().native_handle(), bytes.data(), 4, 0);
-  REQUIRE(region != nullptr);
-  const RemoteBuffer closed{reinterpret_cast<std::uintptr_t>(bytes.data()), 4, region->rkey};
-  const bool ignores = !pair.read(pair.client, asio::buffer(bytes) + 4, closed).error();
-  ibv_dereg_mr(region);
-  return ignores && transport_lacks("a check of remote_read in this kernel");
 }
 
 /// Random pieces of `memory`, some of them empty, that together are all of it.

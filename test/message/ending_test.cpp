@@ -6,6 +6,32 @@
 
 namespace asio_rdma::test {
 
+TEST_CASE("without deadlines, run() returns after a handler's last send or last receive") {
+  MessageSockets sockets({.send_timeout = 0s, .keepalive = 0s});
+  Bytes room(8);
+  // Among these counts is one whose last receive makes a credit due.
+  for (std::size_t count = 1; count <= 12; ++count) {
+    for (const bool answers : {false, true}) {
+      for (std::size_t sent = 0; sent != count; ++sent) sockets.start_send(sockets.client, 8);
+      sockets.run_dry();
+      std::size_t received = 0;
+      const Sized answered;
+      std::function<void(error_code, std::size_t)> on_message = [&](error_code error, std::size_t) {
+        CHECK(error == success);
+        if (++received != count)
+          return sockets.server.async_receive(asio::buffer(room), on_message);
+        if (answers) sockets.server.async_send(asio::buffer(room), Sized(answered));
+      };
+      sockets.server.async_receive(asio::buffer(room), on_message);
+      sockets.run_dry();
+      CHECK(received == count);
+      CHECK(answered.done() == answers);
+      if (answers)
+        CHECK(sockets.value_of(sockets.start_receive(sockets.client)).data().size() == 8);
+    }
+  }
+}
+
 TEST_CASE_FIXTURE(MessageSockets, "a receive with nothing begun is cancelled without effect") {
   asio::cancellation_signal signal;
   Bytes room(10);

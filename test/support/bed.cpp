@@ -1,5 +1,7 @@
 #include "support/bed.hpp"
 
+#include <infiniband/verbs.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -254,6 +256,19 @@ MemoryRegion region_with(const ProtectionDomain& domain, const Bytes& bytes, Acc
   MemoryRegion region = MemoryRegion::allocate(domain, bytes.size(), access);
   asio::buffer_copy(region.buffer(), asio::buffer(bytes));
   return region;
+}
+
+// It registers by plain verbs, so that no mistake of the library can pass for that fault.
+bool driver_ignores_read_access() {
+  if (!on_iwarp()) return false;
+  Pair pair;
+  Bytes bytes(8);
+  ibv_mr* const region = ibv_reg_mr(pair.server.domain().native_handle(), bytes.data(), 4, 0);
+  REQUIRE(region != nullptr);
+  const RemoteBuffer closed{reinterpret_cast<std::uintptr_t>(bytes.data()), 4, region->rkey};
+  const bool ignores = !pair.read(pair.client, asio::buffer(bytes) + 4, closed).error();
+  ibv_dereg_mr(region);
+  return ignores && transport_lacks("a check of remote_read in this kernel");
 }
 
 }  // namespace asio_rdma::test

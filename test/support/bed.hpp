@@ -111,4 +111,7 @@ constexpr Access all_access = Access::remote_read | Access::remote_write | Acces
 MemoryRegion region_with(const ProtectionDomain& domain, const Bytes& bytes,
                          Access access = all_access);
 
+/// The Soft-iWARP of some kernels lets a peer read any region of the domain. Says so, as a skip.
+bool driver_ignores_read_access();
+
 }  // namespace asio_rdma::test

@@ -96,7 +96,7 @@ TEST_CASE_FIXTURE(TwoContexts, "a completion at any point of a wake-up is not st
 TEST_CASE("flushed sends and receives are told apart without their opcodes") {
   const Seam seam;
   Pair pair;
-  const MemoryRegion closed = region_with(pair.server.domain(), Bytes(8), Access::local);
+  const MemoryRegion closed = region_with(ProtectionDomain(pair.server.device()), Bytes(8));
   Bytes fetched(8);
   const Outcome<Message> received;
   const Sized refused;
