@@ -142,9 +142,9 @@ low_locked_memory() {
     prlimit "--memlock=$(($2 * 1024))" "${as_user[@]}"
 }
 
-# Soft-iWARP holds root to the limit too.
+# Before Linux 6.8, Soft-iWARP holds root to the limit too.
 root_at_memory_limit() {
-  if is_iwarp; then
+  if is_iwarp && ! printf '%s\n' 6.8 "$(uname -r)" | sort --version-sort --check=quiet; then
     expect_finding error locked_memory_limit 'limit is 64 KiB' 'ulimit -l' prlimit --memlock=65536
   else
     expect_no_finding prlimit --memlock=65536
