@@ -40,6 +40,9 @@ rcopy_copies() {
 
 # The preload falls back to TCP in silence, but neither server listens there.
 curl_fetches() {
+  if printf '%s\n' 8.9 "$(curl --version | awk '{ print $2; exit }')" | sort --version-sort --check=quiet; then
+    echo "SKIP: rsocket lacks SOCK_NONBLOCK, which curl asks for since 8.9" && exit "$skip_status"
+  fi
   mkdir site
   random_file site/file 2000003
   ASIO_RDMA_TRACE=1 start_listener "$bin/example_http_server" site 0
