@@ -87,12 +87,4 @@ ibv_pd* ProtectionDomain::native_handle() const noexcept {
   return domain_ ? domain_->get() : nullptr;
 }
 
-ProtectionDomain Device::default_domain() const {
-  return detail::to_public(detail::Domain::default_of(detail::open(*this)));
-}
-
-ProtectionDomain Device::default_domain(error_code& error) const {
-  return verbs::capture(error, [&] { return default_domain(); });
-}
-
 }  // namespace asio_rdma
