@@ -93,6 +93,10 @@ class Protocol {
   [[nodiscard]] bool peer_is_done() const noexcept {
     return peer_has_left() || (peer_ == Ending::shutdown && told_shutdown_);
   }
+  /// Whether the peer, having shut down, waited only for the goodbye that it has now been sent.
+  [[nodiscard]] bool peer_may_answer_by_leaving() const noexcept {
+    return peer_ == Ending::shutdown && told_ == Ending::disconnect;
+  }
   /// Accepted bytes whose write has not completed.
   [[nodiscard]] std::size_t undelivered() const noexcept {
     return outbound_.unsent() + outbound_.in_flight();

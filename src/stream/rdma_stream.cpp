@@ -292,8 +292,10 @@ void RdmaStream::abort(const Failure& failure) {
 
 void RdmaStream::on_end(const Ending& ending) {
   if (ended_) return;
+  // rsocket's leaving can overtake the completion of the goodbye that it answers.
   disconnected_in_order_ =
-      disconnecting_ && !error_for(ending, OperationKind::disconnect, Begun::before_the_end);
+      (disconnecting_ && !error_for(ending, OperationKind::disconnect, Begun::before_the_end)) ||
+      (ending.cause == Ending::Cause::peer_left && protocol_.peer_may_answer_by_leaving());
   // Only the peer's goodbye makes an end of file.
   ended_ = ending.cause == Ending::Cause::failed ? ending.failure : asio::error::connection_reset;
   if (failure_) ended_ = failure_->code();
