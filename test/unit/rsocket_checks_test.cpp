@@ -238,6 +238,19 @@ TEST_CASE("some of the peer's credits stay unused, but never more than half") {
   }
 }
 
+TEST_CASE("a peer that has shut down may leave once the goodbye is posted, and no sooner") {
+  for (const bool has_shut_down : {false, true}) {
+    Facing facing;
+    facing.writes();
+    if (has_shut_down) CHECK(facing.hears({Notice::control, Notice::shutdown}) == "none");
+    facing.end->disconnect();
+    CHECK_FALSE(facing.end->peer_may_answer_by_leaving());
+    REQUIRE(facing.end->take_step().has_value());
+    CHECK_FALSE(facing.end->has_said_goodbye());
+    CHECK(facing.end->peer_may_answer_by_leaving() == has_shut_down);
+  }
+}
+
 TEST_CASE("an iWARP server sends nothing before the client's first notice") {
   Facing facing(true, good_hello, rsocket::Protocol::Role::server);
   facing.end->commit(1);
