@@ -40,13 +40,15 @@ rcopy_copies() {
 
 # The preload falls back to TCP in silence, but neither server listens there.
 curl_fetches() {
+  local client=(curl -q --noproxy '*' --fail -o copy)
+  # Since 8.9 curl asks for SOCK_NONBLOCK, which rsocket refuses.
   if printf '%s\n' 8.9 "$(curl --version | awk '{ print $2; exit }')" | sort --version-sort --check=quiet; then
-    echo "SKIP: rsocket lacks SOCK_NONBLOCK, which curl asks for since 8.9" && exit "$skip_status"
+    client=(wget --no-config --no-proxy --tries 1 -O copy)
   fi
   mkdir site
   random_file site/file 2000003
   ASIO_RDMA_TRACE=1 start_listener "$bin/example_http_server" site 0
-  run 0 env LD_PRELOAD="${preload[0]}" curl -q --noproxy '*' --fail -o copy "http://$RDMA_ADDRESS:$port/file"
+  run 0 env LD_PRELOAD="${preload[0]}" "${client[@]}" "http://$RDMA_ADDRESS:$port/file"
   expect_same site/file copy
   expect_text server.err ESTABLISHED
 }
@@ -65,6 +67,6 @@ check "fio writes into a MemoryRegion" fio_transfers write 16384
 check "fio sends to a Connection" fio_transfers send 524288
 check "ucmatose exchanges its messages with a Connection" ucmatose_exchanges
 check "rcopy copies a file to a Stream" rcopy_copies
-check "curl fetches from the Beast example, under rsocket's preload" curl_fetches
+check "curl, or wget in place of a recent one, fetches from the Beast example, under rsocket's preload" curl_fetches
 check "iperf3 reaches its server through a relay of Streams, under rsocket's preload" iperf3_measures
 finish
