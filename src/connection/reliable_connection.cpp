@@ -279,6 +279,7 @@ void ReliableConnection::step(Input input) {
       destroy_id();
       user_.on_end({.cause = Ending::Cause::closed});
       queues_->drop_receives();
+      if (domain_ && domain_->is_default()) owner_.engine().spares().keep(domain_);
       return domain_.reset();
   }
 }

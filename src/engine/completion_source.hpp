@@ -44,6 +44,11 @@ class CompletionSource {
   /// Finds room for a queue pair that can have `entries` completions outstanding.
   verbs::CompletionShare reserve(std::size_t entries, SharedRoom* shared);
 
+  template <class Call>
+  void for_each_queue(Call call) {
+    for (const Queue& each : queues_) call(*each.queue);
+  }
+
   WorkId attach(CompletionSink& sink);
   void redirect(WorkId id, CompletionSink& sink) noexcept { slots_[id.slot()].sink = &sink; }
   /// Completions that come for `id` from now on are dropped.

@@ -45,12 +45,28 @@ CompletionSource& Completions::source_for(const verbs::DeviceContext::Pointer& d
   for (CompletionSource* source : shared_sources_) {
     if (is_shared && !source->is_broken() && source->device() == device) return *source;
   }
-  auto made = std::make_unique<CompletionSource>(device, use);
-  CompletionSource& source = *made;
-  watch(source);
-  sources_.emplace(&source, std::move(made));
-  if (is_shared) shared_sources_.push_back(&source);
-  return source;
+  std::shared_ptr<CompletionSource> source = is_shared ? take_spare(device) : nullptr;
+  if (!source) source = std::make_shared<CompletionSource>(device, use);
+  sources_.emplace(source.get(), source);
+  try {
+    if (is_shared) shared_sources_.push_back(source.get());
+    watch(*source);
+    // All that a spare's queues hold is stale, so arming them needs no poll.
+    source->for_each_queue([&](verbs::CompletionQueue& queue) {
+      polled_.push_back({source.get(), &queue});
+      if (!queue.is_armed()) source->arm(queue);
+    });
+  } catch (...) {
+    remove_if_unused(*source);
+    throw;
+  }
+  return *source;
+}
+
+std::shared_ptr<CompletionSource> Completions::take_spare(
+    const verbs::DeviceContext::Pointer& device) {
+  const auto entry = spare_sources_.extract(device.get());
+  return entry ? entry.mapped().lock() : nullptr;
 }
 
 void Completions::watch(CompletionSource& source) {
@@ -61,12 +77,15 @@ void Completions::stop_polling(const CompletionSource& source) noexcept {
   std::erase_if(polled_, [&](const Polled& entry) { return entry.source == &source; });
 }
 
-// An unused device must be let go of, or its removal would wait for this context's end.
 void Completions::remove_if_unused(CompletionSource& source) noexcept {
   if (!source.is_unused()) return;
   stop_polling(source);
+  source.unwatch();
   std::erase(shared_sources_, &source);
-  sources_.erase(&source);
+  const auto entry = sources_.extract(&source);
+  if (source.is_movable() || source.is_broken()) return;
+  failure_of([&] { spare_sources_[source.device().get()] = entry.mapped(); });
+  engine_.spares().keep(entry.mapped());
 }
 
 bool Completions::poll_all() {

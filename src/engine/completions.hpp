@@ -58,14 +58,17 @@ class Completions {
 
   CompletionSource& source_for(const verbs::DeviceContext::Pointer& device,
                                CompletionSource::Use use);
+  std::shared_ptr<CompletionSource> take_spare(const verbs::DeviceContext::Pointer& device);
   void watch(CompletionSource& source);
   void stop_polling(const CompletionSource& source) noexcept;
   void remove_if_unused(CompletionSource& source) noexcept;
   void on_readable(CompletionSource& source);
 
   Engine& engine_;
-  std::unordered_map<const CompletionSource*, std::unique_ptr<CompletionSource>> sources_;
+  std::unordered_map<const CompletionSource*, std::shared_ptr<CompletionSource>> sources_;
   std::vector<CompletionSource*> shared_sources_;
+  /// Shared sources that have fallen unused, while `Spares` keeps them.
+  std::unordered_map<const verbs::DeviceContext*, std::weak_ptr<CompletionSource>> spare_sources_;
   /// Every shared queue. A movable one only from an event until it is armed again, since a context
   /// may have thousands.
   std::vector<Polled> polled_;

@@ -166,6 +166,7 @@ void Engine::shut_down() {
   const Lock held = lock();
   if (std::exchange(shut_down_, true)) return;
 
+  spares_->close();
   // The adapter stops first, since the handlers often own the buffers.
   fail_all(Failure(asio::error::operation_aborted, "the context was destroyed"));
   while (has_due_work()) {

@@ -14,6 +14,7 @@
 #include "engine/io_object.hpp"
 #include "engine/live_objects.hpp"
 #include "engine/own_handler.hpp"
+#include "engine/spares.hpp"
 #include "engine/spinner.hpp"
 
 namespace asio_rdma::detail {
@@ -64,6 +65,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] Completions& completions() noexcept { return guarded(completions_); }
   [[nodiscard]] Deadlines& deadlines() noexcept { return guarded(deadlines_); }
   [[nodiscard]] LiveObjects& live_objects() noexcept { return guarded(live_objects_); }
+  [[nodiscard]] Spares& spares() noexcept { return *spares_; }
   [[nodiscard]] Spinner& spinner() noexcept { return guarded(spinner_); }
   [[nodiscard]] CancellationTickets& tickets() noexcept { return guarded(tickets_); }
   [[nodiscard]] Watches& watches() noexcept { return guarded(watches_); }
@@ -206,6 +208,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   BlockingCalls blocking_calls_;
   Deadlines deadlines_;
   Spinner spinner_;
+  std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
   TraceCallback trace_;
   CancellationTickets tickets_;
   LiveObjects live_objects_;

@@ -24,7 +24,10 @@ std::shared_ptr<Domain> Domain::default_of(const verbs::DeviceContext::Pointer& 
   std::erase_if(defaults, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<Domain>& entry = defaults[context.get()];
   std::shared_ptr<Domain> domain = entry.lock();
-  if (!domain) entry = domain = std::make_shared<Domain>(context);
+  if (!domain) {
+    entry = domain = std::make_shared<Domain>(context);
+    domain->is_default_ = true;
+  }
   return domain;
 }
 

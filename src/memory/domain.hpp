@@ -19,6 +19,7 @@ class Domain : public verbs::ProtectionDomain {
   explicit Domain(const verbs::DeviceContext::Pointer& context);
 
   [[nodiscard]] const Device& description() const noexcept { return description_; }
+  [[nodiscard]] bool is_default() const noexcept { return is_default_; }
 
   RegionIndex::Entry add(const RegisteredRange& range);
   void remove(RegionIndex::Entry entry) noexcept;
@@ -27,6 +28,7 @@ class Domain : public verbs::ProtectionDomain {
   friend class RegionFinder;
 
   Device description_;
+  bool is_default_ = false;
   std::mutex mutex_;
   RegionIndex index_;
   std::atomic<std::uint64_t> changes_{0};

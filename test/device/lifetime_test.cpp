@@ -4,6 +4,23 @@
 
 namespace asio_rdma::test {
 
+TEST_CASE("connections one after another work, and then an idle context lets go of the device") {
+  Bed bed;
+  Acceptor acceptor(bed.io, Endpoint(rdma_address(), 0));
+  const auto connect_and_close = [&] {
+    Outcome<Connection> accepted;
+    acceptor.async_accept(accepted);
+    Connection client = bed.value_of(bed.connect(acceptor.local_endpoint()));
+    Connection server = bed.value_of(accepted);
+    bed.check_usable(client, server);
+    // Its completion is left behind in the queue that the next connection gets.
+    client.async_send(asio::buffer("x", 1), Sized());
+  };
+  const std::string listening = settled_resources();
+  for (int count = 0; count < 5; ++count) connect_and_close();
+  CHECK(settled_resources() == listening);
+}
+
 TEST_CASE("a handler that throws loses none of the handlers polled with it") {
   const std::string before = settled_resources();
   {
