@@ -96,7 +96,7 @@ void Engine::leave_turn() {
 std::size_t Engine::visit(Operation::Ending ending) {
   IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
   try {
-    if (object.wants_catch_up_) object.catch_up();
+    if (object.catch_up_ == IoObject::CatchUp::around_handlers) object.catch_up();
   } catch (...) {
     end_visit(object);
     throw;
@@ -134,11 +134,12 @@ std::size_t Engine::visit(Operation::Ending ending) {
 }
 
 void Engine::end_visit(IoObject& object) {
-  if (object.wants_catch_up_ || held_batch_ != nullptr || !object.finished_.empty()) {
+  constexpr auto none = IoObject::CatchUp::none;
+  if (object.catch_up_ != none || held_batch_ != nullptr || !object.finished_.empty()) {
     const TurnFollows scope(*this);
     flush_held_batch();
-    if (std::exchange(object.wants_catch_up_, false)) object.catch_up();
-    if (object.wants_catch_up_ || !object.finished_.empty()) return add_ready(object);
+    if (std::exchange(object.catch_up_, none) != none) object.catch_up();
+    if (object.catch_up_ != none || !object.finished_.empty()) return add_ready(object);
   }
   object.scheduled_ = false;
   if (!object.retained_) [[unlikely]]

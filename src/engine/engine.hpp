@@ -287,7 +287,7 @@ inline void IoObject::complete_quietly(Operation& operation) noexcept {
 }
 
 inline void IoObject::complete(Operation& operation) noexcept {
-  wants_catch_up_ = true;
+  request_catch_up();
   complete_quietly(operation);
 }
 
@@ -297,7 +297,7 @@ inline void IoObject::complete(Operation& operation, error_code error) noexcept 
 }
 
 inline void IoObject::request_visit() noexcept {
-  wants_catch_up_ = true;
+  request_catch_up();
   schedule();
 }
 

@@ -78,7 +78,15 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   /// Has the engine call `catch_up`, and the handlers that are due.
   inline void request_visit() noexcept;
   /// The same for an object that is being visited, or has handlers due.
-  void request_catch_up() noexcept { wants_catch_up_ = true; }
+  void request_catch_up() noexcept { catch_up_ = CatchUp::around_handlers; }
+  /// For an object that must look whether its handlers have left it idle: a `catch_up` that only
+  /// follows them. One that they have given work can withdraw it.
+  void request_idle_check() noexcept {
+    if (catch_up_ == CatchUp::none) catch_up_ = CatchUp::after_handlers;
+  }
+  void withdraw_idle_check() noexcept {
+    if (catch_up_ == CatchUp::after_handlers) catch_up_ = CatchUp::none;
+  }
 
   /// Whether this object's handlers are running. A requested `catch_up` follows them.
   [[nodiscard]] bool in_handlers() const noexcept { return in_handlers_; }
@@ -103,6 +111,8 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   friend Engine;
   friend class LiveObjects;
 
+  enum class CatchUp : std::uint8_t { none, after_handlers, around_handlers };
+
   /// Returns with the mutex held.
   void begin_cancellable(Operation& operation);
   inline void schedule() noexcept;
@@ -115,8 +125,8 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   bool retained_ = false;
   /// From the request for a visit to its end.
   bool scheduled_ = false;
-  /// From `request_visit` until the `catch_up` after the handlers begins.
-  bool wants_catch_up_ = false;
+  /// From the request until the `catch_up` after the handlers begins.
+  CatchUp catch_up_ = CatchUp::none;
   bool in_handlers_ = false;
 };
 

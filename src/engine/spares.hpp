@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 
-
 #include "engine/clock.hpp"
 
 namespace asio_rdma::detail {

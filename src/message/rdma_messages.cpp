@@ -99,7 +99,7 @@ void RdmaMessages::post_frames() {
   if (!chain_.empty()) {
     chain_.post(may_fall_idle);
   } else if (may_fall_idle && socket_.writes.empty()) {
-    owner.finished().empty() ? connection_.signal_unsignalled() : owner.request_catch_up();
+    owner.finished().empty() ? connection_.signal_unsignalled() : owner.request_idle_check();
   }
   sending_.set(sends.retired() != sends.enlisted() || protocol_.has_backlog());
 }

@@ -114,7 +114,10 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
   direction.push(operation, expiry);
   if (expiry != never && has_expired(expiry)) [[unlikely]]
     return;
-  if (carrier_) &direction == &queues_.reads ? carrier_->on_new_read() : carrier_->on_new_write();
+  if (!carrier_) return;
+  if (&direction == &queues_.writes) return carrier_->on_new_write();
+  withdraw_idle_check();
+  carrier_->on_new_read();
 }
 
 void SocketState::complete_at_once(Operation& operation) {

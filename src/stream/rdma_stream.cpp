@@ -177,7 +177,7 @@ void RdmaStream::send_steps() {
 void RdmaStream::watch_last_write() {
   if (!socket_.reads.empty() || connection_.sends().unsignalled() == 0 || ended_) return;
   IoObject& owner = socket_.owner;
-  if (owner.in_handlers() || !owner.finished().empty()) return owner.request_catch_up();
+  if (owner.in_handlers() || !owner.finished().empty()) return owner.request_idle_check();
   connection_.signal_unsignalled();
 }
 

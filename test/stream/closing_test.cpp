@@ -21,6 +21,28 @@ TEST_CASE_FIXTURE(Streams, "after a half-close the other direction goes on, and 
   CHECK(client.diagnostic().empty());
 }
 
+TEST_CASE("without deadlines, run() returns after an answer, and after a read begun behind it") {
+  Streams streams({.send_timeout = 0s, .keepalive = 0s});
+  Stream& server = streams.server;
+  Bytes room(8);
+  for (const bool reads_on : {false, true}) {
+    REQUIRE(streams.write_all(streams.client, asio::buffer(pattern(8))) == success);
+    const Sized next;
+    server.async_read_some(asio::buffer(room), [&](error_code, std::size_t size) {
+      server.async_write_some(asio::buffer(room, size), [&](error_code error, std::size_t) {
+        CHECK(error == success);
+        if (!reads_on) return;
+        server.async_read_some(asio::buffer(room), Sized(next));
+        server.cancel();
+      });
+    });
+    streams.io.restart();
+    streams.io.run();
+    CHECK(next.done() == reads_on);
+    CHECK(streams.read_up_to(streams.client, 8).bytes == pattern(8));
+  }
+}
+
 TEST_CASE("a destroyed stream delivers every byte, and then leaves nothing behind") {
   const std::string before = settled_resources();
   {

@@ -36,6 +36,10 @@ class Gate final : public IoObject {
   }
 
   void open() { complete_all(waiting_, {}); }
+  void open_with_idle_check() {
+    complete_quietly(waiting_.pop());
+    request_idle_check();
+  }
   void close() { fail(Failure(asio::error::operation_aborted, "closed")); }
   void cancel(Cancellation which) override { cancel_in(waiting_, which, OperationKind::other); }
   void fail(const Failure& failure) override {
@@ -47,8 +51,11 @@ class Gate final : public IoObject {
 
   Deadline deadline;
   BlockingCall call;
+  std::string steps;
 
  private:
+  void catch_up() override { steps += "catch_up "; }
+
   IoExecutor io_;
   OperationQueue<> waiting_;
 };
@@ -65,6 +72,23 @@ TEST_CASE("the engine calls handlers in order, never inside a call, and then let
   CHECK(order.empty());
   io.run();
   CHECK(order == "abc");
+}
+
+TEST_CASE("an idle check follows the handlers, which can withdraw it but no other catch_up") {
+  const auto steps_of = [](void (Gate::*open)(), bool withdraws) {
+    asio::io_context io;
+    const auto gate = Gate::make(io.get_executor());
+    gate->async_wait([&](error_code) {
+      gate->steps += "handler ";
+      if (withdraws) locked(gate, &Gate::withdraw_idle_check);
+    });
+    locked(gate, open);
+    io.run();
+    return gate->steps;
+  };
+  CHECK(steps_of(&Gate::open_with_idle_check, false) == "handler catch_up ");
+  CHECK(steps_of(&Gate::open_with_idle_check, true) == "handler ");
+  CHECK(steps_of(&Gate::open, true) == "catch_up handler catch_up ");
 }
 
 TEST_CASE("an object lives until its last handler has run, and no longer") {
