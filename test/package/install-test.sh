@@ -80,6 +80,7 @@ test_as_part() {
 test_usual_ways() {
   local program
   test_prefix static "$root/build/release"
+  check "the manual is installed" diff -r -x Doxyfile "$root/docs" static/share/doc/asio_rdma/docs
   check "a request for a later version is refused" refuses_later_version static
   for program in "${programs[@]}"; do
     check "the manual page of $program says what --help says" manual_says_what_help_says "$program"
