@@ -36,8 +36,7 @@ TEST_CASE("without deadlines, run() returns after an answer, and after a read be
         server.cancel();
       });
     });
-    streams.io.restart();
-    streams.io.run();
+    streams.run_dry();
     CHECK(next.done() == reads_on);
     CHECK(streams.read_up_to(streams.client, 8).bytes == pattern(8));
   }

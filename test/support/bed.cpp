@@ -181,6 +181,12 @@ void Bed::run_until(const std::function<bool()>& condition) {
   }
 }
 
+void Bed::run_dry() {
+  const Running running;
+  io.restart();
+  io.run();
+}
+
 void Bed::run_for(std::chrono::steady_clock::duration time) {
   asio::steady_timer timer(io, time);
   const Outcome<> expired;

@@ -54,6 +54,9 @@ struct Bed {
   /// Fails the test if the context runs out of work first.
   void run_until(const std::function<bool()>& condition);
 
+  /// Returns only if nothing is left pending.
+  void run_dry();
+
   /// Where the passing of time is what is tested.
   void run_for(std::chrono::steady_clock::duration time);
 

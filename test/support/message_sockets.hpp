@@ -103,14 +103,6 @@ struct MessageSockets : Bed {
   }
   void check_usable() { check_usable(client, server); }
 
-  /// Returns only if nothing is left pending.
-  void run_dry() {
-    bed_is_running = true;
-    io.restart();
-    io.run();
-    bed_is_running = false;
-  }
-
   Transfer transfer_of(Bytes bytes) {
     return {{}, memory.emplace_back(std::make_shared<Bytes>(std::move(bytes)))};
   }

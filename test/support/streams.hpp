@@ -68,14 +68,6 @@ struct Streams : Bed {
   }
   void check_usable() { check_usable(client, server); }
 
-  /// Returns only if nothing is left pending.
-  void run_dry() {
-    bed_is_running = true;
-    io.restart();
-    io.run();
-    bed_is_running = false;
-  }
-
   Stream client;
   Stream server;
 };
