@@ -155,7 +155,12 @@ traces() {
 # expect_calls_listed TRACE SOURCE: the source's opening comment has each rdma_cm call, in order.
 expect_calls_listed() {
   sed '/^$/q' "$sources/setup/$2" | awk '$2 ~ /^rdma_/ { print $2 }' >listed
-  expect_text listed "$(awk '$2 == "call" && $3 ~ /^rdma_/ && !seen[$3]++ { printf "%s.*", $3 }' "$1")"
+  # Each id by itself, since a later connection may make a call that an earlier one did not need.
+  awk '$2 == "call" && $3 ~ /^rdma_/ && !seen[$1, $3]++ { calls[$1] = calls[$1] $3 ".*" }
+    END { for (id in calls) print calls[id] }' "$1" >orders
+  [[ -s orders ]] || fail "$1 has no calls"
+  local order
+  while read -r order; do expect_text listed "$order"; done <orders
 }
 
 traces_transfers() {
