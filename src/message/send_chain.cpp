@@ -10,7 +10,6 @@ SendChain::SendChain(ReliableConnection& connection, const MessageMemory& memory
       key_(memory.local_key()),
       max_inline_size_(std::min(connection.limits().max_inline_size, MessageMemory::cell_size)),
       most_unsignalled_(connection.limits().send_depth / 2),
-      reads_lone_entry_by_address_(connection.behaviour().lone_entry_is_read_by_address),
       space_(ring_.size()),
       leases_(connection.limits().send_depth) {
   for (std::size_t index = 0; index < works_.size(); ++index) {

@@ -32,10 +32,7 @@ class SendChain {
     ibv_send_wr& work = works_[length_++];
     if (size != 0) *entry++ = entry_for({bytes, size}, key_);
     if (tail != nullptr) *entry++ = entry_for(tail->bytes, tail->key);
-    if (tail != nullptr && size == 0 && reads_lone_entry_by_address_ &&
-        AdoptedMemory::overlaps(tail->bytes)) {
-      *entry++ = {};
-    }
+    if (tail != nullptr && size == 0 && needs_second_entry(tail->bytes)) *entry++ = {};
     work.num_sge = static_cast<int>(entry - work.sg_list);
     work.opcode = target != nullptr ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
     if (target != nullptr) work.wr.rdma = {target->address, target->key};
@@ -71,6 +68,13 @@ class SendChain {
     return {reinterpret_cast<std::uintptr_t>(bytes.data()),
             static_cast<std::uint32_t>(bytes.size()), key};
   }
+  /// An empty second entry keeps Soft-iWARP off its short cut for a lone one, which would touch
+  /// adopted memory, and may garble a few bytes across a page boundary.
+  [[nodiscard]] bool needs_second_entry(asio::const_buffer bytes) const noexcept {
+    const verbs::Behaviour& behaviour = connection_.behaviour();
+    return bytes.size() <= behaviour.longest_garbled_payload ||
+           (behaviour.lone_entry_is_read_by_address && AdoptedMemory::overlaps(bytes));
+  }
   std::byte* take_from_ring(std::size_t size) noexcept;
 
   ReliableConnection& connection_;
@@ -80,7 +84,6 @@ class SendChain {
   std::uint32_t key_;
   std::size_t max_inline_size_;
   std::uint64_t most_unsignalled_;
-  bool reads_lone_entry_by_address_;
 
   std::size_t length_ = 0;
   std::array<ibv_send_wr, MessageMemory::cell_count> works_{};

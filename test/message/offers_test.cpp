@@ -66,6 +66,28 @@ TEST_CASE("a message of 16 MiB between ordinary buffers is not copied") {
   CHECK(sockets.server.statistics().bytes_copied == 0);
 }
 
+TEST_CASE("a few bytes across a page boundary are written intact, also behind a long write") {
+  constexpr std::size_t size = 3 << 20;
+  constexpr std::size_t page = 4096;
+  MessageSockets sockets({.grant_threshold = 0});
+  const MemoryRegion source = region_with(sockets.client.domain(), pattern(size));
+  REQUIRE(reinterpret_cast<std::uintptr_t>(source.buffer().data()) % page == 0);
+  for (const std::size_t few : {3U, 4U, 9U, 20U, 31U, 32U, 33U}) {
+    CAPTURE(few);
+    // Soft-iWARP's own thread sends whatever waits behind the first part.
+    const std::array<asio::const_buffer, 3> parts{
+        source.buffer(), asio::buffer(source.buffer() + (page - 1), few),
+        asio::buffer(source.buffer() + (2 * page + 1 - few), few)};
+    Bytes expected(size + 2 * few);
+    asio::buffer_copy(asio::buffer(expected), parts);
+    sockets.client.async_send(parts, Sized());
+    const auto received = sockets.start_receive(sockets.server, expected.size());
+    REQUIRE(sockets.value_of(received) == expected.size());
+    CHECK((received.moved() == expected));
+  }
+  CHECK(sockets.client.statistics().bytes_copied == 0);
+}
+
 TEST_CASE("each end's grant_threshold governs its own memory") {
   MessageSockets sockets(with_grants, without_grants);
   sockets.start_send(sockets.client, 300'000);
