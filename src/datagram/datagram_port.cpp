@@ -117,11 +117,13 @@ void DatagramPort::post_waiting() {
 
 void DatagramPort::on_completion(const ibv_wc& completion) {
   if (completion.status != IBV_WC_SUCCESS) {
-    if (completion.status == IBV_WC_LOC_QP_OP_ERR &&
+    // In Linux 6.12, Soft-RoCE's flush may come in place of that status.
+    if ((completion.status == IBV_WC_LOC_QP_OP_ERR || completion.status == IBV_WC_WR_FLUSH_ERR) &&
         domain_->device()->behaviour().blames_request_for_route) {
       return socket_.mark_failed(Failure(asio::error::network_unreachable,
-                                         "a datagram found no route, or this end's address has "
-                                         "been removed; the socket has ended"));
+                                         "a datagram found no route, this host's interface dropped "
+                                         "it, or this end's address has been removed; the socket "
+                                         "has ended"));
     }
     return socket_.mark_failed(
         Failure(error::adapter_failure, "a datagram's work request failed (" +

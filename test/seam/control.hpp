@@ -58,6 +58,8 @@ struct Settings {
   std::chrono::milliseconds stall{};
   /// Of every DISCONNECTED. cxgb4 tells a reset that way.
   int disconnect_status = 0;
+  /// Every failed completion is a flush, as Soft-RoCE's first one sometimes is in Linux 6.12.
+  bool flush_hides_status = false;
   /// Ports only say so.
   bool link_down = false;
   /// Ports say that they are InfiniBand's, need a GID in every path, and have two P_Keys.

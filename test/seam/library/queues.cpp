@@ -117,7 +117,7 @@ void scramble(ibv_wc& entry, bool is_send) {
   const ibv_wc defined = entry;
   std::memset(&entry, 0xa7, sizeof entry);
   entry.wr_id = defined.wr_id;
-  entry.status = defined.status;
+  entry.status = settings().flush_hides_status ? IBV_WC_WR_FLUSH_ERR : defined.status;
   entry.qp_num = defined.qp_num;
   entry.vendor_err = defined.vendor_err;
   entry.opcode = is_send ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_SEND;

@@ -254,4 +254,29 @@ TEST_CASE("a server probes before its client has sent anything, but never on iWA
   CHECK(seam.calls("ibv_post_send") == 0);
 }
 
+TEST_CASE("a datagram that cannot leave the host says so, also if only a flush shows") {
+  if (transport_lacks("datagrams")) return;
+  const std::string removal = "ip address delete 192.0.2.50/32 dev d0";
+  const Change added("ip address add 192.0.2.50/32 dev d0", removal + " 2>/dev/null");
+  const asio::ip::address spare = asio::ip::make_address("192.0.2.50");
+  wait_until_usable(spare);
+  const Seam seam({.settings = {.flush_hides_status = true}});
+  Bed bed;
+  DatagramSocket sender(bed.io, {spare, 0});
+  const DatagramSocket receiver(bed.io, {rdma_address(), 0});
+  const Outcome<DatagramPeer> resolved;
+  sender.async_resolve(receiver.local_endpoint(), resolved);
+  const DatagramPeer peer = bed.value_of(resolved);
+  // This makes the address handle, which would fail before any work request does.
+  const Sized first;
+  sender.async_send_to(asio::buffer("sent", 4), peer, first);
+  REQUIRE(bed.value_of(first) == 4);
+  shell(removal);
+  const Sized sent;
+  sender.async_send_to(asio::buffer("lost", 4), peer, sent);
+  CHECK(bed.await(sent).error() == asio::error::network_unreachable);
+  CHECK_CONTAINS(sender.diagnostic(), "no route");
+  CHECK(seam.record().failed_completions != 0);
+}
+
 }  // namespace asio_rdma::test
