@@ -107,6 +107,8 @@ lossy_link() {
   local dropped depth=4
   trap 'end_case; network link-down' EXIT
   network link-up
+  # Adding a qdisc drops what is sent just then, and in Linux 6.12 that ends a queue pair. Changing one does not.
+  network impair loss 0%
   start_server -s 203.0.113.2
   start client "$bin/rdma_client" 203.0.113.2 -p "$port" -I 203.0.113.1 -T ud -D 600 -t $depth --json
   # Only now, since rdma_cm takes seconds to repeat a packet of the set-up.
