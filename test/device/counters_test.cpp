@@ -11,7 +11,9 @@ TEST_CASE("a port's counters grow with its traffic") {
 
   Pair pair;
   pair.check_usable();
-  const std::string packets = device.is_emulated() ? "sent_pkts" : "port_xmit_packets";
+  // Soft-RoCE has its own name for it, also under an adapter's personality.
+  const std::string packets =
+      before.at(1).contains("sent_pkts") ? "sent_pkts" : "port_xmit_packets";
   wait_for([&] { return device.counters().at(1).at(packets) >= before.at(1).at(packets) + 2; });
 }
 
