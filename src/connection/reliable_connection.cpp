@@ -191,7 +191,8 @@ void ReliableConnection::check_liveness() {
   const Liveness::Verdict verdict = liveness_.check(now, seen);
   if (verdict == Liveness::Verdict::stalled) {
     const bool only_probe = sends_.retired() == sends_.enlisted();
-    return fail(explain_stall(liveness_.stall_limit(), only_probe, investigate()));
+    return fail(verbs::explained(
+        [&] { return explain_stall(liveness_.stall_limit(), only_probe, investigate()); }));
   }
   if (liveness_.last_progress() == now || !seen.requests_in_flight) {
     evidence_.note_progress();

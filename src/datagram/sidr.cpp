@@ -16,8 +16,11 @@ constexpr int sidr_rejected = 2;
 
 Sidr::Sidr(DatagramState& socket, Operation& operation)
     : socket_(socket), operation_(operation), tracer_(socket.engine()), deadline_([this] {
-        give_up({asio::error::timed_out, "no answer from " + to_string(remote()) + " within " +
-                                             to_string(limit_) + " (resolve_timeout)"});
+        give_up(verbs::explained([this] {
+          return Failure(asio::error::timed_out, "no answer from " + to_string(remote()) +
+                                                     " within " + to_string(limit_) +
+                                                     " (resolve_timeout)");
+        }));
       }) {}
 
 void Sidr::start(const asio::ip::address& source, const Endpoint& remote, Clock::duration limit) {

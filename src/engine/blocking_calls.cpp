@@ -97,10 +97,18 @@ void BlockingCalls::count(std::ptrdiff_t change) {
 
 void BlockingCalls::poll() {
   if (!watch_) return;
-  for (const auto& state : mailbox_->take()) {
-    if (!state->done) continue;
-    count(-1);
-    std::exchange(state->done, nullptr)(std::move(state->failure));
+  Mailbox::Letters letters = mailbox_->take();
+  try {
+    for (; !letters.empty(); letters.pop_front()) {
+      BlockingCall::State& state = *letters.front();
+      if (!state.done) continue;
+      count(-1);
+      std::exchange(state.done, nullptr)(std::move(state.failure));
+    }
+  } catch (...) {
+    // The program may call run() again, and the other calls' owners still wait.
+    mailbox_->deliver(letters);
+    throw;
   }
 }
 

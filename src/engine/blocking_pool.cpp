@@ -44,12 +44,18 @@ BlockingPool& BlockingPool::instance() {
 }
 
 BlockingPool::Ticket BlockingPool::submit(const std::string& waits_for, Task task) {
+  // Made before the lock is taken, so that a refused task is destroyed without it.
+  Jobs made;
+  Jobs::node_type job = made.extract(made.emplace(0, Job{waits_for, std::move(task)}).first);
+
   const std::lock_guard lock(mutex_);
   Ticket ticket{waits_for, ++tickets_};
-  const auto group = groups_.try_emplace(waits_for).first;
-  const bool runs_now = has_room(group);
+  const auto known = groups_.find(waits_for);
+  const bool runs_now = has_room(waits_for, known == groups_.end() ? 0 : known->second.running);
   if (runs_now && runnable_.size() >= idle_threads_) start_thread();
-  group->second.waiting.emplace(ticket.number, std::move(task));
+  const auto group = groups_.try_emplace(waits_for).first;
+  job.key() = ticket.number;
+  group->second.waiting.insert(std::move(job));
   if (runs_now) {
     make_runnable(group);
     wake_.notify_one();
@@ -63,23 +69,21 @@ BlockingPool::Task BlockingPool::withdraw(const Ticket& ticket) noexcept {
   if (group == groups_.end()) return nullptr;
   auto entry = group->second.waiting.extract(ticket.number);
   if (group->second.waiting.empty() && group->second.running == 0) groups_.erase(group);
-  return entry ? std::move(entry.mapped()) : nullptr;
+  return entry ? std::move(entry.mapped().task) : nullptr;
 }
 
 void BlockingPool::discard(const std::string& waits_for, std::shared_ptr<void> object) noexcept {
   verbs::failure_of([&] { submit(waits_for, [doomed = std::move(object)] {}); });
 }
 
-bool BlockingPool::has_room(Groups::const_iterator group) const noexcept {
-  const std::size_t running = group->second.running;
-  if (group->first.empty()) return running < threads_for_this_machine;
+bool BlockingPool::has_room(const std::string& waits_for, std::size_t running) const noexcept {
+  if (waits_for.empty()) return running < threads_for_this_machine;
   return running < threads_for_one_peer && running_for_peers_ < threads_for_all_peers;
 }
 
-void BlockingPool::make_runnable(Groups::iterator group) {
-  auto& waiting = group->second.waiting;
-  runnable_.push_back({group, std::move(waiting.begin()->second)});
-  waiting.erase(waiting.begin());
+void BlockingPool::make_runnable(Groups::iterator group) noexcept {
+  Jobs& waiting = group->second.waiting;
+  runnable_.insert(waiting.extract(waiting.begin()));
   ++group->second.running;
   if (!group->first.empty()) ++running_for_peers_;
 }
@@ -99,21 +103,20 @@ void BlockingPool::start_thread() {
 void BlockingPool::work() {
   std::unique_lock lock(mutex_);
   while (wake_.wait_for(lock, thread_idle_time, [this] { return !runnable_.empty(); })) {
-    Runnable next = std::move(runnable_.front());
-    runnable_.pop_front();
+    const Jobs::node_type next = runnable_.extract(runnable_.begin());
     --idle_threads_;
     lock.unlock();
-    std::exchange(next.task, nullptr)();
+    std::exchange(next.mapped().task, nullptr)();
     lock.lock();
     ++idle_threads_;
-    finish(next.group);
+    finish(groups_.find(next.mapped().waits_for));
   }
   --idle_threads_;
 }
 
 // The freed thread goes to the group that has the fewest, so a new peer is not kept behind old
 // ones.
-void BlockingPool::finish(Groups::iterator group) {
+void BlockingPool::finish(Groups::iterator group) noexcept {
   const bool for_peer = !group->first.empty();
   --group->second.running;
   if (for_peer) --running_for_peers_;
@@ -121,7 +124,7 @@ void BlockingPool::finish(Groups::iterator group) {
 
   auto chosen = groups_.end();
   for (auto each = groups_.begin(); each != groups_.end(); ++each) {
-    if (each->second.waiting.empty() || !has_room(each)) continue;
+    if (each->second.waiting.empty() || !has_room(each->first, each->second.running)) continue;
     if (chosen == groups_.end() || each->second.running < chosen->second.running) chosen = each;
   }
   if (chosen != groups_.end()) make_runnable(chosen);

@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -34,7 +33,8 @@ class BlockingPool {
 
   static BlockingPool& instance();
 
-  /// `task` must not throw. Throws a `Failure` if there is no thread to be had.
+  /// `task` must not throw. Throws a `Failure` if there is no thread to be had. After any
+  /// exception the pool does not have the task.
   Ticket submit(const std::string& waits_for, Task task);
   /// Gives the task back if it is still waiting for its share of the threads.
   Task withdraw(const Ticket& ticket) noexcept;
@@ -42,27 +42,29 @@ class BlockingPool {
   void discard(const std::string& waits_for, std::shared_ptr<void> object) noexcept;
 
  private:
+  struct Job {
+    std::string waits_for;
+    Task task;
+  };
+  /// By ticket number. A job's node moves from map to map, so that only `submit` allocates.
+  using Jobs = std::map<std::uint64_t, Job>;
+
   struct Group {
-    std::map<std::uint64_t, Task> waiting;
+    Jobs waiting;
     std::size_t running = 0;
   };
   using Groups = std::map<std::string, Group>;
 
-  struct Runnable {
-    Groups::iterator group;
-    Task task;
-  };
-
-  [[nodiscard]] bool has_room(Groups::const_iterator group) const noexcept;
-  void make_runnable(Groups::iterator group);
+  [[nodiscard]] bool has_room(const std::string& waits_for, std::size_t running) const noexcept;
+  void make_runnable(Groups::iterator group) noexcept;
   void start_thread();
   void work();
-  void finish(Groups::iterator group);
+  void finish(Groups::iterator group) noexcept;
 
   std::mutex mutex_;
   std::condition_variable wake_;
   Groups groups_;
-  std::deque<Runnable> runnable_;
+  Jobs runnable_;
   std::uint64_t tickets_ = 0;
   std::size_t running_for_peers_ = 0;
   std::size_t idle_threads_ = 0;

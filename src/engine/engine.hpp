@@ -135,6 +135,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
       run_due_work();
     } catch (...) {
       leave_turn();
+      // `gather` may have thrown before the timer and the polling were set going again.
+      if (has_pending_operations()) start_waiting();
       throw;
     }
     leave_turn();

@@ -143,10 +143,12 @@ std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer byte
 void RdmaMessages::check_for_stall() {
   connection_.poll();
   if (stall_watch_.look(protocol_.progress()) && !failure_) {
-    failure_.emplace(asio::error::timed_out,
+    failure_ = verbs::explained([this] {
+      return Failure(asio::error::timed_out,
                      "a large message to or from " + to_string(socket_.info.remote) +
                          " made no progress for " + to_string(send_timeout_) +
                          " (send_timeout); the peer's context may not be running");
+    });
   }
   socket_.owner.request_visit();
 }

@@ -39,11 +39,13 @@ ConnectCall::ConnectCall(Engine& engine, Goal goal, Destination destination, Set
       plan_(std::move(plan)),
       end_(expiry(Clock::now(), plan_.options.connect_timeout)),
       look_up_deadline_([this] {
-        const std::string what = destination_.endpoints.empty()
-                                     ? "looking up '" + destination_.host + "'"
-                                     : "listing this machine's RDMA devices";
-        fail(Failure(asio::error::timed_out,
-                     what + " took more than " + to_string(plan_.options.connect_timeout)));
+        fail(verbs::explained([this] {
+          const std::string what = destination_.endpoints.empty()
+                                       ? "looking up '" + destination_.host + "'"
+                                       : "listing this machine's RDMA devices";
+          return Failure(asio::error::timed_out,
+                         what + " took more than " + to_string(plan_.options.connect_timeout));
+        }));
       }) {
   plan_.serving = engine.shared_from_this();
 }

@@ -6,10 +6,10 @@
 namespace asio_rdma::detail {
 
 Handshake::Handshake(Engine& engine, State start)
-    : engine_(engine), machine_(start), tracer_(engine), deadline_([this] {
-        // Even explaining needs memory, and the deadline must end the handshake without.
-        fail(*failure_of([this] { throw explain_timeout(limit_); }));
-      }) {}
+    : engine_(engine),
+      machine_(start),
+      tracer_(engine),
+      deadline_([this] { fail(verbs::explained([this] { return explain_timeout(limit_); })); }) {}
 
 void Handshake::begin(Input input, SetupPlan plan, Clock::duration limit, Report report) {
   plan_ = std::move(plan);

@@ -144,9 +144,11 @@ void TcpCarrier::check_for_silence() {
     // What has arrived stays readable, and a wait for more ends.
     ::shutdown(tcp_.descriptor(), SHUT_RD);
     if (!failure_) {
-      failure_.emplace(asio::error::timed_out, "the peer " + to_string(socket_.info.remote) +
+      failure_ = verbs::explained([this] {
+        return Failure(asio::error::timed_out, "the peer " + to_string(socket_.info.remote) +
                                                    " acknowledged nothing by TCP for " +
                                                    to_string(send_timeout_) + " (send_timeout)");
+      });
     }
     note_failure(asio::error::timed_out);
     return socket_.owner.request_visit();

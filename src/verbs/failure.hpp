@@ -69,6 +69,17 @@ std::optional<Failure> failure_of(Call&& call) {
   }
 }
 
+/// The failure that `explain` makes, or else `out_of_memory()`. Even explaining needs memory, and a
+/// deadline must end its operation without.
+template <class Explain>
+Failure explained(Explain explain) {
+  try {
+    return explain();
+  } catch (const std::bad_alloc&) {
+    return out_of_memory();
+  }
+}
+
 /// Turns the throwing form of a synchronous call into its `error_code&` form.
 template <class Call>
 auto capture(error_code& error, Call call) -> std::invoke_result_t<Call> {

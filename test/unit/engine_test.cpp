@@ -154,6 +154,28 @@ TEST_CASE("a deadline completes an operation on a context that has nothing else 
   CHECK(called >= due);
 }
 
+TEST_CASE("a deadline holds after an earlier one has thrown") {
+  asio::io_context io;
+  const auto gate = Gate::make(io.get_executor());
+  Deadline throwing([] { throw std::bad_alloc(); });
+  bool called = false;
+  gate->async_wait([&](error_code) { called = true; });
+  locked(gate, [&](Gate& self) {
+    self.engine().deadlines().set(throwing, Clock::now());
+    self.engine().deadlines().set(self.deadline, Clock::now() + 5ms);
+  });
+  CHECK_THROWS_AS(io.run(), std::bad_alloc);
+  io.run();
+  CHECK(called);
+}
+
+TEST_CASE("a failure that cannot be explained for lack of memory is still a failure") {
+  const auto late = [] { return Failure(asio::error::timed_out, "late"); };
+  CHECK(verbs::explained(late).code() == asio::error::timed_out);
+  CHECK(verbs::explained([]() -> Failure { throw std::bad_alloc(); }).code() ==
+        asio::error::no_memory);
+}
+
 TEST_CASE("a blocking call's result is taken on the context's thread, which needs no locks") {
   asio::io_context io(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
   const auto gate = Gate::make(io.get_executor());
@@ -178,6 +200,33 @@ TEST_CASE("a blocking call's result is taken on the context's thread, which need
   CHECK(caller != std::this_thread::get_id());
   CHECK(taker == std::this_thread::get_id());
   CHECK(error == asio::error::no_memory);
+}
+
+TEST_CASE("a blocking call's result is not lost when taking another's throws") {
+  asio::io_context io;
+  const std::array gates{Gate::make(io.get_executor()), Gate::make(io.get_executor())};
+  int taken = 0;
+  for (const auto& gate : gates) {
+    gate->async_wait([](error_code) {});
+    locked(gate, [&](Gate& self) {
+      self.call.start(
+          self.engine(), BlockingPool::this_machine, [] {},
+          [&](const std::optional<Failure>&) {
+            self.open();
+            if (++taken == 1) throw std::bad_alloc();
+          });
+    });
+  }
+  // Once later tasks hold all of those threads, both results wait together.
+  const auto later = std::make_shared<std::latch>(BlockingPool::threads_for_this_machine);
+  for (std::size_t count = 0; count < BlockingPool::threads_for_this_machine; ++count) {
+    BlockingPool::instance().submit(BlockingPool::this_machine,
+                                    [later] { later->arrive_and_wait(); });
+  }
+  later->wait();
+  CHECK_THROWS_AS(io.run(), std::bad_alloc);
+  io.run();
+  CHECK(taken == 2);
 }
 
 TEST_CASE("calls that wait for one peer take only their share of the pool") {
