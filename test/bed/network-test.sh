@@ -13,10 +13,11 @@ is_listening() {
 # pings SECONDS SERVER-ADDRESS [CLIENT-OPTION...]
 pings() {
   local server status
-  rping -s -a "$2" -C 3 &>/dev/null &
+  # For the reason at let_servers_go_first in test/programs/harness.sh.
+  taskset --cpu-list 0 chrt --fifo 1 rping -s -a "$2" -C 3 &>/dev/null &
   server=$!
   eventually is_listening
-  timeout -s KILL "$1" rping -c -a "$2" -C 3 -v -V "${@:3}" 2>/dev/null | grep -q rdma-ping-2
+  timeout -s KILL "$1" taskset --cpu-list 0 rping -c -a "$2" -C 3 -v -V "${@:3}" 2>/dev/null | grep -q rdma-ping-2
   status=$?
   kill -KILL "$server"
   wait "$server"

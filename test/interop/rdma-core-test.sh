@@ -5,6 +5,7 @@ source "${BASH_SOURCE[0]%/*}/../programs/harness.sh"
 
 # By their full path, since ours have the same names.
 theirs=/usr/bin
+let_servers_go_first
 
 is_listening() {
   [[ $(rdma resource show cm_id) == *"LISTEN"*"pid ${pids[server]} "* ]]
@@ -15,33 +16,6 @@ start_their_server() {
   port=$1
   start server "$theirs/$2" -p "$port" "${@:3}"
   wait_until is_listening
-}
-
-# Soft-iWARP may overlook a client's first message, whoever the server is (docs/troubleshooting.md). rdma-core's
-# clients then wait for ever, and the bytes stay in the server's socket.
-is_overlooked() {
-  is_iwarp && [[ $(ss -Htn state established "sport = :$port") == [1-9]* ]] || return 1
-  pause 2
-  [[ $(ss -Htn state established "sport = :$port") == [1-9]* ]]
-}
-
-has_ended_or_is_overlooked() {
-  has_ended client || is_overlooked
-}
-
-# serve_their_client START-BOTH: the client must end well. Only that fault earns another try.
-serve_their_client() {
-  local try
-  for try in 1 2 3; do
-    "$1"
-    wait_until has_ended_or_is_overlooked
-    ! has_ended client || break
-    ((try < 3)) || fail "the server's socket was left unread three times"
-    expect_end client 137 KILL 2>/dev/null
-    kill -KILL "${pids[server]}" 2>/dev/null || true
-    wait "${pids[server]}" 2>/dev/null || true
-  done
-  expect_end client 0
 }
 
 their_server() {
@@ -60,15 +34,11 @@ their_server_cannot_be_written() {
   expect_end server 0
 }
 
-start_for_rdma_client() {
-  start_server --once
-  start client "$theirs/rdma_client" -s "$RDMA_ADDRESS" -p "$port"
-}
-
 # Their client checks nothing. That the echo is right is shown by the examples' tests.
 their_client() {
-  serve_their_client start_for_rdma_client
-  expect_text client.out 'rdma_client: end 0'
+  start_server --once
+  run 0 "$theirs/rdma_client" -s "$RDMA_ADDRESS" -p "$port"
+  expect_text out 'rdma_client: end 0'
   expect_end server 0
 }
 
@@ -80,14 +50,10 @@ their_rping_server() {
   expect_text server.out 'server ping data: rdma-ping-69: LMNOP'
 }
 
-start_for_rping() {
-  start_listener "$bin/example_rping" server "$RDMA_ADDRESS" 0
-  start client "$theirs/rping" -c -a "$RDMA_ADDRESS" -p "$port" -C 70 -S 1000 -V -v
-}
-
 their_rping_client() {
-  serve_their_client start_for_rping
-  expect_text client.out 'ping data: rdma-ping-69: LMNOP'
+  start_listener "$bin/example_rping" server "$RDMA_ADDRESS" 0
+  run 0 "$theirs/rping" -c -a "$RDMA_ADDRESS" -p "$port" -C 70 -S 1000 -V -v
+  expect_text out 'ping data: rdma-ping-69: LMNOP'
   expect_end server 0
   expect_text server.out '70 pings verified$'
 }

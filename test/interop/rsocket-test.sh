@@ -8,6 +8,7 @@ pings=600
 if is_full_size; then
   pings=66000 patience=900
 fi
+let_servers_go_first
 
 wget_fetches() {
   local preload=(/usr/lib{/*-linux-gnu,64}/rsocket/librspreload.so)

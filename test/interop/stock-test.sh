@@ -5,6 +5,7 @@ source "${BASH_SOURCE[0]%/*}/../programs/cat.sh"
 
 preload=(/usr/lib{/*-linux-gnu,64}/rsocket/librspreload.so)
 [[ -e ${preload[0]} ]] || preload=("${preload[1]}")
+let_servers_go_first
 
 # serve PROGRAM [ARGUMENT]: what the client sends lands in the file `arrived`.
 serve() {

@@ -3,14 +3,12 @@
 # shellcheck source=test/programs/cat.sh
 source "${BASH_SOURCE[0]%/*}/cat.sh"
 
-# Soft-iWARP overlooks a message that arrives before the server's rdma_accept has returned. On one
-# processor, a client of idle priority cannot run that early.
 echoes_from() {
   local style
-  start_listener taskset --cpu-list 0 "$@"
+  let_servers_go_first
+  start_listener "$@"
   for style in callback coroutine rdma_cm; do
-    run 0 taskset --cpu-list 0 chrt --idle 0 \
-      "$bin/example_${style}_echo_client" "$RDMA_ADDRESS" "$port" "hello, $style"
+    run 0 "$bin/example_${style}_echo_client" "$RDMA_ADDRESS" "$port" "hello, $style"
     expect_text out "^hello, $style$"
   done
 }

@@ -10,7 +10,7 @@ if [[ ! -x ${1-}/rdma_client || ${RDMA_GUEST-} != 1 ]]; then
   exit 2
 fi
 bin=$(realpath "$1") only=${2-${ASIO_RDMA_TEST_CASE-}}
-matched=0 passed=0 failed=0 patience=60 skip_status=77
+matched=0 passed=0 failed=0 patience=60 skip_status=77 servers_go_first=
 declare -A pids=()
 # A sanitizer's report must not pass for a failure that a case expects.
 export ASAN_OPTIONS=exitcode=99:${ASAN_OPTIONS-} UBSAN_OPTIONS=exitcode=99:${UBSAN_OPTIONS-}
@@ -31,6 +31,15 @@ is_iwarp() {
 
 skip_on_iwarp() {
   ! is_iwarp || { echo "SKIP: iWARP lacks $*" && exit "$skip_status"; }
+}
+
+# Soft-iWARP overlooks a message that arrives before the server's rdma_accept has returned
+# (docs/troubleshooting.md), and a client that sends no probes then waits for ever. No client runs that early
+# if it shares one processor with a server of real-time priority.
+let_servers_go_first() {
+  is_iwarp || return 0
+  taskset --cpu-list --pid 0 "$BASHPID" >/dev/null
+  servers_go_first=1
 }
 
 # Nothing ever arrives on this descriptor, so it pauses without starting a process.
@@ -67,6 +76,7 @@ start() {
   : >"$1.out"
   "${@:2}" >"$1.out" 2>"$1.err" &
   pids[$1]=$!
+  [[ $1 != server || -z $servers_go_first ]] || chrt --all-tasks --fifo --pid 1 "${pids[server]}"
 }
 
 has_ended() {

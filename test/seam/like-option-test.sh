@@ -17,7 +17,7 @@ check "an unknown adapter is answered with the list" gives 2 'bnxt_re cxgb4 .*ml
 check "irdma needs its mode" gives 2 'irdma-roce or irdma-iwarp' --like irdma true
 check "a RoCE adapter does not go with --iwarp" gives 2 'no iWARP adapter' --iwarp --like mlx5 true
 check "rping runs on a device that says it is Chelsio's" gives 0 'iWARP.*vendor_id:.*0x1425.*rdma-ping-2' --like cxgb4 \
-  bash -c 'ibv_devinfo; rping -s -a "$RDMA_ADDRESS" -C 3 &
+  taskset --cpu-list 0 bash -c 'ibv_devinfo; chrt --fifo 1 rping -s -a "$RDMA_ADDRESS" -C 3 &
     until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done
     rping -c -a "$RDMA_ADDRESS" -C 3 -Vv'
 check "rdma_info calls an EFA unsupported" \
