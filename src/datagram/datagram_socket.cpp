@@ -16,7 +16,7 @@ DatagramSocket& DatagramSocket::operator=(DatagramSocket&& other) noexcept {
 
 void DatagramSocket::bind(const endpoint_type& local, const DatagramOptions& options) {
   const auto state =
-      std::make_shared<detail::DatagramState>(detail::Engine::of(io_.executor), options);
+      std::make_shared<detail::DatagramState>(detail::engine_of(io_.executor), options);
   try {
     state->bind({local.address(), local.port()});
   } catch (...) {

@@ -36,9 +36,6 @@ class Batch {
 /// `run()` can return.
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
-  /// The engine of the executor's context.
-  static std::shared_ptr<Engine> of(const asio::any_io_executor& executor);
-
   explicit Engine(asio::any_io_executor executor);
 
   [[nodiscard]] Mutex& mutex() noexcept { return mutex_; }
@@ -229,6 +226,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   bool turn_posted_ = false;
   bool shut_down_ = false;
 };
+
+/// The engine of the executor's context.
+std::shared_ptr<Engine> engine_of(const asio::any_io_executor& executor);
 
 /// Keeps the context running, as a pending operation does, for work that has no handler. It must
 /// be off before the lock is last released.

@@ -69,7 +69,7 @@ void IoObject::release() noexcept {
 
 std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io) {
   try {
-    return Engine::of(io.executor);
+    return engine_of(io.executor);
   } catch (...) {
     Discard()(&operation);
     throw;

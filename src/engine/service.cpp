@@ -54,7 +54,7 @@ asio::any_io_executor innermost(asio::any_io_executor executor) {
 
 }  // namespace
 
-std::shared_ptr<Engine> Engine::of(const asio::any_io_executor& executor) {
+std::shared_ptr<Engine> engine_of(const asio::any_io_executor& executor) {
   asio::execution_context& context = asio::query(executor, asio::execution::context);
   if (!asio::has_service<Service>(context)) {
     // Services end newest first. These make the ones that the engine uses older than its own.

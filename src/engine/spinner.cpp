@@ -12,7 +12,7 @@ constexpr std::size_t polls_per_turn = 256;
 }  // namespace
 
 void set_polling(const IoExecutor& io, Polling polling) {
-  const std::shared_ptr<Engine> engine = Engine::of(io.executor);
+  const std::shared_ptr<Engine> engine = engine_of(io.executor);
   const Lock lock = engine->lock();
   engine->spinner().set_mode(polling);
 }

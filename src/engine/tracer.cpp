@@ -128,7 +128,7 @@ std::string to_string(const TraceEvent& event) {
 namespace detail {
 
 void set_trace(const IoExecutor& io, TraceCallback callback, TraceLevel level) {
-  const std::shared_ptr<Engine> engine = Engine::of(io.executor);
+  const std::shared_ptr<Engine> engine = engine_of(io.executor);
   const Lock lock = engine->lock();
   engine->local<ChosenTraceLevel>().level = level;
   engine->trace().swap(callback);

@@ -9,7 +9,7 @@ namespace asio_rdma::detail {
 std::shared_ptr<AcceptorState> AcceptorState::listen(const IoExecutor& io, const Endpoint& local,
                                                      const SetupPlan& plan) {
   validate(plan.options, PrivateData::max_accept_size);
-  auto state = std::make_shared<AcceptorState>(Engine::of(io.executor), plan.options);
+  auto state = std::make_shared<AcceptorState>(engine_of(io.executor), plan.options);
   open_cm_channel(state->engine());
   prepare_devices_for(local);
   const Lock held = state->lock();

@@ -16,7 +16,7 @@ DirectConnector::~DirectConnector() { detail::locked(setup_, &detail::DirectSetu
 
 void DirectConnector::prepare(const ProtectionDomain& domain, const DirectOptions& direct,
                               const ConnectionOptions& options) {
-  const auto setup = std::make_shared<detail::DirectSetup>(detail::Engine::of(get_executor()));
+  const auto setup = std::make_shared<detail::DirectSetup>(detail::engine_of(get_executor()));
   try {
     local_ = setup->prepare(detail::from_public(domain), direct, options);
   } catch (...) {

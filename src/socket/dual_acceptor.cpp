@@ -26,7 +26,7 @@ std::shared_ptr<DualAcceptor> DualAcceptor::listen(const IoExecutor& io, const E
     if (!wanted.address().is_loopback()) survey = RdmaListeners::survey(wanted.address());
   }
 
-  auto state = std::make_shared<DualAcceptor>(Engine::of(io.executor));
+  auto state = std::make_shared<DualAcceptor>(engine_of(io.executor));
   const Lock held = state->lock();
   for (int attempt = 1;; ++attempt) {
     const auto failure =

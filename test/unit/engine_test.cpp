@@ -25,7 +25,7 @@ class Gate final : public IoObject {
     return gate;
   }
   explicit Gate(const asio::any_io_executor& executor)
-      : IoObject(Engine::of(executor)), deadline([this] { open(); }), io_(executor) {}
+      : IoObject(engine_of(executor)), deadline([this] { open(); }), io_(executor) {}
 
   template <class Handler>
   void async_wait(Handler handler) {
