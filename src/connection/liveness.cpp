@@ -8,8 +8,14 @@ namespace {
 // A stall is reported at most an eighth of its limit late.
 constexpr int checks_per_limit = 8;
 constexpr int keepalive_periods_per_probe = 3;
+// The server's rdma_accept has to return before this, even on a busy machine.
+constexpr std::chrono::milliseconds follow_up_delay{200};
 
 }  // namespace
+
+void Liveness::follow_up_first_request(Clock::time_point now) noexcept {
+  if (keepalive_ != Clock::duration::zero()) follow_up_due_ = now + follow_up_delay;
+}
 
 void Liveness::watch_requests(Clock::time_point now, const Activity& activity) noexcept {
   watching_ = true;
@@ -28,13 +34,18 @@ Liveness::Verdict Liveness::check(Clock::time_point now, const Activity& activit
   watching_ = activity.requests_in_flight;
 
   if (watching_ && now >= expiry(last_progress_, stall_limit())) return Verdict::stalled;
+  if (now >= follow_up_due_) {
+    follow_up_due_ = never;
+    const bool has_sent = activity.requests_retired != 0 || activity.requests_in_flight;
+    if (has_sent && activity.signs_of_life == 0) return Verdict::probe;
+  }
   if (now < expiry(last_heard_, keepalive_)) return Verdict::fine;
   last_heard_ = now;
   return activity.probe_in_flight ? Verdict::fine : Verdict::probe;
 }
 
 Clock::time_point Liveness::next_check(Clock::time_point now) const noexcept {
-  const Clock::time_point probe_due = expiry(last_heard_, keepalive_);
+  const Clock::time_point probe_due = std::min(follow_up_due_, expiry(last_heard_, keepalive_));
   const Clock::duration limit = stall_limit();
   if (!watching_ || limit == Clock::duration::zero()) return probe_due;
   return std::min({probe_due, expiry(last_progress_, limit), expiry(now, check_interval())});

@@ -29,6 +29,10 @@ class Liveness {
   Liveness(Clock::duration send_timeout, Clock::duration keepalive, Clock::time_point now) noexcept
       : send_timeout_(send_timeout), keepalive_(keepalive), last_heard_(now) {}
 
+  /// For a client whose first bytes the server may overlook until more come. Asks for one probe
+  /// soon, if by then it has sent and heard nothing. Without a keepalive there are no probes.
+  void follow_up_first_request(Clock::time_point now) noexcept;
+
   /// If not, `watch_requests` is due at the next post.
   [[nodiscard]] bool watches_requests() const noexcept { return watching_; }
   void watch_requests(Clock::time_point now, const Activity& activity) noexcept;
@@ -52,6 +56,7 @@ class Liveness {
   Clock::duration keepalive_{};
   Clock::time_point last_heard_;
   Clock::time_point last_progress_;
+  Clock::time_point follow_up_due_ = never;
   Activity seen_;
   bool watching_ = false;
 };

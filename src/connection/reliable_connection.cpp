@@ -48,7 +48,11 @@ void ReliableConnection::start() {
     const verbs::Observing scope = tracer_.observe();
     failure_of([&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); });
   }
-  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(Clock::now()));
+  const Clock::time_point now = Clock::now();
+  if (behaviour_.overlooks_early_data && role_ == Role::client) {
+    liveness_.follow_up_first_request(now);
+  }
+  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
   queues_->start(queues_->traced(*this, tracer_),
                  [this](const Failure& failure) { mark_failed(failure); });
   if (peer_left_before_start_) step(Input::peer_left);

@@ -41,6 +41,7 @@ void add_soft_iwarp_faults(Behaviour& behaviour) noexcept {
   behaviour.empty_read_needs_entry = true;
   behaviour.lone_entry_is_read_by_address = true;
   behaviour.empty_read_is_unsafe = true;
+  behaviour.overlooks_early_data = true;
   behaviour.excess_reads_deadlock = true;
   behaviour.blames_request_for_close = true;
   behaviour.longest_garbled_payload = 32;

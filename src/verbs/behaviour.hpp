@@ -75,6 +75,8 @@ struct Behaviour {
   /// An empty READ that finds the peer transmitting ends the connection. But the kernel's TCP
   /// socket shows what has arrived.
   bool empty_read_is_unsafe = false;
+  /// A server overlooks what arrives during its `rdma_accept`, until the next packet comes.
+  bool overlooks_early_data = false;
   /// A READ beyond the read depth also holds up the answers to the peer's READs.
   bool excess_reads_deadlock = false;
   /// The work request that was being sent when the peer closed fails with LOC_QP_OP_ERR.

@@ -160,6 +160,29 @@ TEST_CASE("keepalive probes an idle peer unseen, and an iWARP server never speak
   pair.check_usable();
 }
 
+TEST_CASE("a client follows an unanswered first message with a probe, on Soft-iWARP alone") {
+  Bed bed;
+  Acceptor acceptor(bed.io, {rdma_address(), 0});
+  const Outcome<Connection> accepted;
+  acceptor.async_accept(accepted);
+  Connection client;
+  Connector connector(bed.io, {.keepalive = 1h});
+  connector.async_connect(acceptor.local_endpoint(), [&](error_code error, Connection connection) {
+    REQUIRE(error == success);
+    client = std::move(connection);
+    client.async_send(asio::buffer("first", 5), Sized());
+    client.async_wait_disconnect(Outcome<>());
+  });
+  Connection server = bed.value_of(accepted);
+  const bool follows_up = rdma_device().driver() == "siw";
+  if (follows_up) {
+    CHECK(text_of(bed.value_of(bed.receive(server)).data()) == "first");
+    bed.run_until([&] { return client.statistics().probes_sent != 0; });
+  }
+  bed.run_for(500ms);
+  CHECK(client.statistics().probes_sent == (follows_up ? 1 : 0));
+}
+
 TEST_CASE("a context that was idle past its deadlines finds its connections healthy") {
   Pair pair({.send_timeout = 100ms, .keepalive = 10ms});
   pair.check_usable();

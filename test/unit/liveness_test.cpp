@@ -34,6 +34,27 @@ TEST_CASE("a silent peer is probed once a period, and a lively one never") {
   }
 }
 
+TEST_CASE("an unanswered first request is followed by one early probe") {
+  const auto probed_after = [](const Liveness::Activity& activity) {
+    Liveness liveness(0s, 10s, origin);
+    liveness.follow_up_first_request(origin);
+    const auto [verdict, time] = first_verdict(liveness, activity);
+    REQUIRE(verdict == Liveness::Verdict::probe);
+    CHECK(liveness.next_check(origin + time) >= origin + 10s);
+    return time;
+  };
+  CHECK(probed_after({.requests_retired = 1}) == 200ms);
+  CHECK(probed_after({.requests_in_flight = true}) == 200ms);
+  CHECK(probed_after({}) == 10s);
+  CHECK(probed_after({.requests_retired = 1, .signs_of_life = 1}) == 10'200ms);
+}
+
+TEST_CASE("without a keepalive, no probe follows a first request") {
+  Liveness liveness(0s, 0s, origin);
+  liveness.follow_up_first_request(origin);
+  CHECK(liveness.next_check(origin) == never);
+}
+
 TEST_CASE("zero switches each deadline off, and a huge one does not overflow") {
   for (const auto limit : {Clock::duration::zero(), Clock::duration::max()}) {
     Liveness liveness(limit, limit, origin);
