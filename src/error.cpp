@@ -68,7 +68,7 @@ const char* describe(Code code) noexcept {
       return "The bytes would have to be copied, and the processor must not touch adopted memory; "
              "use ordinary memory here, or an RDMA write or read on a Connection of its domain";
     case not_a_message_socket:
-      return "The peer does not speak MessageSocket's protocol, version 1; a MessageSocket needs "
+      return "The peer does not speak MessageSocket's protocol, version 2; a MessageSocket needs "
              "a MessageSocket at the other end, not a Stream or a Connection";
     case user_changed:
       return "Permission denied, since the process changed its user, groups or capabilities after "

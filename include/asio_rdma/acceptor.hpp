@@ -185,6 +185,7 @@ class Acceptor : public detail::AcceptorSteps<Acceptor> {
   void start_listening(const Endpoint& endpoint);
   void start_accept(AcceptOperation& operation, const detail::IoExecutor& serving);
   void start_accept_into(detail::Operation& operation, Connection& peer, Endpoint* remote);
+  void accept_into(detail::Operation& operation, Connection& peer, Endpoint* remote);
   void start_next_request(RequestOperation& operation);
 
   detail::IoExecutor io_;

@@ -67,8 +67,8 @@ inline void teardown(boost::beast::role_type /*role*/, Stream& stream, error_cod
   stream.close(error);
 }
 
-/// How Beast's timeouts end the stream.
-inline void beast_close_socket(Stream& stream) noexcept { stream.abort(); }
+/// What `beast::close_socket` calls, as Beast's timeouts do.
+inline void beast_close_socket(Stream& stream) noexcept { stream.close(); }
 
 // Beast's fallbacks would be a better match for a rebound stream than the three above.
 namespace detail {
@@ -87,7 +87,7 @@ void teardown(boost::beast::role_type /*role*/, ReboundStream<Stream, Executor>&
 
 template <class Executor>
 void beast_close_socket(ReboundStream<Stream, Executor>& stream) noexcept {
-  stream.abort();
+  stream.close();
 }
 
 }  // namespace detail

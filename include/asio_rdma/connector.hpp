@@ -110,9 +110,9 @@ class Connector {
         });
   }
 
-  detail::ConnectorState& state_for(detail::Operation& operation);
-  void start_connect(detail::ConnectOperation& operation, detail::Destination server);
-  void start_resolve(ResolveOperation& operation, detail::Destination server);
+  void start(detail::Operation& operation, const detail::Destination& server, bool stops_at_route);
+  void start_connect(detail::ConnectOperation& operation, const detail::Destination& server);
+  void start_resolve(ResolveOperation& operation, const detail::Destination& server);
 
   detail::IoExecutor io_;
   ConnectionOptions options_;

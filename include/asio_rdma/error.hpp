@@ -36,7 +36,7 @@ enum Code : int {
   not_a_stream,           ///< The peer does not speak `Stream`'s protocol, or not this version.
   protocol_violation,     ///< The peer of a `Stream` or `MessageSocket` broke the protocol.
   adopted_memory,         ///< The processor would have to copy adopted memory.
-  not_a_message_socket,   ///< The peer does not speak `MessageSocket`'s protocol, version 1.
+  not_a_message_socket,   ///< The peer does not speak `MessageSocket`'s protocol, version 2.
   user_changed,           ///< The process changed its user or privileges after it opened RDMA.
   tcp_by_policy,          ///< Why TCP is used: the policy is `tcp_only`.
   peer_chose_tcp,         ///< Why TCP is used: the client came by TCP, though RDMA is served.

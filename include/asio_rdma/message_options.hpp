@@ -34,7 +34,8 @@ struct MessageOptions {
   std::chrono::steady_clock::duration send_timeout = std::chrono::seconds(30);
   /// Probes a peer that has been silent for this long, so that a dead host is noticed.
   std::chrono::steady_clock::duration keepalive = std::chrono::seconds(10);
-  /// How long a closed socket goes on delivering. Unlike with `SO_LINGER`, zero means no limit.
+  /// How long a closed socket waits for a delivery that makes no progress. Unlike with `SO_LINGER`,
+  /// zero means no limit.
   std::chrono::steady_clock::duration linger = std::chrono::seconds(30);
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.
   /// `max_inline_size` does not count a frame's header.

@@ -117,8 +117,6 @@ class MessageSocket {
 
   /// Receives the next message into `buffers`, which must stay valid until it completes.
   ///
-  /// A peer can claim to have written a large message, and leave the old bytes of `buffers` in its
-  /// place. Zero them first if that matters.
   /// @par Completion
   /// `void(error_code, std::size_t)`. `message_size` if the message does not fit; it then stays.
   /// After the last whole message comes `eof` if the peer shut down or closed, and otherwise
@@ -171,9 +169,8 @@ class MessageSocket {
   void shutdown(shutdown_type what) { socket_.shutdown(what); }
   void shutdown(shutdown_type what, error_code& error) { socket_.shutdown(what, error); }
 
-  /// Aborts pending operations, and delivers the completed sends in the background for at most
-  /// `linger`. The context must run for that, and its `run()` waits for it. With a large message on
-  /// its way, in either direction, it is `abort()`.
+  /// Aborts pending operations, and delivers the completed sends. `run()`, the end of the context
+  /// and `exit` wait until the network has taken them.
   void close() noexcept { socket_.close(); }
   void close(error_code& error) noexcept {
     close();

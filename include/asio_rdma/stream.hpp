@@ -17,7 +17,7 @@ namespace asio_rdma {
 namespace detail {
 /// A transfer of no bytes, which completes when one that had some would.
 struct Wait : Transfer {
-  void (*call_handler)(Operation&, Ending) = nullptr;
+  void (*call_handler)(Operation&, HandlerGate*) = nullptr;
 };
 }  // namespace detail
 
@@ -127,13 +127,17 @@ class Stream : public asio::socket_base {
   /// Total: no byte is lost, and the stream stays usable.
   template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_read_some(const Buffers& buffers, Token&& token = {}) {
-    return detail::initiate<detail::Transfer, std::size_t>(
-        socket_.io(), std::forward<Token>(token),
-        [this](detail::Transfer& operation) { start_read(operation); }, buffers);
+    if constexpr (std::same_as<Buffers, asio::null_buffers>) {
+      return wait_for<std::size_t>(wait_read, std::forward<Token>(token));
+    } else {
+      return detail::initiate<detail::Transfer, std::size_t>(
+          socket_.io(), std::forward<Token>(token),
+          [this](detail::Transfer& operation) { start_read(operation); }, buffers);
+    }
   }
 
-  /// Accepts at least one byte of `buffers`, unless they are empty. Accepted bytes go out by
-  /// themselves.
+  /// Accepts at least one byte of `buffers`, unless they are empty, and no more than the peer has
+  /// room for. Accepted bytes go out by themselves.
   ///
   /// @par Completion
   /// `void(error_code, std::size_t)`, once the bytes are copied. `broken_pipe` after this end's
@@ -142,9 +146,13 @@ class Stream : public asio::socket_base {
   /// Total: no byte is lost, and the stream stays usable.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_write_some(const Buffers& buffers, Token&& token = {}) {
-    return detail::initiate<detail::Transfer, std::size_t>(
-        socket_.io(), std::forward<Token>(token),
-        [this](detail::Transfer& operation) { start_write(operation); }, buffers);
+    if constexpr (std::same_as<Buffers, asio::null_buffers>) {
+      return wait_for<std::size_t>(wait_write, std::forward<Token>(token));
+    } else {
+      return detail::initiate<detail::Transfer, std::size_t>(
+          socket_.io(), std::forward<Token>(token),
+          [this](detail::Transfer& operation) { start_write(operation); }, buffers);
+    }
   }
 
   /// The same as `async_read_some`.
@@ -169,9 +177,7 @@ class Stream : public asio::socket_base {
   /// Total.
   template <detail::TokenFor<> Token = asio::deferred_t>
   auto async_wait(wait_type what, Token&& token = {}) {
-    return detail::initiate<detail::Wait>(
-        socket_.io(), std::forward<Token>(token),
-        [this, what](detail::Wait& operation) { start_wait(operation, what); });
+    return wait_for<>(what, std::forward<Token>(token));
   }
 
   /// How many bytes one read would get at once, at least.
@@ -215,8 +221,8 @@ class Stream : public asio::socket_base {
   void shutdown(shutdown_type what) { socket_.shutdown(what); }
   void shutdown(shutdown_type what, error_code& error) { socket_.shutdown(what, error); }
 
-  /// Aborts pending operations, and delivers the accepted bytes in the background for at most
-  /// `linger`. The context must run for that, and its `run()` waits for it.
+  /// Aborts pending operations, and delivers the accepted bytes. `run()`, the end of the context
+  /// and `exit` wait until the network has taken them.
   void close() noexcept { socket_.close(); }
   void close(error_code& error) noexcept {
     close();
@@ -304,6 +310,13 @@ class Stream : public asio::socket_base {
 
  private:
   friend detail::Internals;
+
+  template <class... Results, class Token>
+  auto wait_for(wait_type what, Token&& token) {
+    return detail::initiate<detail::Wait, Results...>(
+        socket_.io(), std::forward<Token>(token),
+        [this, what](detail::Wait& operation) { start_wait(operation, what); });
+  }
 
   void start_connect(detail::Operation& operation, const detail::Destination& server);
   void start_read(detail::Transfer& operation);

@@ -12,7 +12,7 @@ struct StreamOptions {
   /// Bytes that the peer may send ahead of the reader. Kept between 128 KiB and 512 MiB, and
   /// pinned.
   std::size_t receive_buffer_size = std::size_t{256} << 10;
-  /// Bytes that writes may accept ahead of the network. Kept between 4 KiB and 512 MiB, and pinned.
+  /// Bytes that may be on their way to the peer. Kept between 4 KiB and 512 MiB, and pinned.
   std::size_t send_buffer_size = std::size_t{128} << 10;
   /// Bounds the whole of a connect, name look-up included, or the handshake of an accept.
   std::chrono::steady_clock::duration connect_timeout = std::chrono::seconds(10);
@@ -21,7 +21,7 @@ struct StreamOptions {
   std::chrono::steady_clock::duration send_timeout = std::chrono::seconds(30);
   /// Probes a peer that has been silent for this long, so that a dead host is noticed.
   std::chrono::steady_clock::duration keepalive = std::chrono::seconds(10);
-  /// How long a closed stream goes on delivering what it had accepted. Unlike with `SO_LINGER`,
+  /// How long a closed stream waits for a delivery that makes no progress. Unlike with `SO_LINGER`,
   /// zero means no limit; `Stream::abort` drops the bytes.
   std::chrono::steady_clock::duration linger = std::chrono::seconds(30);
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.

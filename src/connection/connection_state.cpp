@@ -44,9 +44,9 @@ void ConnectionState::start_transfer(Transfer& operation) {
     return refuse(operation);
   const SendQueue& sends = connection_->sends();
   // While handlers run and the adapter is busy anyway, what they begin is posted together.
-  if (!sends.is_empty() && in_handlers()) {
+  if (!sends.is_empty() && engine().is_in_handlers()) {
     transfers_->hold(operation);
-    return sends.can_hold_more() ? request_catch_up() : post_waiting();
+    return sends.can_hold_more() ? request_visit() : post_waiting();
   }
   if (!connection_->can_post()) [[unlikely]]
     return transfers_->push(operation);

@@ -103,6 +103,7 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   using Input = TeardownMachine::Input;
 
   void on_cm_event(verbs::CmEvent event) override;
+  void on_cm_failure(const Failure& failure) override { fail(failure); }
   void on_completion(const ibv_wc& completion) override;
   void on_completions_lost(const Failure& failure) override;
   void on_unusual_success(std::uint32_t index);

@@ -129,9 +129,12 @@ void DatagramState::answer(verbs::CmId& request) {
 void DatagramState::start_resolve(Sidr::Operation& operation, const Endpoint& remote) {
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
-  Sidr& sidr = *(sidrs_[&operation] = std::make_unique<Sidr>(*this, operation));
+  const auto failure =
+      failure_of([&] { sidrs_.emplace(&operation, std::make_unique<Sidr>(*this, operation)); });
+  if (failure) return complete(operation, failure->code());
   const bool any_source = local_.address().is_loopback();
-  sidr.start(any_source ? asio::ip::address() : local_.address(), remote, options_.resolve_timeout);
+  sidrs_[&operation]->start(any_source ? asio::ip::address() : local_.address(), remote,
+                            options_.resolve_timeout);
 }
 
 void DatagramState::forget(const Operation& resolve) {
@@ -142,17 +145,18 @@ void DatagramState::start_send(DatagramTransfer& operation, const PeerPath* peer
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
   DatagramPort* port = port_of(peer);
-  try {
+  const auto failure = failure_of([&] {
     if (port == nullptr) {
       throw Failure(asio::error::invalid_argument,
                     "the DatagramPeer is empty, or comes from another socket");
     }
     port->push(operation, *peer);
-  } catch (const Failure& failure) {
+  });
+  if (failure) {
     latest_failure_ = failure;
-    return complete(operation, failure.code());
+    return complete(operation, failure->code());
   }
-  if (in_handlers() && port->has_sends_in_flight()) return request_visit();
+  if (engine().is_in_handlers() && port->has_sends_in_flight()) return request_visit();
   if (!pending_failure_) port->post_waiting();
 }
 

@@ -64,6 +64,7 @@ class DatagramState final : public IoObject, private CmEventSink {
   };
 
   void on_cm_event(verbs::CmEvent event) override;
+  void on_cm_failure(const Failure& failure) override { fail(failure); }
   void catch_up() override;
   void answer(verbs::CmId& request);
   void match();

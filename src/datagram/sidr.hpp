@@ -26,6 +26,7 @@ class Sidr final : private CmEventSink {
 
  private:
   void on_cm_event(verbs::CmEvent event) override;
+  void on_cm_failure(const Failure& failure) override { give_up(failure); }
   void resolve_route();
   [[nodiscard]] const Endpoint& remote() const noexcept {
     return addresses_[std::max<std::size_t>(tried_, 1) - 1];

@@ -84,18 +84,26 @@ bool BlockingCall::abandon() noexcept {
 bool BlockingCall::is_pending() const noexcept { return state_ && state_->done; }
 
 void BlockingCalls::open() {
+  leave_parent();
   if (watch_) return;
   mailbox_ = std::make_shared<Mailbox>();
   watch_.emplace(engine_, mailbox_->descriptor(), [this] { poll(); });
   count(0);
 }
 
+void BlockingCalls::leave_parent() noexcept {
+  if (!std::exchange(fork_mark_, {}).is_inherited()) return;
+  watch_.reset();
+  mailbox_.reset();
+}
+
 void BlockingCalls::count(std::ptrdiff_t change) {
   pending_ += change;
-  if (watch_) watch_->set_wanted(pending_ != 0);
+  if (watch_) watch_->want(pending_ != 0);
 }
 
 void BlockingCalls::poll() {
+  leave_parent();
   if (!watch_) return;
   Mailbox::Letters letters = mailbox_->take();
   try {

@@ -48,6 +48,8 @@ class BlockingCalls {
   void open();
   /// Runs `done` for each call that has returned.
   void poll();
+  /// In a forked child, gives up the parent's descriptor: each would take the other's wake-ups.
+  void leave_parent() noexcept;
   void close() noexcept { watch_.reset(); }
 
  private:
@@ -59,6 +61,7 @@ class BlockingCalls {
   Engine& engine_;
   std::shared_ptr<Mailbox> mailbox_;
   std::optional<Watch> watch_;
+  ForkMark fork_mark_;
   std::ptrdiff_t pending_ = 0;
 };
 

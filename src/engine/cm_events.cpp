@@ -51,8 +51,8 @@ std::optional<verbs::CmEvent> CmEvents::next_event() {
     return channel_ ? channel_->next_event() : std::nullopt;
   } catch (const Failure& failure) {
     // Nobody on this channel would hear of anything again. Later objects get a new one.
-    engine_.fail_all(failure);
     close();
+    while (!sinks_.empty()) sinks_.extract(sinks_.begin()).mapped()->on_cm_failure(failure);
     return std::nullopt;
   }
 }

@@ -14,6 +14,8 @@ namespace asio_rdma::detail {
 class CmEventSink {
  public:
   virtual void on_cm_event(verbs::CmEvent event) = 0;
+  /// The channel has failed, so no further event will come.
+  virtual void on_cm_failure(const verbs::Failure& failure) = 0;
 
  protected:
   ~CmEventSink() = default;

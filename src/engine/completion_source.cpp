@@ -96,27 +96,52 @@ void CompletionSource::arm(verbs::CompletionQueue& queue) {
   }
 }
 
-// This ends, because sinks post no sends during a poll, and a peer can use only the receives that
-// it has credit for, or that waiting operations free.
+// It takes no more than the queue can hold, so a peer that keeps filling it cannot hold the lock.
 bool CompletionSource::drain(verbs::CompletionQueue& queue) {
   if (broken_) return false;
   std::array<ibv_wc, poll_batch> entries;
-  bool found = false;
-  try {
-    for (std::size_t count = poll_batch; count == poll_batch;) {
+  std::size_t total = 0;
+  for (std::size_t count = poll_batch; count == poll_batch && total <= queue.capacity();) {
+    try {
       count = queue.poll(entries);
-      if (count == 0) break;
-      found = true;
-      for (const ibv_wc& entry : std::span(entries.data(), count)) {
-        const WorkId id(entry.wr_id);
-        const Slot& slot = slots_[id.slot()];
-        if (slot.generation == id.generation()) slot.sink->on_completion(entry);
-      }
+    } catch (const Failure& failure) {
+      break_down(failure);
+      break;
     }
-  } catch (const Failure& failure) {
-    break_down(failure);
+    if (count == 0) break;
+    total += count;
+    hand_out({entries.data(), count});
   }
-  return found;
+  return total != 0;
+}
+
+void CompletionSource::hand_out(std::span<const ibv_wc> completions) {
+  for (const ibv_wc& completion : completions) {
+    const WorkId id(completion.wr_id);
+    const Slot& slot = slots_[id.slot()];
+    if (slot.generation != id.generation()) continue;
+    try {
+      slot.sink->on_completion(completion);
+    } catch (...) {
+      return go_on_after_exception(*slot.sink,
+                                   {&completion + 1, completions.data() + completions.size()});
+    }
+  }
+}
+
+// The sink that threw has lost its completion. The others must still get theirs.
+[[gnu::noinline]] void CompletionSource::go_on_after_exception(CompletionSink& sink,
+                                                               std::span<const ibv_wc> rest) {
+  try {
+    sink.on_completions_lost(*failure_of([] { throw; }));
+  } catch (...) {
+    sink.on_completions_lost(verbs::explained([] {
+      return Failure(asio::error::connection_aborted, "the trace callback threw an exception");
+    }));
+    hand_out(rest);
+    throw;
+  }
+  hand_out(rest);
 }
 
 [[gnu::noinline]] void CompletionSource::break_down(const Failure& failure) {

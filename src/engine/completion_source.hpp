@@ -15,7 +15,7 @@ namespace asio_rdma::detail {
 class CompletionSink {
  public:
   virtual void on_completion(const ibv_wc& completion) = 0;
-  /// No further completion will come.
+  /// A completion is lost, and further ones may be.
   virtual void on_completions_lost(const verbs::Failure& failure) = 0;
 
  protected:
@@ -79,6 +79,9 @@ class CompletionSource {
   };
 
   void add_queue(std::size_t least_capacity);
+  void hand_out(std::span<const ibv_wc> completions);
+  /// Only within a `catch` block.
+  void go_on_after_exception(CompletionSink& sink, std::span<const ibv_wc> rest);
 
   std::shared_ptr<verbs::CompletionChannel> channel_;
   std::optional<Watch> watch_;

@@ -4,38 +4,43 @@
 
 namespace asio_rdma::detail {
 
-[[gnu::noinline]] void Deadlines::set(Deadline& deadline, Clock::time_point time) {
+// Only a turn touches Asio's timer, since that allocates.
+[[gnu::noinline]] void Deadlines::set(Deadline& deadline, Clock::time_point time) noexcept {
   deadline.clear();
   if (time == never) return;
+  if (time < earliest()) engine_.blocked_threads().wake(nullptr);
   deadline.time_ = time;
   set_.insert(deadline);
-  if (engine_.has_pending_operations()) start_waiting();
+  if (time < timer_expiry_ && engine_.has_pending_operations()) engine_.request_turn();
 }
 
 [[gnu::noinline]] void Deadlines::wait_for_earliest() {
-  if (!timer_) return;
-  timer_expiry_ = set_.begin()->time_;
-  timer_->expires_at(timer_expiry_);
+  timer_expiry_ = never;
+  timer_->expires_at(earliest());
   timer_->async_wait([this](error_code error) {
-    if (!error) engine_.run_turn([this] { on_timer(); });
+    if (error) return;
+    engine_.run_turn([this] {
+      stop_waiting();
+      expire(Clock::now());
+    });
   });
+  timer_expiry_ = earliest();
 }
 
 void Deadlines::stop_waiting() {
   if (std::exchange(timer_expiry_, never) != never && timer_) timer_->cancel();
 }
 
-void Deadlines::on_timer() {
-  stop_waiting();
-  const Clock::time_point now = Clock::now();
-  const auto is_due = [&] { return !set_.empty() && set_.begin()->time_ <= now; };
+bool Deadlines::expire(Clock::time_point now) {
+  if (earliest() > now) return false;
   // The context may have been idle or stalled, and what a deadline waits for may be here by now.
-  if (is_due()) engine_.poll_everything();
-  while (is_due()) {
+  engine_.poll_everything();
+  while (earliest() <= now) {
     Deadline& deadline = *set_.begin();
     deadline.clear();
     deadline.on_expiry_();
   }
+  return true;
 }
 
 }  // namespace asio_rdma::detail

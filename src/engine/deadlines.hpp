@@ -1,19 +1,19 @@
 #pragma once
 
-#include <asio_rdma/detail/executor.hpp>
-#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/intrusive/set.hpp>
 #include <functional>
 #include <optional>
 
 #include "engine/clock.hpp"
+#include "engine/context_executor.hpp"
 
 namespace asio_rdma::detail {
 
 class Engine;
 
-/// Calls a function at a set time, with the engine's lock, if an operation is pending by then or
-/// once one is. Setting it allocates nothing. It must be cleared before the lock is last released.
+/// Calls a function at a set time, with the engine's lock, or as soon after as the engine is at
+/// work. Setting it cannot fail. It must be cleared before the lock is last released.
 class Deadline : public boost::intrusive::set_base_hook<
                      boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
@@ -38,24 +38,28 @@ class Deadline : public boost::intrusive::set_base_hook<
 /// All the deadlines of a context, on one timer.
 class Deadlines {
  public:
-  Deadlines(Engine& engine, const asio::any_io_executor& executor)
-      : engine_(engine), timer_(executor) {}
+  Deadlines(Engine& engine, ContextExecutor executor) : engine_(engine), timer_(executor) {}
 
-  /// `never` clears it.
-  void set(Deadline& deadline, Clock::time_point time);
+  /// `never` clears the deadline.
+  void set(Deadline& deadline, Clock::time_point time) noexcept;
+  [[nodiscard]] Clock::time_point earliest() const noexcept {
+    return set_.empty() ? never : set_.begin()->time_;
+  }
+  /// Calls the functions that are due by `now`, and tells whether there was one.
+  bool expire(Clock::time_point now);
 
   void start_waiting() {
-    if (!set_.empty() && set_.begin()->time_ < timer_expiry_) wait_for_earliest();
+    if (earliest() < timer_expiry_) wait_for_earliest();
   }
   void stop_waiting();
   void close() noexcept { timer_.reset(); }
 
  private:
   void wait_for_earliest();
-  void on_timer();
 
   Engine& engine_;
-  std::optional<asio::steady_timer> timer_;
+  std::optional<asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, ContextExecutor>>
+      timer_;
   /// It is not moved back when a deadline is cleared: waking once for nothing is cheaper.
   Clock::time_point timer_expiry_ = never;
   boost::intrusive::multiset<Deadline, boost::intrusive::constant_time_size<false>> set_;

@@ -5,41 +5,67 @@
 namespace asio_rdma::detail {
 namespace {
 
-// After this many visits, the context's other handlers get their turn.
-constexpr int visits_per_turn = 64;
-// After this many handlers, a turn looks for no further completions.
-constexpr std::size_t handlers_with_polls = 256;
+// A round is the visits that are due, and then the handlers. After either limit, the context's
+// other handlers get their turn.
+constexpr int rounds_per_turn = 64;
+constexpr std::uint64_t handlers_per_turn = 256;
+
+// exit() may have been called under the lock, by a trace callback or a signal handler.
+constexpr std::chrono::seconds longest_wait_for_lock_at_exit{1};
 
 }  // namespace
 
-Engine::Engine(asio::any_io_executor executor)
-    : io_(std::move(executor)),
+[[gnu::noinline]] void BackgroundWork::change(bool on) noexcept {
+  Engine& engine = owner_.engine();
+  is_on_ = on;
+  if (on) {
+    ++engine.background_work_;
+    return engine.count_operation();
+  }
+  unlink();
+  --engine.background_work_;
+  engine.blocked_threads().wake(&owner_);
+  if (--engine.pending_operations_ == 0) engine.request_turn();
+}
+
+Engine::Engine(asio::execution_context& context)
+    : turn_source_(ContextExecutor{&context}),
+      blocked_threads_(*this),
       cm_events_(*this),
       completions_(*this),
       blocking_calls_(*this),
-      deadlines_(*this, io_.executor),
-      spinner_(*this),
+      deadlines_(*this, {&context}),
+      spinner_(completions_),
       trace_(trace_from_environment()) {
   static_cast<void>(verbs::out_of_memory());  // Made now, while there is memory for it.
 }
 
-const asio::any_io_executor& Engine::executor() const {
-  if (shut_down_) throw Failure(asio::error::operation_aborted, "the context has shut down");
-  return io_.executor;
+ContextExecutor Engine::executor() {
+  if (!turn_source_) throw Failure(asio::error::operation_aborted, "the context has shut down");
+  return turn_source_->get_executor();
 }
 
-void Engine::add_ready(IoObject& object) noexcept {
-  object.next_ready_ = nullptr;
-  (first_ready_ == nullptr ? first_ready_ : last_ready_->next_ready_) = &object;
-  last_ready_ = &object;
-  post_turn();
+void Engine::make_progress() {
+  take_work_over();
+  flush_held_batch();
+  for (std::size_t left = joint_steps_.size(); left != 0 && !joint_steps_.empty(); --left) {
+    run_joint_step();
+  }
+  for (std::size_t left = ready_count_; left != 0 && first_ready_ != nullptr; --left) visit_next();
 }
 
-void Engine::with_engine(std::shared_ptr<Engine> other, std::function<void()> step) {
-  assert_locked();
-  if (other.get() == this) return step();
-  joint_steps_.push_back({std::move(other), std::move(step)});
-  post_turn();
+void Engine::visit_next() {
+  IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
+  --ready_count_;
+  object.awaits_visit_ = false;
+  try {
+    object.catch_up();
+  } catch (...) {
+    object.request_visit();
+    live_objects_.end_use(object);
+    throw;
+  }
+  live_objects_.end_use(object);
 }
 
 void Engine::poll_everything() {
@@ -48,40 +74,11 @@ void Engine::poll_everything() {
   completions_.poll_all();
 }
 
-void Engine::fail_all(const Failure& failure) {
-  for (const auto& object : live_objects_.retained()) object->fail(failure);
-}
-
-void Engine::post_turn() {
-  if (!turn_follows_ && !turn_posted_) post_turn_for_handlers();
-}
-
-[[gnu::noinline]] void Engine::post_turn_for_handlers() {
-  turn_posted_ = true;
-  post_turn([this] { turn_posted_ = false; });
-}
-
-[[gnu::flatten]] void Engine::run_due_work() {
-  // Waiting before the handlers run lets other threads go on if one of them takes long.
-  if (has_pending_operations()) start_waiting();
-  for (std::size_t left = joint_steps_.size(); left != 0 && !joint_steps_.empty(); --left) {
-    run_joint_step();
-  }
-  std::size_t handlers = 0;
-  for (int visits = 0; visits < visits_per_turn && first_ready_ != nullptr; ++visits) {
-    handlers += visit(Operation::Ending::call_handler);
-    // What the handlers began may be complete already, and looking costs no system call.
-    if (first_ready_ == nullptr && handlers <= handlers_with_polls) {
-      const TurnFollows scope(*this);
-      completions_.poll_unarmed();
-    }
-  }
-}
-
-void Engine::leave_turn() {
-  live_objects_.sweep();
-  if (has_due_work()) post_turn();
-  has_pending_operations() ? watches_.start_waiting() : stop_waiting();
+void Engine::with_engine(std::shared_ptr<Engine> other, std::function<void()> step) {
+  assert_locked();
+  if (other.get() == this) return step();
+  joint_steps_.push_back({std::move(other), std::move(step)});
+  request_turn();
 }
 
 [[gnu::noinline]] void Engine::run_joint_step() {
@@ -93,92 +90,135 @@ void Engine::leave_turn() {
   std::exchange(joint.step, nullptr)();
 }
 
-std::size_t Engine::visit(Operation::Ending ending) {
-  IoObject& object = *std::exchange(first_ready_, first_ready_->next_ready_);
-  try {
-    if (object.catch_up_ == IoObject::CatchUp::around_handlers) object.catch_up();
-  } catch (...) {
-    end_visit(object);
-    throw;
+[[gnu::noinline]] void Engine::post_turn() noexcept {
+  is_attended_ = true;
+  blocked_threads_.wake(nullptr);
+  if (has_stopped_ || std::exchange(is_turn_posted_, true)) return;
+  turn_source_->async_wait(Descriptor::wait_read, turn_memory_.for_handler([this](error_code) {
+    run_turn([this] {
+      is_turn_posted_ = false;
+      if (has_pending_operations()) spinner_.spin(has_progress_due() || has_handlers_due());
+    });
+  }));
+}
+
+// A blocked thread may be the only one at work, so a posted turn is not enough while there is one.
+void Engine::pass_work_on() noexcept {
+  const bool must_poll = spinner_.wants_turn();
+  if (must_poll || has_progress_due()) blocked_threads_.wake(nullptr);
+  const bool has_work =
+      (must_poll && has_pending_operations()) || has_progress_due() || has_handlers_due();
+  if (has_work && !is_turn_posted_) post_turn();
+  is_attended_ = is_turn_posted_ && blocked_threads_.empty();
+}
+
+[[gnu::noinline]] void Engine::resume() noexcept {
+  spinner_.wake();
+  request_turn();
+}
+
+[[gnu::flatten]] void Engine::run_due_work() {
+  const std::uint64_t last_handler = handlers_called_ + handlers_per_turn;
+  for (int round = 0; round < rounds_per_turn && handlers_called_ < last_handler; ++round) {
+    make_progress();
+    if (has_handlers_due()) {
+      call_handlers();
+      // What the handlers began may be complete already, and looking costs no system call.
+      if (!has_progress_due() && !has_handlers_due()) completions_.poll_unarmed();
+    }
+    if (!has_progress_due() && !has_handlers_due()) break;
   }
-  const std::size_t taken = object.finished_.size();
-  Operation* next = object.finished_.release();
-  if (next != nullptr) {
+  live_objects_.sweep();
+  while (pending_operations_ == background_work_ && !awaiting_idleness_.empty()) {
+    BackgroundWork& work = awaiting_idleness_.front();
+    work.unlink();
+    work.on_idle_();
+  }
+  update_waits();
+  pass_work_on();
+}
+
+// The engine waits in Asio meanwhile, so the context's other threads go on if a handler takes long.
+void Engine::call_handlers() {
+  struct Scope {
+    ~Scope() {
+      --engine.threads_in_handlers_;
+      engine.take_work_over();
+      engine.flush_held_batch();
+    }
+    Engine& engine;
+  };
+  update_waits();
+  ++threads_in_handlers_;
+  const Scope scope{*this};
+  const std::uint64_t end = handlers_queued();
+  for (bool is_first = true; handlers_called_ < end && !has_stopped_ && gate_.try_close();) {
+    Operation& operation = handlers_.pop();
+    ++handlers_called_;
+    if (std::exchange(is_first, false)) pass_work_on();
     try {
-      const InHandlers scope(*this, object);
-      // Another thread of the context may take the other objects meanwhile.
-      if (first_ready_ != nullptr && !turn_posted_) post_turn();
       const Unlocked unlocked(mutex_);
-      do {
-        Operation& operation = *std::exchange(next, next->next);
-        operation.finish(operation, ending);
-      } while (next != nullptr);
+      operation.finish(operation, &gate_);
     } catch (...) {
-      pending_operations_ -= taken - put_back(object, next);
-      end_visit(object);
+      --pending_operations_;
       throw;
     }
-    pending_operations_ -= taken;
+    --pending_operations_;
   }
-  end_visit(object);
-  return taken;
 }
 
-[[gnu::noinline]] std::size_t Engine::put_back(IoObject& object, Operation* not_called) noexcept {
-  OperationQueue<> due;
-  while (not_called != nullptr) due.push(*std::exchange(not_called, not_called->next));
-  const std::size_t count = due.size();
-  due.append(object.finished_);
-  object.finished_ = due;
-  return count;
-}
-
-void Engine::end_visit(IoObject& object) {
-  constexpr auto none = IoObject::CatchUp::none;
-  if (object.catch_up_ != none || held_batch_ != nullptr || !object.finished_.empty()) {
-    const TurnFollows scope(*this);
-    flush_held_batch();
-    if (std::exchange(object.catch_up_, none) != none) object.catch_up();
-    if (object.catch_up_ != none || !object.finished_.empty()) return add_ready(object);
+void Engine::update_waits() {
+  if (has_pending_operations() && !has_stopped_) {
+    watches_.start_waiting();
+    deadlines_.start_waiting();
+  } else {
+    watches_.stop_waiting();
+    deadlines_.stop_waiting();
   }
-  object.scheduled_ = false;
-  if (!object.retained_) [[unlikely]]
-    live_objects_.let_go(object);
 }
 
-[[gnu::noinline]] void Engine::resume() {
-  spinner_.wake();
-  start_waiting();
+void Engine::stop() {
+  has_stopped_ = true;
+  spares_->close();
+  const Failure failure = verbs::explained(
+      [] { return Failure(asio::error::operation_aborted, "the context was destroyed"); });
+  live_objects_.for_each_retained([&](IoObject& object) { object.wind_up(failure); });
+  blocked_threads_.wait_until([this] { return background_work_ == 0; }, nullptr);
+  live_objects_.for_each_retained([&](IoObject& object) { object.fail(failure); });
 }
 
-[[gnu::noinline]] void Engine::start_waiting() {
-  watches_.start_waiting();
-  deadlines_.start_waiting();
-  spinner_.start_waiting();
-}
-
-[[gnu::noinline]] void Engine::stop_waiting() {
-  watches_.stop_waiting();
-  deadlines_.stop_waiting();
+void Engine::stop_at_exit() {
+  const Clock::time_point limit = Clock::now() + longest_wait_for_lock_at_exit;
+  while (!mutex_.try_lock()) {
+    if (Clock::now() > limit) return;
+    std::this_thread::yield();
+  }
+  const Lock held(mutex_, std::adopt_lock);
+  // What the callback refers to may be gone by now, so it is neither called nor destroyed.
+  std::construct_at(&trace_);
+  if (!has_stopped_) stop();
 }
 
 void Engine::shut_down() {
   TraceCallback trace;
   const Lock held = lock();
-  if (std::exchange(shut_down_, true)) return;
-
-  spares_->close();
-  // The adapter stops first, since the handlers often own the buffers.
-  fail_all(Failure(asio::error::operation_aborted, "the context was destroyed"));
-  while (has_due_work()) {
-    joint_steps_.empty() ? static_cast<void>(visit(Operation::Ending::discard)) : run_joint_step();
+  if (!turn_source_) return;
+  // The adapters stop first, since the handlers often own the buffers.
+  if (!has_stopped_) stop();
+  while (has_progress_due() || has_handlers_due()) {
+    make_progress();
+    if (!has_handlers_due()) continue;
+    Operation& operation = handlers_.pop();
+    ++handlers_called_;
+    without_lock([&] { operation.finish(operation, nullptr); });
+    --pending_operations_;
   }
   live_objects_.sweep();
   cm_events_.close();
   completions_.close();
   blocking_calls_.close();
   deadlines_.close();
-  io_.executor = {};
+  turn_source_.reset();
   // Destroyed after the lock is released, like every function of the user's.
   trace = std::exchange(trace_, nullptr);
 }

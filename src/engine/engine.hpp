@@ -1,19 +1,19 @@
 #pragma once
 
 #include <asio_rdma/trace.hpp>
-#include <deque>
 #include <functional>
+#include <list>
 #include <memory>
 #include <typeindex>
 #include <unordered_map>
 
+#include "engine/blocked_threads.hpp"
 #include "engine/blocking_calls.hpp"
 #include "engine/cm_events.hpp"
 #include "engine/completions.hpp"
 #include "engine/deadlines.hpp"
 #include "engine/io_object.hpp"
 #include "engine/live_objects.hpp"
-#include "engine/own_handler.hpp"
 #include "engine/spares.hpp"
 #include "engine/spinner.hpp"
 
@@ -28,15 +28,38 @@ class Batch {
   ~Batch() = default;
 };
 
-/// The scheduler of all this library's objects on one execution context.
+/// Keeps the context running, as a pending operation does, for work that has no handler. The end of
+/// the context waits for it too. It must be off before the lock is last released.
+class BackgroundWork : public AutoUnlinkHook {
+ public:
+  explicit BackgroundWork(IoObject& owner, std::function<void()> on_idle = {}) noexcept
+      : owner_(owner), on_idle_(std::move(on_idle)) {}
+
+  void set(bool on) noexcept {
+    if (on != is_on_) change(on);
+  }
+  /// While the work is on: has `on_idle` called once no operation of the context is pending.
+  inline void call_when_idle() noexcept;
+
+ private:
+  friend Engine;
+  void change(bool on) noexcept;
+
+  IoObject& owner_;
+  std::function<void()> on_idle_;
+  bool is_on_ = false;
+};
+
+/// The scheduler of all this library's objects on one execution context. One mutex guards it and
+/// all of them.
 ///
-/// One mutex guards it and all of them. It works in turns. A turn begins when Asio reports a
-/// readable channel or a due timer, gathers what has happened, and then calls the handlers that
-/// became due, without the lock. It waits in Asio only while an operation is pending, so that
-/// `run()` can return.
+/// It has two jobs. *Progress* is taking in events and completions, and visiting the objects that
+/// they concern; any thread that holds the lock can make it. *Handlers* are called only in a turn,
+/// which is a handler of Asio's, one by one and without the lock. The engine waits in Asio only
+/// while an operation is pending, so that `run()` can return.
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
-  explicit Engine(asio::any_io_executor executor);
+  explicit Engine(asio::execution_context& context);
 
   [[nodiscard]] Mutex& mutex() noexcept { return mutex_; }
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
@@ -49,14 +72,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void assert_locked() const noexcept { mutex_.assert_held(); }
 
   /// Throws once the context has shut down.
-  [[nodiscard]] const asio::any_io_executor& executor() const;
+  [[nodiscard]] ContextExecutor executor();
 
-  /// Has Asio start a turn soon. Does nothing once the context has shut down.
-  template <class Gather>
-  void post_turn(Gather gather) {
-    if (!shut_down_) post_own(io_, [this, gather] { run_turn(gather); });
-  }
-
+  [[nodiscard]] BlockedThreads& blocked_threads() noexcept { return guarded(blocked_threads_); }
   [[nodiscard]] BlockingCalls& blocking_calls() noexcept { return guarded(blocking_calls_); }
   [[nodiscard]] CmEvents& cm_events() noexcept { return guarded(cm_events_); }
   [[nodiscard]] Completions& completions() noexcept { return guarded(completions_); }
@@ -76,11 +94,60 @@ class Engine : public std::enable_shared_from_this<Engine> {
     return *static_cast<T*>(entry.get());
   }
 
-  [[nodiscard]] bool can_hold() const noexcept { return visits_in_handlers_ != 0; }
+  // Progress.
+
+  /// Visits the objects that have asked for it by now.
+  void make_progress();
+  [[nodiscard]] bool has_progress_due() const noexcept {
+    return first_ready_ != nullptr || !joint_steps_.empty();
+  }
+  /// Takes in what has arrived by now, as a deadline must before it blames anyone.
+  void poll_everything();
+  /// Runs `step` with this engine's lock and with `other`'s: now if they are the same, and
+  /// otherwise later, when both can be taken together.
+  void with_engine(std::shared_ptr<Engine> other, std::function<void()> step);
+
+  /// Makes sure that some thread looks at the work that is due.
+  void request_turn() noexcept {
+    if (!is_attended_) post_turn();
+  }
+  /// The lock's holder will do the work that becomes due, until it calls `pass_work_on`.
+  void take_work_over() noexcept { is_attended_ = true; }
+  void pass_work_on() noexcept;
+
+  // Handlers.
+
+  void count_operation() noexcept {
+    assert_locked();
+    if (pending_operations_++ == 0) [[unlikely]]
+      resume();
+  }
+  [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
+
+  void queue_handler(Operation& operation) noexcept {
+    handlers_.push(operation);
+    request_turn();
+  }
+  /// For the first `count` of `operations`, which end with `last` and have no ticket.
+  template <class Element>
+  void queue_handlers(OperationQueue<Element>& operations, Operation& last,
+                      std::size_t count) noexcept {
+    handlers_.take_front_of(operations, last, count);
+    request_turn();
+  }
+  /// Handlers are called in the order in which they were queued. These count from the start.
+  [[nodiscard]] std::uint64_t handlers_called() const noexcept { return handlers_called_; }
+  [[nodiscard]] std::uint64_t handlers_queued() const noexcept {
+    return handlers_called_ + handlers_.size();
+  }
+  [[nodiscard]] bool has_handlers_due() const noexcept { return !handlers_.empty(); }
+  /// Whether a handler is running on some thread. Requested visits follow when it returns.
+  [[nodiscard]] bool is_in_handlers() const noexcept { return threads_in_handlers_ != 0; }
+
   /// While handlers run, lets one batch wait until they return or `flush_held_batch` is called.
   [[nodiscard]] bool hold(Batch& batch) noexcept {
     if (held_batch_ == &batch) return true;
-    if (!can_hold()) return false;
+    if (!is_in_handlers()) return false;
     flush_held_batch();
     held_batch_ = &batch;
     return true;
@@ -92,88 +159,33 @@ class Engine : public std::enable_shared_from_this<Engine> {
     if (held_batch_ == &batch) held_batch_ = nullptr;
   }
 
-  void count_operation() {
-    assert_locked();
-    if (pending_operations_++ == 0) [[unlikely]]
-      resume();
-  }
-  /// For an operation that has no handler.
-  void uncount_operation() {
-    assert_locked();
-    if (--pending_operations_ == 0 && !turn_follows_) stop_waiting();
-  }
-  [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
-
-  void add_ready(IoObject& object) noexcept;
-  [[nodiscard]] bool has_due_work() const noexcept {
-    return first_ready_ != nullptr || !joint_steps_.empty();
-  }
-
-  /// Runs `step` with this engine's lock and with `other`'s: now if they are the same, and
-  /// otherwise in a later turn, where both can be taken together.
-  void with_engine(std::shared_ptr<Engine> other, std::function<void()> step);
-
-  /// Takes in what has arrived by now, as a deadline must before it blames anyone.
-  void poll_everything();
-
-  /// For when rdma_cm itself stops working.
-  void fail_all(const Failure& failure);
-
   /// Where Asio's handlers enter. Takes the lock.
   template <class Gather>
   void run_turn(Gather gather) {
     const Lock held = lock();
-    if (shut_down_) return;
+    if (has_stopped_) return;
     try {
-      {
-        const TurnFollows scope(*this);
-        gather();
-      }
+      take_work_over();
+      gather();
       run_due_work();
     } catch (...) {
-      leave_turn();
-      // `gather` may have thrown before the timer and the polling were set going again.
-      if (has_pending_operations()) start_waiting();
+      // The program may call run() again, and the next turn then does the rest.
+      post_turn();
       throw;
     }
-    leave_turn();
   }
 
-  /// Stops every object, and destroys the pending handlers without calling them. Takes the lock.
+  // The end. Both take the lock.
+
+  /// Closes the sockets, waits until the network has taken their bytes, and stops all other
+  /// objects. No handler is called from then on.
+  void stop_at_exit();
+  /// The same, and then it destroys the pending handlers.
   void shut_down();
 
  private:
-  /// While it is known that the lock's holder goes on to run what is due, no turn need be posted.
-  class TurnFollows {
-   public:
-    explicit TurnFollows(Engine& engine) noexcept : engine_(engine) {
-      engine_.turn_follows_ = true;
-    }
-    TurnFollows(const TurnFollows&) = delete;
-    TurnFollows& operator=(const TurnFollows&) = delete;
-    ~TurnFollows() { engine_.turn_follows_ = false; }
-
-   private:
-    Engine& engine_;
-  };
-
-  class InHandlers {
-   public:
-    InHandlers(Engine& engine, IoObject& object) noexcept : engine_(engine), object_(object) {
-      object_.in_handlers_ = true;
-      ++engine_.visits_in_handlers_;
-    }
-    InHandlers(const InHandlers&) = delete;
-    InHandlers& operator=(const InHandlers&) = delete;
-    ~InHandlers() {
-      object_.in_handlers_ = false;
-      --engine_.visits_in_handlers_;
-    }
-
-   private:
-    Engine& engine_;
-    IoObject& object_;
-  };
+  friend BackgroundWork;
+  friend IoObject;
 
   struct JointStep {
     std::shared_ptr<Engine> other;
@@ -186,22 +198,32 @@ class Engine : public std::enable_shared_from_this<Engine> {
     return part;
   }
 
+  void add_ready(IoObject& object) noexcept {
+    object.awaits_visit_ = true;
+    object.next_ready_ = nullptr;
+    live_objects_.add_use(object);
+    (first_ready_ == nullptr ? first_ready_ : last_ready_->next_ready_) = &object;
+    last_ready_ = &object;
+    ++ready_count_;
+    request_turn();
+  }
+
+  void post_turn() noexcept;
+  void resume() noexcept;
   void run_due_work();
-  /// Tells how many handlers it took.
-  std::size_t visit(Operation::Ending ending);
-  void leave_turn();
-  void post_turn();
-  void post_turn_for_handlers();
   void run_joint_step();
-  std::size_t put_back(IoObject& object, Operation* not_called) noexcept;
-  void end_visit(IoObject& object);
-  void resume();
-  void start_waiting();
-  void stop_waiting();
+  void visit_next();
+  void call_handlers();
+  void update_waits();
+  void stop();
 
   Mutex mutex_;
-  IoExecutor io_;
+  /// Never open. A wait on it completes at once, which posts a turn with no executor but the
+  /// context. Empty after `shut_down`.
+  std::optional<Descriptor> turn_source_;
+  WaitMemory turn_memory_;
   Watches watches_;
+  BlockedThreads blocked_threads_;
   CmEvents cm_events_;
   Completions completions_;
   BlockingCalls blocking_calls_;
@@ -212,39 +234,32 @@ class Engine : public std::enable_shared_from_this<Engine> {
   CancellationTickets tickets_;
   LiveObjects live_objects_;
   std::unordered_map<std::type_index, std::shared_ptr<void>> locals_;
-  Batch* held_batch_ = nullptr;
-  std::size_t visits_in_handlers_ = 0;
 
   IoObject* first_ready_ = nullptr;
   IoObject* last_ready_ = nullptr;
-  std::deque<JointStep> joint_steps_;
+  std::size_t ready_count_ = 0;
+  std::list<JointStep> joint_steps_;
+
+  OperationQueue<> handlers_;
+  HandlerGate gate_;
+  std::uint64_t handlers_called_ = 0;
+  std::size_t threads_in_handlers_ = 0;
+  Batch* held_batch_ = nullptr;
 
   /// Counts an operation until its handler has returned, so a handler that starts the next one
-  /// never lets the waits stop and start.
+  /// never lets the waits stop and start. `BackgroundWork` counts in both.
   std::size_t pending_operations_ = 0;
-  bool turn_follows_ = false;
-  bool turn_posted_ = false;
-  bool shut_down_ = false;
+  std::size_t background_work_ = 0;
+  AutoUnlinkList<BackgroundWork> awaiting_idleness_;
+
+  /// Work that becomes due will be seen: by the lock's holder, or by a turn that is posted.
+  bool is_attended_ = false;
+  bool is_turn_posted_ = false;
+  bool has_stopped_ = false;
 };
 
 /// The engine of the executor's context.
 std::shared_ptr<Engine> engine_of(const asio::any_io_executor& executor);
-
-/// Keeps the context running, as a pending operation does, for work that has no handler. It must
-/// be off before the lock is last released.
-class BackgroundWork {
- public:
-  explicit BackgroundWork(Engine& engine) noexcept : engine_(engine) {}
-
-  void set(bool on) {
-    if (std::exchange(on_, on) == on) return;
-    on ? engine_.count_operation() : engine_.uncount_operation();
-  }
-
- private:
-  Engine& engine_;
-  bool on_ = false;
-};
 
 /// Calls `call` with the object's lock held. An empty handle gives the result's default.
 template <class Object, class Call>
@@ -260,21 +275,16 @@ auto locked(const std::shared_ptr<Object>& object, Call call) {
   return static_cast<Result>(std::invoke(call, *object));
 }
 
+inline void BackgroundWork::call_when_idle() noexcept {
+  if (!is_linked()) owner_.engine().awaiting_idleness_.push_back(*this);
+}
+
 inline Lock IoObject::lock() const { return engine_->lock(); }
 
 inline Lock IoObject::begin(Operation& operation) {
   Engine& engine = *engine_;
-  if (operation.slot.is_connected()) {
-    begin_cancellable(operation);
-  } else {
-    engine.mutex().lock();
-    try {
-      engine.count_operation();
-    } catch (...) {
-      engine.mutex().unlock();
-      throw;
-    }
-  }
+  operation.slot.is_connected() ? begin_cancellable(operation) : engine.mutex().lock();
+  engine.count_operation();
   return {engine.mutex(), std::adopt_lock};
 }
 
@@ -284,12 +294,11 @@ inline void IoObject::revoke_ticket(Operation& operation) noexcept {
 
 inline void IoObject::complete_quietly(Operation& operation) noexcept {
   revoke_ticket(operation);
-  finished_.push(operation);
-  schedule();
+  engine_->queue_handler(operation);
 }
 
 inline void IoObject::complete(Operation& operation) noexcept {
-  request_catch_up();
+  request_visit();
   complete_quietly(operation);
 }
 
@@ -299,17 +308,8 @@ inline void IoObject::complete(Operation& operation, error_code error) noexcept 
 }
 
 inline void IoObject::request_visit() noexcept {
-  request_catch_up();
-  schedule();
-}
-
-inline void IoObject::schedule() noexcept {
   engine_->assert_locked();
-  if (scheduled_) return;
-  scheduled_ = true;
-  if (!retained_) [[unlikely]]
-    engine_->live_objects().keep(*this);
-  engine_->add_ready(*this);
+  if (!awaits_visit_) engine_->add_ready(*this);
 }
 
 }  // namespace asio_rdma::detail

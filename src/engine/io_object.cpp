@@ -9,9 +9,7 @@ namespace asio_rdma::detail {
 namespace {
 
 struct Discard {
-  void operator()(Operation* operation) const {
-    operation->finish(*operation, Operation::Ending::discard);
-  }
+  void operator()(Operation* operation) const { operation->finish(*operation, nullptr); }
 };
 
 /// Lives in the caller's cancellation slot. As with Asio's sockets it stays there after the
@@ -33,7 +31,15 @@ struct Canceller {
   CancellationTickets::Ticket ticket;
 };
 
+thread_local HandlerGate* closed_gate = nullptr;
+
 }  // namespace
+
+HandlerGate::Passage::Passage(HandlerGate& gate) noexcept { closed_gate = &gate; }
+
+void HandlerGate::Passage::end() noexcept {
+  if (HandlerGate* const gate = std::exchange(closed_gate, nullptr)) gate->open();
+}
 
 IoExecutor::IoExecutor(LibraryMustBeBuiltAlike /*tag*/) noexcept
     : executor(asio::system_executor()) {}
@@ -51,29 +57,24 @@ IoExecutor::IoExecutor(asio::any_io_executor any, LibraryMustBeBuiltAlike /*tag*
   std::unique_lock held(engine_->mutex());
   canceller.ticket = engine_->tickets().issue(operation);
   static_cast<void>(owned.release());
-  engine_->count_operation();
   held.release();
 }
 
 void IoObject::retain() noexcept {
-  engine_->assert_locked();
-  retained_ = true;
-  engine_->live_objects().keep(*this);
+  if (!std::exchange(is_retained_, true)) engine_->live_objects().add_use(*this);
 }
 
 void IoObject::release() noexcept {
-  engine_->assert_locked();
-  retained_ = false;
-  if (!scheduled_) engine_->live_objects().let_go(*this);
+  if (std::exchange(is_retained_, false)) engine_->live_objects().end_use(*this);
 }
 
-std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io) {
-  try {
-    return engine_of(io.executor);
-  } catch (...) {
-    Discard()(&operation);
-    throw;
-  }
+void IoObject::with_engine(std::shared_ptr<Engine> other, std::function<void()> step) {
+  if (other == engine_) return step();
+  engine_->with_engine(std::move(other), [this, step = std::move(step)] {
+    engine_->live_objects().end_use(*this);
+    step();
+  });
+  engine_->live_objects().add_use(*this);
 }
 
 [[gnu::noinline]] void complete_alone(const IoExecutor& io, Operation& operation,
@@ -81,7 +82,8 @@ std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io) {
   operation.error = error;
   asio::post(io.executor, [owned = std::unique_ptr<Operation, Discard>(&operation)]() mutable {
     Operation& released = *owned.release();
-    released.finish(released, Operation::Ending::call_handler);
+    HandlerGate gate;
+    released.finish(released, &gate);
   });
 }
 

@@ -2,13 +2,13 @@
 
 #include <asio_rdma/detail/executor.hpp>
 #include <asio_rdma/detail/operation.hpp>
-#include <boost/intrusive/list_hook.hpp>
 #include <functional>
 #include <memory>
 
 #include "engine/cancellation.hpp"
 #include "engine/mutex.hpp"
 #include "engine/operation_queue.hpp"
+#include "engine/watch.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
@@ -19,12 +19,8 @@ using verbs::Failure;
 using verbs::failure_of;
 
 /// The state behind a public I/O object. It owns its parts outright, and `LiveObjects` keeps it.
-///
-/// Its finished operations queue here until the engine visits it and calls their handlers: in
-/// order, and on one thread at a time. The inline members are defined in engine.hpp.
-class IoObject : public std::enable_shared_from_this<IoObject>,
-                 public boost::intrusive::list_base_hook<
-                     boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+/// The inline members are defined in engine.hpp.
+class IoObject : public std::enable_shared_from_this<IoObject>, public AutoUnlinkHook {
  public:
   explicit IoObject(std::shared_ptr<Engine> engine) noexcept : engine_(std::move(engine)) {}
   IoObject(const IoObject&) = delete;
@@ -33,24 +29,19 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
 
   [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
   [[nodiscard]] const std::shared_ptr<Engine>& shared_engine() const noexcept { return engine_; }
+  [[nodiscard]] WatchList& watches() noexcept { return watches_; }
 
   [[nodiscard]] inline Lock lock() const;
 
   /// Takes the lock, and charge of `operation`, which must later be given to `complete`.
   [[nodiscard]] inline Lock begin(Operation& operation);
 
-  /// Queues the handler, with the error that the operation has. It never runs inside this call.
+  /// Queues the handler, with the error that the operation has, and requests a visit. The handler
+  /// never runs inside this call.
   inline void complete(Operation& operation) noexcept;
   inline void complete(Operation& operation, error_code error) noexcept;
-  /// The same without the `catch_up` that `complete` requests.
+  /// The same without the visit.
   inline void complete_quietly(Operation& operation) noexcept;
-  /// For the first `count` of `operations`, which end with `last` and have no ticket.
-  template <class Element>
-  void complete_quietly(OperationQueue<Element>& operations, Operation& last,
-                        std::size_t count) noexcept {
-    finished_.take_front_of(operations, last, count);
-    schedule();
-  }
   /// For an operation that nothing can cancel any more.
   inline void revoke_ticket(Operation& operation) noexcept;
 
@@ -75,35 +66,27 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
     cancel_in(operations, which, [kind](const Operation& each) { return each.kind == kind; });
   }
 
-  /// Has the engine call `catch_up`, and the handlers that are due.
+  /// Has the engine call `catch_up` soon. A request from a handler, or from `catch_up` itself, is
+  /// served after the handlers that are due by then.
   inline void request_visit() noexcept;
-  /// The same for an object that is being visited, or has handlers due.
-  void request_catch_up() noexcept { catch_up_ = CatchUp::around_handlers; }
-  /// For an object that must look whether its handlers have left it idle: a `catch_up` that only
-  /// follows them. One that they have given work can withdraw it.
-  void request_idle_check() noexcept {
-    if (catch_up_ == CatchUp::none) catch_up_ = CatchUp::after_handlers;
-  }
-  void withdraw_idle_check() noexcept {
-    if (catch_up_ == CatchUp::after_handlers) catch_up_ = CatchUp::none;
-  }
 
-  /// Whether this object's handlers are running. A requested `catch_up` follows them.
-  [[nodiscard]] bool in_handlers() const noexcept { return in_handlers_; }
-  /// The operations whose handlers are due.
-  [[nodiscard]] const OperationQueue<>& finished() const noexcept { return finished_; }
+  /// `Engine::with_engine`, for a step that needs this object to exist until then.
+  void with_engine(std::shared_ptr<Engine> other, std::function<void()> step);
 
   virtual void cancel(Cancellation which) = 0;
 
   /// Gives up: lets go of the device and of Asio, completes all operations, and calls `release`.
   virtual void fail(const Failure& failure) = 0;
+  /// The context or the process is ending. An object that has bytes to deliver begins its orderly
+  /// end instead of failing, and holds `BackgroundWork` until that is over.
+  virtual void wind_up(const Failure& failure) { fail(failure); }
 
  protected:
-  /// On request, runs before and after the handlers. No part of the object is on the stack then, so
-  /// this is where parts are destroyed, and where work is done that is cheaper in bulk.
+  /// No part of the object is on the stack, so this is where parts are destroyed, and where work is
+  /// done that is cheaper in bulk.
   virtual void catch_up() {}
 
-  /// From `retain` to `release` the engine keeps the object, and fails it when the context ends.
+  /// From `retain` to `release` the engine keeps the object, and ends it when the context ends.
   void retain() noexcept;
   void release() noexcept;
 
@@ -111,29 +94,30 @@ class IoObject : public std::enable_shared_from_this<IoObject>,
   friend Engine;
   friend class LiveObjects;
 
-  enum class CatchUp : std::uint8_t { none, after_handlers, around_handlers };
-
   /// Returns with the mutex held.
   void begin_cancellable(Operation& operation);
-  inline void schedule() noexcept;
 
   std::shared_ptr<Engine> engine_;
-  OperationQueue<> finished_;
+  WatchList watches_;
   IoObject* next_ready_ = nullptr;
   /// Set and cleared by `LiveObjects` alone.
   std::shared_ptr<IoObject> self_;
-  bool retained_ = false;
-  /// From the request for a visit to its end.
-  bool scheduled_ = false;
-  /// From the request until the `catch_up` after the handlers begins.
-  CatchUp catch_up_ = CatchUp::none;
-  bool in_handlers_ = false;
+  /// Why it must live: one for being retained, and one for each visit or step that is not over.
+  std::uint32_t uses_ = 0;
+  bool is_retained_ = false;
+  bool awaits_visit_ = false;
 };
 
-/// The engine of `io`'s context. If making one throws, `operation` is destroyed.
-std::shared_ptr<Engine> engine_for(Operation& operation, const IoExecutor& io);
-
-/// Completes an operation of an object that has no state: one that is empty, or moved from.
+/// Completes an operation that no `IoObject` has begun.
 void complete_alone(const IoExecutor& io, Operation& operation, error_code error);
+
+/// Runs the steps before `IoObject::begin`, which may allocate. If they fail, it completes
+/// `operation` with that error, and gives false.
+template <class Steps>
+[[nodiscard]] bool prepare(const IoExecutor& io, Operation& operation, Steps steps) {
+  const std::optional<Failure> failure = failure_of(steps);
+  if (failure) complete_alone(io, operation, failure->code());
+  return !failure;
+}
 
 }  // namespace asio_rdma::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/intrusive/list.hpp>
 #include <memory>
 #include <vector>
 
@@ -9,12 +8,38 @@
 namespace asio_rdma::detail {
 
 /// The one way in which an `IoObject` outlives its public handle: this owns each object that is
-/// retained or waits for a visit.
+/// retained, or that waits for a visit or for another engine's lock.
 ///
 /// It drops an object only in `sweep`, when none is on the stack. So an object may release itself
 /// in the midst of its own work, and its parts can point at it freely.
 class LiveObjects {
  public:
+  void add_use(IoObject& object) noexcept {
+    if (object.uses_++ == 0) [[unlikely]]
+      keep(object);
+  }
+  void end_use(IoObject& object) noexcept {
+    if (--object.uses_ == 0) [[unlikely]]
+      let_go(object);
+  }
+
+  void sweep() noexcept {
+    while (!leaving_.empty()) drop_first();
+  }
+
+  /// `call` may release any object.
+  template <class Call>
+  void for_each_retained(Call call) {
+    AutoUnlinkList<IoObject> waiting;
+    waiting.swap(kept_);
+    while (!waiting.empty()) {
+      IoObject& object = waiting.front();
+      kept_.splice(kept_.end(), waiting, waiting.begin());
+      if (object.is_retained_) call(object);
+    }
+  }
+
+ private:
   [[gnu::noinline]] void keep(IoObject& object) noexcept {
     if (!object.self_) object.self_ = object.weak_from_this().lock();
     object.unlink();
@@ -22,33 +47,17 @@ class LiveObjects {
   }
 
   [[gnu::noinline]] void let_go(IoObject& object) noexcept {
-    if (!object.self_) return;
     object.unlink();
     leaving_.push_back(object);
   }
-
-  void sweep() noexcept {
-    while (!leaving_.empty()) drop_first();
-  }
-
-  [[nodiscard]] std::vector<std::shared_ptr<IoObject>> retained() const {
-    std::vector<std::shared_ptr<IoObject>> objects;
-    for (const IoObject& object : kept_) {
-      if (object.retained_) objects.push_back(object.self_);
-    }
-    return objects;
-  }
-
- private:
-  using List = boost::intrusive::list<IoObject, boost::intrusive::constant_time_size<false>>;
 
   [[gnu::noinline]] void drop_first() noexcept {
     const std::shared_ptr<IoObject> perhaps_the_last = std::move(leaving_.front().self_);
     leaving_.pop_front();
   }
 
-  List kept_;
-  List leaving_;
+  AutoUnlinkList<IoObject> kept_;
+  AutoUnlinkList<IoObject> leaving_;
 };
 
 }  // namespace asio_rdma::detail

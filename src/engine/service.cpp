@@ -1,8 +1,4 @@
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/system_executor.hpp>
-#include <boost/asio/thread_pool.hpp>
+#include <set>
 
 #include "engine/engine.hpp"
 
@@ -14,54 +10,62 @@ class Service final : public asio::execution_context::service {
  public:
   static inline asio::execution_context::id id;
 
-  explicit Service(asio::execution_context& context) : service(context) {}
+  /// Services end newest first. The engine's constructor makes those that it uses, which are so
+  /// older than this one.
+  explicit Service(asio::execution_context& context)
+      : service(context), engine_(std::make_shared<Engine>(context)) {
+    const std::lock_guard lock(all().mutex);
+    all().engines.insert(engine_);
+  }
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service() override {
+    const std::lock_guard lock(all().mutex);
+    all().engines.erase(engine_);
+  }
 
-  std::shared_ptr<Engine> engine(const asio::any_io_executor& executor) {
-    const std::lock_guard lock(mutex_);
-    if (!engine_) engine_ = std::make_shared<Engine>(executor);
-    return engine_;
+  [[nodiscard]] const std::shared_ptr<Engine>& engine() const noexcept { return engine_; }
+
+  /// For the contexts that are left when a program calls exit(). It runs after the destructors of
+  /// the program's static objects, which may still use a context.
+  [[gnu::destructor(101)]] static void stop_all() {
+    std::unique_lock lock(all().mutex);
+    const auto engines = std::exchange(all().engines, {});
+    lock.unlock();
+    for (const std::shared_ptr<Engine>& engine : engines) engine->stop_at_exit();
   }
 
  private:
-  void shutdown() override {
-    if (engine_) engine_->shut_down();
+  struct Registry {
+    std::mutex mutex;
+    std::set<std::shared_ptr<Engine>> engines;
+  };
+
+  static Registry& all() {
+    // Never destroyed, since `stop_all` comes later.
+    static Registry* const registry = [] {
+      const auto unlock = [] { all().mutex.unlock(); };
+      pthread_atfork([] { all().mutex.lock(); }, unlock, unlock);
+      return new Registry;
+    }();
+    return *registry;
   }
 
-  std::mutex mutex_;
+  void shutdown() override { engine_->shut_down(); }
+
+  void notify_fork(asio::execution_context::fork_event event) override {
+    if (event != asio::execution_context::fork_child) return;
+    const Lock held = engine_->lock();
+    engine_->blocking_calls().leave_parent();
+  }
+
   std::shared_ptr<Engine> engine_;
 };
-
-/// Takes one strand off `executor`, if that is a strand of one of the `Inner` executors.
-template <class... Inner>
-bool unwrap_strand(asio::any_io_executor& executor) {
-  const auto unwrap = [&]<class Strand>(std::type_identity<Strand>) {
-    if (executor.target_type() != typeid(Strand)) return false;
-    executor = asio::any_io_executor(executor.target<Strand>()->get_inner_executor());
-    return true;
-  };
-  return (unwrap(std::type_identity<asio::strand<Inner>>()) || ...);
-}
-
-/// The engine serves the whole context, so it should neither sit on one object's strand nor count
-/// as work. An executor that is not known here still serves, only without parallelism.
-asio::any_io_executor innermost(asio::any_io_executor executor) {
-  do {
-    executor = asio::prefer(executor, asio::execution::outstanding_work_t::untracked);
-  } while (unwrap_strand<asio::io_context::executor_type, asio::thread_pool::executor_type,
-                         asio::system_executor, asio::any_io_executor>(executor));
-  return executor;
-}
 
 }  // namespace
 
 std::shared_ptr<Engine> engine_of(const asio::any_io_executor& executor) {
-  asio::execution_context& context = asio::query(executor, asio::execution::context);
-  if (!asio::has_service<Service>(context)) {
-    // Services end newest first. These make the ones that the engine uses older than its own.
-    const asio::posix::stream_descriptor descriptor(executor);
-    const asio::steady_timer timer(executor);
-  }
-  return asio::use_service<Service>(context).engine(innermost(executor));
+  return asio::use_service<Service>(asio::query(executor, asio::execution::context)).engine();
 }
 
 }  // namespace asio_rdma::detail

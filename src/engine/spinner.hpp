@@ -3,19 +3,18 @@
 #include <asio_rdma/polling.hpp>
 
 #include "engine/clock.hpp"
+#include "engine/completions.hpp"
 
 namespace asio_rdma::detail {
 
-class Engine;
-
 /// Looks after a context's completion queues from an event until they are armed again.
 ///
-/// It is one handler that posts itself again, so the context's others, and the reactor, get a turn
-/// between any two of its own. With `Polling::events()` it arms at the first empty poll. That
-/// comes after the event's handlers, so whatever they bring about at once needs no event.
+/// Each spin is a turn of its own, so the context's other handlers, and the reactor, get theirs
+/// between any two. With `Polling::events()` it arms at the first empty poll. That comes after the
+/// event's handlers, so whatever they bring about at once needs no event.
 class Spinner {
  public:
-  explicit Spinner(Engine& engine) noexcept : engine_(engine) {}
+  explicit Spinner(Completions& completions) noexcept : completions_(completions) {}
 
   void set_mode(Polling polling);
 
@@ -26,20 +25,22 @@ class Spinner {
     idle_since_ = never;
   }
 
-  /// It stops by itself once no operation is pending.
-  void start_waiting();
+  /// If not, the next completion raises an event.
+  [[nodiscard]] bool wants_turn() const noexcept {
+    return is_enabled() ? !asleep_ && completions_.queue_count() != 0 : completions_.has_unarmed();
+  }
+  /// Tells whether there was a completion. `has_other_work` keeps the spin short.
+  bool spin(bool has_other_work);
 
  private:
   [[nodiscard]] bool is_enabled() const noexcept { return spin_ != Clock::duration::zero(); }
-  void spin();
 
-  Engine& engine_;
+  Completions& completions_;
   Clock::duration spin_{};
   Clock::time_point idle_since_ = never;
   /// All queues are armed, and the next event wakes it.
   bool asleep_ = false;
   bool follows_handlers_ = true;
-  bool posted_ = false;
 };
 
 }  // namespace asio_rdma::detail

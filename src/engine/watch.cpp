@@ -1,71 +1,106 @@
 #include "engine/watch.hpp"
 
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <optional>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "engine/engine.hpp"
 
 namespace asio_rdma::detail {
 
-struct Watch::State {
-  State(Engine& owner, Watch& self, std::function<void()> callback)
-      : engine(owner),
-        watch(&self),
-        on_readable(std::move(callback)),
-        descriptor(owner.executor()) {}
-
-  Engine& engine;
-  Watch* watch;
-  std::function<void()> on_readable;
-  std::optional<asio::posix::stream_descriptor> descriptor;
-};
-
 Watch::Watch(Engine& engine, int descriptor, std::function<void()> on_readable)
-    : state_(std::make_shared<State>(engine, *this, std::move(on_readable))) {
-  error_code error;
-  state_->descriptor->assign(descriptor, error);
-  if (error) throw Failure(error, "Asio cannot wait on an RDMA channel");
-  set_wanted(true);
+    : state_(std::make_shared<State>(engine, descriptor, std::move(on_readable), nullptr)) {
+  engine.watches().channels_.push_back(*state_);
+  want(true);
+}
+
+Watch::Watch(IoObject& owner, int descriptor)
+    : state_(std::make_shared<State>(
+          owner.engine(), descriptor, [&owner] { owner.request_visit(); }, &owner)) {
+  owner.watches().push_back(*state_);
 }
 
 Watch::~Watch() {
-  state_->watch = nullptr;
-  state_->descriptor->release();
-  state_->descriptor.reset();
+  state_->unlink();
+  for (Wait* wait : {&state_->reading_, &state_->writing_}) {
+    wait->is_wanted = false;
+    wait->unlink();
+  }
+  state_->leave_asio();
 }
 
-void Watch::set_wanted(bool wanted) {
-  wanted_ = wanted;
-  if (waiting_) return;
-  unlink();
-  if (!wanted) return;
-  state_->engine.watches().resting_.push_back(*this);
-  if (state_->engine.has_pending_operations()) start_waiting();
+Watch::State::State(Engine& engine, int descriptor, std::function<void()> on_ready, IoObject* owner)
+    : engine_(engine),
+      owner_(owner),
+      on_ready_(std::move(on_ready)),
+      descriptor_(engine.executor()) {
+  error_code error;
+  descriptor_->assign(descriptor, error);
+  if (error) throw Failure(error, "Asio cannot wait on a descriptor");
 }
 
-void Watch::start_waiting() {
-  state_->descriptor->async_wait(asio::posix::descriptor_base::wait_read,
-                                 own_handler([state = state_](error_code error) {
-                                   state->engine.run_turn([&] {
-                                     if (state->watch) state->watch->on_wait_over(!error);
-                                   });
-                                 }));
-  waiting_ = true;
-  unlink();
-  state_->engine.watches().waiting_.push_back(*this);
+// Without notify_fork a child shares its parent's epoll set, where `release` would end the parent's
+// waits. So the child lets another file stand in for the descriptor during that call.
+void Watch::State::leave_asio() noexcept {
+  const int number = descriptor_->native_handle();
+  const int original = fork_mark_.is_inherited() ? ::fcntl(number, F_DUPFD_CLOEXEC, 0) : -1;
+  const auto put_in_place = [number](int file) {
+    ::dup3(file, number, O_CLOEXEC);
+    ::close(file);
+  };
+  if (original >= 0) put_in_place(::eventfd(0, EFD_CLOEXEC));
+  descriptor_->release();
+  if (original >= 0) put_in_place(original);
+  descriptor_.reset();
 }
 
-void Watch::cancel_wait() {
-  unlink();
-  error_code ignored;
-  state_->descriptor->cancel(ignored);
+[[gnu::noinline]] void Watch::State::want(Wait& wait, bool is_wanted) {
+  wait.is_wanted = is_wanted;
+  if (is_wanted) engine_.blocked_threads().wake(owner_);
+  if (wait.is_in_asio) return;
+  wait.unlink();
+  if (!is_wanted) return;
+  engine_.watches().resting_.push_back(wait);
+  if (engine_.has_pending_operations()) start_waiting(wait);
 }
 
-void Watch::on_wait_over(bool readable) {
-  waiting_ = false;
-  unlink();
-  if (wanted_) state_->engine.watches().resting_.push_back(*this);
-  if (readable) state_->on_readable();
+void Watch::State::start_waiting(Wait& wait) {
+  descriptor_->async_wait(
+      &wait == &reading_ ? Descriptor::wait_read : Descriptor::wait_write,
+      wait.memory.for_handler([self = shared_from_this(), &wait](error_code error) {
+        self->engine_.run_turn([&] {
+          wait.is_in_asio = false;
+          wait.unlink();
+          if (wait.is_wanted) self->engine_.watches().resting_.push_back(wait);
+          if (error != asio::error::operation_aborted) self->on_ready(wait);
+        });
+      }));
+  wait.is_in_asio = true;
+  wait.unlink();
+  engine_.watches().in_asio_.push_back(wait);
+}
+
+void Watch::State::on_ready(Wait& wait) {
+  if (!descriptor_) return;
+  wait.is_ready = true;
+  on_ready_();
+}
+
+pollfd Watch::State::poll_request() noexcept {
+  const int events = (reading_.is_wanted ? POLLIN : 0) | (writing_.is_wanted ? POLLOUT : 0);
+  return {events != 0 ? descriptor_->native_handle() : -1, static_cast<short>(events), 0};
+}
+
+// An error or a hang-up ends the waits of both directions.
+void Watch::State::on_polled(short events) {
+  if ((events & ~POLLOUT) != 0) on_ready(reading_);
+  if ((events & ~POLLIN) != 0 && writing_.is_wanted) on_ready(writing_);
+}
+
+void Watches::stop_waiting() {
+  for (error_code ignored; !in_asio_.empty(); in_asio_.pop_front()) {
+    in_asio_.front().state.descriptor_->cancel(ignored);
+  }
 }
 
 }  // namespace asio_rdma::detail

@@ -89,7 +89,9 @@ class Registrar final : public IoObject {
 
 void start_registering(const IoExecutor& io, OperationWith<MemoryRegion>& operation,
                        const RegionOrder& order) {
-  std::make_shared<Registrar>(engine_for(operation, io))->start(operation, order);
+  std::shared_ptr<Registrar> registrar;
+  const auto make = [&] { registrar = std::make_shared<Registrar>(engine_of(io.executor)); };
+  if (prepare(io, operation, make)) registrar->start(operation, order);
 }
 
 }  // namespace asio_rdma::detail

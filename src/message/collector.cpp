@@ -34,7 +34,7 @@ void Collector::on_written(const Header& header) {
   if (answers_.empty() || !answers_.front().is_grant || answers_.front().number != header.number) {
     violate("it sent a WRITTEN that was not asked for");
   }
-  if (header.length != answers_.front().left) {
+  if (header.length == 0 || header.length > answers_.front().left) {
     violate("it wrote {} bytes, which is not what was granted", header.length);
   }
   on_arrival(header.length);
@@ -155,6 +155,10 @@ bool Collector::grant(Offer& offer, asio::mutable_buffer bytes, std::uint32_t ke
   const auto size = static_cast<std::uint32_t>(bytes.size());
   const GrantBody body{reinterpret_cast<std::uintptr_t>(bytes.data()), key};
   if (!framer_.send_with({Kind::grant, offer.round, offer.number, size}, body)) return false;
+  // The peer can claim to have written what it has not. A `Message` begins as zeros.
+  if (offer.receive->kind != OperationKind::receive_message && !link_.has_adopted({&bytes, 1})) {
+    std::memset(bytes.data(), 0, bytes.size());
+  }
   note_answer(offer, size, true);
   return true;
 }

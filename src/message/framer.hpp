@@ -25,6 +25,8 @@ class Credits {
     peer_limit_ = limit;
   }
 
+  [[nodiscard]] bool is_limit(std::uint16_t limit) const noexcept { return limit == peer_limit_; }
+
   void on_frame() {
     if (received_++ == told_limit_) violate("it sent a frame without credit");
   }
@@ -92,6 +94,7 @@ class Framer {
   /// Throws a `Violation`.
   void on_header(const Header& header) {
     is_muted_ = false;
+    if (header.kind == Kind::credit) check_credit(header);
     data_.on_limit(header.data_limit);
     control_.on_limit(header.control_limit);
     if (Credits* const credits = credits_for(header.kind)) credits->on_frame();
@@ -103,6 +106,13 @@ class Framer {
   }
 
  private:
+  /// CREDIT costs nothing, so only a greeting may come without raising a limit.
+  void check_credit(const Header& header) {
+    const bool is_idle =
+        data_.is_limit(header.data_limit) && control_.is_limit(header.control_limit);
+    if (is_idle && std::exchange(has_been_greeted_, true)) violate("its CREDIT raises no limit");
+  }
+
   Credits* credits_for(Kind kind) noexcept {
     return is_data(kind) ? &data_ : is_control(kind) ? &control_ : nullptr;
   }
@@ -125,6 +135,7 @@ class Framer {
   Credits control_;
   std::uint16_t worth_telling_;
   bool is_muted_;
+  bool has_been_greeted_ = false;
 };
 
 }  // namespace asio_rdma::detail::messages

@@ -46,9 +46,9 @@ class Inbound {
   [[nodiscard]] bool is_midway() const noexcept { return receives_.has_begun(); }
   /// Whether a frame waits to be sent that no pending receive stands for.
   [[nodiscard]] bool has_backlog() const noexcept { return collector_.has_skips() && !has_ended_; }
-  /// Messages that have arrived whole, modulo 2^32.
-  [[nodiscard]] std::uint32_t arrived() const noexcept {
-    return static_cast<std::uint32_t>(statistics_.messages_received + skipped_ + mailbox_.size());
+  /// Messages that the program has received or skipped, modulo 2^32.
+  [[nodiscard]] std::uint32_t taken() const noexcept {
+    return static_cast<std::uint32_t>(statistics_.messages_received + skipped_);
   }
 
  private:

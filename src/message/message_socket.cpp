@@ -16,13 +16,14 @@ detail::MessageCarrier* message_carrier_of(const detail::SocketState& state) noe
 }  // namespace
 
 void MessageSocket::start_connect(detail::Operation& operation, const detail::Destination& server) {
-  socket_.start_connect(operation, server, std::make_shared<detail::MessageProtocol>(options_));
+  socket_.start_connect(operation, server,
+                        [this] { return std::make_shared<detail::MessageProtocol>(options_); });
 }
 
 void MessageSocket::start_connect_to_any(detail::OperationWith<Endpoint>& operation,
                                          const detail::Destination& server) {
-  socket_.start_connect_to_any(operation, server,
-                               std::make_shared<detail::MessageProtocol>(options_));
+  socket_.start_connect_to_any(
+      operation, server, [this] { return std::make_shared<detail::MessageProtocol>(options_); });
 }
 
 void MessageSocket::skip() {

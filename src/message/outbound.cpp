@@ -105,7 +105,7 @@ void Outbound::on_demand(const Header& header, const std::optional<Target>& targ
   if (length > offer->unanswered) violate("it asked for {} bytes, past the message's end", length);
   if (demands_.size() == max_open_answers) violate("it has more than 4 answers open");
   offer->unanswered -= length;
-  demands_.push_back({offer->number, length, length, target});
+  demands_.push_back({offer->number, length, target});
 }
 
 void Outbound::on_skip(std::uint32_t number) {

@@ -28,12 +28,11 @@ class Pipeline {
     while (has_waiting()) fail_first_waiting(error);
   }
 
-  void begin_first_waiting() noexcept { begun_.push(waiting_.take()); }
-  [[nodiscard]] bool has_begun() const noexcept { return !begun_.empty(); }
-  [[nodiscard]] Transfer& first_begun() const noexcept { return begun_.front(); }
+  void begin_first_waiting() noexcept { waiting_.take(); }
+  [[nodiscard]] bool has_begun() const noexcept { return waiting_.has_taken(); }
+  [[nodiscard]] Transfer& first_begun() const noexcept { return waiting_.first_taken(); }
   void complete_begun(Transfer& operation) noexcept {
-    begun_.remove(operation);
-    waiting_.forget_taken();
+    waiting_.remove_taken(operation);
     link_.complete(operation);
   }
   void fail_begun(Transfer& operation, error_code error) noexcept {
@@ -41,15 +40,11 @@ class Pipeline {
     complete_begun(operation);
   }
   /// Makes `operation`, which began last, wait again.
-  void rewind(Transfer& operation) noexcept {
-    begun_.remove(operation);
-    waiting_.put_back(operation);
-  }
+  void rewind(Transfer& operation) noexcept { waiting_.put_back(operation); }
 
  private:
   Link& link_;
   WaitingTransfers& waiting_;
-  OperationQueue<Transfer> begun_;
 };
 
 }  // namespace asio_rdma::detail::messages

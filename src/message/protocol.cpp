@@ -102,7 +102,7 @@ void Protocol::on_end(const Header& header) {
   if (has_ended_) return;
   // Even a peer that has ended both directions may be waiting to learn what has arrived.
   const std::uint8_t flags = outbound_.has_unsent() ? wished_ & receives_no_more : wished_;
-  if (flags == told_ || !framer_.send({Kind::end, flags, arrived_at_shutdown_})) return;
+  if (flags == told_ || !framer_.send({Kind::end, flags, taken_at_shutdown_})) return;
   told_ = flags;
   if ((flags & sends_no_more) != 0) {
     // END voids all offers, so a WITHDRAW that still waits for credit is not needed.
@@ -122,7 +122,7 @@ void Protocol::shut_down_sending() noexcept {
 }
 
 void Protocol::shut_down_receiving(error_code error) noexcept {
-  if ((wished_ & receives_no_more) == 0) arrived_at_shutdown_ = inbound_.arrived();
+  if ((wished_ & receives_no_more) == 0) taken_at_shutdown_ = inbound_.taken();
   wished_ |= receives_no_more;
   inbound_.shut_down(error);
 }

@@ -74,7 +74,7 @@ class Protocol {
   [[nodiscard]] bool has_said_goodbye() const noexcept {
     return wished_ == both_ends && told_ == both_ends;
   }
-  /// Whether the peer had every message when it stopped receiving. Nothing before it has.
+  /// Whether the peer had taken every message when it stopped receiving. Nothing before it has.
   [[nodiscard]] std::optional<bool> peer_has_everything() const noexcept {
     return peer_receives_no_more() ? std::optional(peer_has_everything_) : std::nullopt;
   }
@@ -95,6 +95,7 @@ class Protocol {
   [[nodiscard]] bool is_midway() const noexcept {
     return inbound_.is_midway() || outbound_.is_midway();
   }
+  [[nodiscard]] bool is_receiving_midway() const noexcept { return inbound_.is_midway(); }
   /// Whether either adapter may use an operation's buffers without another call from here.
   [[nodiscard]] bool has_lent_buffers() const noexcept {
     return is_midway() || outbound_.has_posted();
@@ -125,7 +126,7 @@ class Protocol {
   /// The peer waits for our END to release the keys that it gave out.
   bool owes_end_ = false;
   bool peer_has_everything_ = false;
-  std::uint32_t arrived_at_shutdown_ = 0;
+  std::uint32_t taken_at_shutdown_ = 0;
 };
 
 }  // namespace asio_rdma::detail::messages

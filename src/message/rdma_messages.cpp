@@ -6,6 +6,12 @@
 #include "message/region_pin.hpp"
 
 namespace asio_rdma::detail {
+namespace {
+
+// It takes one round trip, unless the path is dead.
+constexpr std::chrono::milliseconds longest_wait_in_close{250};
+
+}  // namespace
 
 /// Owns the messages that lie in receive buffers. They may outlive the socket and its context.
 class RdmaMessages::Lender final : public MessageOwner {
@@ -47,7 +53,7 @@ RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role 
            .sends_first_frame = connection_.behaviour().client_sends_first && role == Role::client,
            .awaits_first_frame =
                connection_.behaviour().client_sends_first && role == Role::server}),
-      sending_(socket.owner.engine()),
+      sending_(socket.owner, [this] { connection_.signal_unsignalled(); }),
       send_timeout_(options.send_timeout),
       stall_deadline_([this] { check_for_stall(); }) {
   lender_->return_to(&protocol_);
@@ -70,6 +76,8 @@ RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role 
 // Every call and every completion leads here, so each only has to note what happened.
 [[gnu::flatten]] void RdmaMessages::advance() {
   connection_.catch_up(true);
+  if (is_cutting_off_) [[unlikely]]
+    return socket_.owner.engine().blocked_threads().wake(&socket_.owner);
   if (failure_ || ended_) [[unlikely]]
     return handle_end();
   protocol_.advance();
@@ -82,26 +90,21 @@ RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role 
 }
 
 void RdmaMessages::post_frames() {
-  IoObject& owner = socket_.owner;
+  const Engine& engine = socket_.owner.engine();
   if (!protocol_.owes_credit()) {
     has_put_off_credit_ = false;
-  } else if (!owner.in_handlers() &&
-             (owner.finished().empty() || std::exchange(has_put_off_credit_, true))) {
-    protocol_.tell_credits();
+  } else if ((engine.is_in_handlers() || engine.has_handlers_due()) &&
+             !std::exchange(has_put_off_credit_, true)) {
+    socket_.owner.request_visit();
   } else {
-    owner.request_catch_up();
+    protocol_.tell_credits();
   }
 
-  // run() must not return before the last frame has left, and only a completion tells that. While
-  // an operation waits, or a handler may begin one, there is no hurry.
+  // run() must not return before the last frame has left, and only a completion tells that.
   const SendQueue& sends = connection_.sends();
-  const bool may_fall_idle = socket_.reads.empty() && !owner.in_handlers();
-  if (!chain_.empty()) {
-    chain_.post(may_fall_idle);
-  } else if (may_fall_idle && socket_.writes.empty()) {
-    owner.finished().empty() ? connection_.signal_unsignalled() : owner.request_idle_check();
-  }
+  if (!chain_.empty()) chain_.post(closing_);
   sending_.set(sends.retired() != sends.enlisted() || protocol_.has_backlog());
+  if (sends.unsignalled() != 0) sending_.call_when_idle();
 }
 
 // The extra buffers stand in for those that wait here, so the credits may tell of them.
@@ -136,13 +139,15 @@ std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer byte
 }
 
 [[gnu::noinline]] void RdmaMessages::watch_for_stall() {
-  const Clock::time_point due = messages::StallWatch::next_look(send_timeout_);
+  const Clock::time_point due = StallWatch::next_look(send_timeout_);
   if (due != never) socket_.owner.engine().deadlines().set(stall_deadline_, due);
 }
 
 void RdmaMessages::check_for_stall() {
   connection_.poll();
-  if (stall_watch_.look(protocol_.progress()) && !failure_) {
+  const auto [sending, receiving] = protocol_.progress();
+  const bool send_has_stalled = send_watch_.look(sending);
+  if ((receive_watch_.look(receiving) || send_has_stalled) && !failure_) {
     failure_ = verbs::explained([this] {
       return Failure(asio::error::timed_out,
                      "a large message to or from " + to_string(socket_.info.remote) +
@@ -167,11 +172,22 @@ void RdmaMessages::close() {
 }
 
 void RdmaMessages::abort_pending() {
-  // Only the end of the queue pair keeps the adapters from those buffers at once.
-  if (protocol_.has_lent_buffers()) {
-    return abort(Failure(asio::error::operation_aborted, "closed in the middle of a message"));
+  if (!protocol_.has_lent_buffers()) return protocol_.abandon_sends(asio::error::operation_aborted);
+  // Only the end of the queue pair keeps the adapters from those buffers. It would drop completed
+  // sends that are still on their way, unless the peer's answer to a later offer has proved them.
+  const SendQueue& sends = connection_.sends();
+  if (protocol_.is_receiving_midway() && protocol_.statistics().messages_sent != 0 &&
+      sends.confirmed() != sends.enlisted()) {
+    is_cutting_off_ = true;
+    connection_.disconnect();
+    socket_.owner.engine().blocked_threads().wait_until(
+        [this] { return ended_.failed(); }, &socket_.owner, Clock::now() + longest_wait_in_close);
+    is_cutting_off_ = false;
   }
-  protocol_.abandon_sends(asio::error::operation_aborted);
+  failure_ = verbs::explained(
+      [] { return Failure(asio::error::operation_aborted, "closed in the middle of a message"); });
+  ended_ = failure_->code();
+  handle_end();
 }
 
 void RdmaMessages::abort(const Failure& failure) {

@@ -3,7 +3,7 @@
 #include "connection/reliable_connection.hpp"
 #include "message/message_carrier.hpp"
 #include "message/send_chain.hpp"
-#include "message/stall_watch.hpp"
+#include "socket/stall_watch.hpp"
 
 namespace asio_rdma::detail {
 
@@ -31,6 +31,7 @@ class RdmaMessages final : public Carrier,
   [[nodiscard]] bool has_ended() const noexcept override { return released_; }
   [[nodiscard]] error_code outcome_of_close() const noexcept override;
   [[nodiscard]] std::size_t undelivered_bytes() const noexcept override;
+  [[nodiscard]] std::uint64_t progress() const noexcept override { return retired(); }
   [[nodiscard]] std::string diagnostic() const override;
   [[nodiscard]] Statistics statistics() const noexcept override;
   [[nodiscard]] std::shared_ptr<Domain> domain() const noexcept override {
@@ -70,7 +71,9 @@ class RdmaMessages final : public Carrier,
   bool has_adopted(std::span<const asio::mutable_buffer> segments) noexcept override;
   std::shared_ptr<const messages::Pin> pin(asio::mutable_buffer bytes,
                                            messages::Use use) noexcept override;
-  void complete(Transfer& operation) noexcept override { socket_.owner.complete(operation); }
+  void complete(Transfer& operation) noexcept override {
+    (operation.kind == OperationKind::write ? socket_.writes : socket_.reads).complete(operation);
+  }
 
   void post_frames();
   void watch_for_stall();
@@ -93,10 +96,13 @@ class RdmaMessages final : public Carrier,
   bool has_put_off_credit_ = false;
 
   Clock::duration send_timeout_;
-  messages::StallWatch stall_watch_;
+  StallWatch send_watch_;
+  StallWatch receive_watch_;
   Deadline stall_deadline_;
 
   bool closing_ = false;
+  /// `close()` waits for the posted frames to arrive, and posts no more.
+  bool is_cutting_off_ = false;
   bool disconnecting_ = false;
   bool disconnected_in_order_ = false;
   /// A breach of the protocol, a stall, or why this end aborted.

@@ -7,24 +7,30 @@ bool Supplier::serve(const Transfer& send, Demand& demand) noexcept {
     cursor_ = SegmentCursor(send.segments);
     has_adopted_ = link_.has_adopted(send.segments);
   }
-  while (demand.left != 0) {
-    const std::size_t size = send_part(send, demand);
+  while (demand.left != 0 || demand.unreported != 0) {
+    if (demand.next_size() == 0) {
+      if (!framer_.send({Kind::written, 0, demand.number, demand.unreported})) return false;
+      demand.unreported = 0;
+      continue;
+    }
+    const auto size = static_cast<std::uint32_t>(send_part(send, demand));
     if (size == 0) return false;
     sent_ += size;
-    demand.left -= static_cast<std::uint32_t>(size);
+    demand.left -= size;
     if (demand.target) {
       demand.target->address += size;
+      demand.unreported += size;
       statistics_.bytes_written += size;
     }
     ++progress_;
   }
-  return !demand.target || framer_.send({Kind::written, 0, demand.number, demand.length});
+  return true;
 }
 
 std::size_t Supplier::send_part(const Transfer& send, const Demand& demand) noexcept {
-  const std::size_t frame = std::min(demand.left, frame_size_);
+  const std::size_t frame = std::min(demand.next_size(), frame_size_);
   if (is_adopted(cursor_.segment())) {
-    const asio::const_buffer bytes = cursor_.run(demand.target ? demand.left : frame);
+    const asio::const_buffer bytes = cursor_.run(demand.target ? demand.next_size() : frame);
     return send_in_place(send, demand, {bytes, link_.find_key(bytes, Use::source).value_or(0)});
   }
   if (demand.target && pinner_.is_worth_pinning(cursor_.segment())) return write_part(send, demand);
@@ -36,25 +42,26 @@ std::size_t Supplier::send_part(const Transfer& send, const Demand& demand) noex
 
 std::size_t Supplier::write_part(const Transfer& send, const Demand& demand) noexcept {
   const asio::mutable_buffer bytes = cursor_.run(demand.left);
+  const asio::const_buffer part = asio::buffer(bytes, demand.next_size());
   if (sent_ >= copy_until_) {
-    if (const auto key = link_.find_key(bytes, Use::source)) {
+    if (const auto key = pinned_left_ == 0 ? link_.find_key(bytes, Use::source) : std::nullopt) {
       pinner_.abandon();
-      return send_in_place(send, demand, {bytes, *key});
+      return send_in_place(send, demand, {part, *key});
     }
     const Pin::State state =
         pinner_.is_large(send.size) ? pinner_.prepare(bytes) : Pin::State::failed;
     if (state == Pin::State::pending) return 0;
     if (state == Pin::State::ready) {
       const Pin& pin = pinner_.prepared();
-      const std::size_t size =
-          send_in_place(send, demand, {asio::buffer(bytes, pin.size), pin.key});
-      if (size != 0) flights_.back().pin = pinner_.take();
+      const std::size_t pinned = pinned_left_ != 0 ? pinned_left_ : pin.size;
+      const std::size_t size = send_in_place(send, demand, {asio::buffer(part, pinned), pin.key});
+      if (size != 0 && (pinned_left_ = pinned - size) == 0) flights_.back().pin = pinner_.take();
       return size;
     }
     pinner_.abandon();
     copy_until_ = sent_ + bytes.size();
   }
-  return send_copy(demand, std::min<std::size_t>(bytes.size(), frame_size_));
+  return send_copy(demand, std::min<std::size_t>(part.size(), frame_size_));
 }
 
 std::size_t Supplier::send_in_place(const Transfer& send, const Demand& demand,
@@ -81,6 +88,9 @@ std::size_t Supplier::send_copy(const Demand& demand, std::size_t size) noexcept
 }
 
 void Supplier::end_message() noexcept {
+  // The adapter may still be reading through a pin that was used in part.
+  if (std::exchange(pinned_left_, 0) != 0 && !flights_.empty())
+    flights_.back().pin = pinner_.take();
   pinner_.abandon();
   sent_ = 0;
   copy_until_ = 0;

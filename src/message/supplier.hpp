@@ -12,10 +12,16 @@ namespace asio_rdma::detail::messages {
 /// A receiver's GRANT or PULL, as the sender works through it.
 struct Demand {
   std::uint32_t number = 0;
-  std::uint32_t length = 0;
   std::uint32_t left = 0;
   /// Where the next byte goes. None for a PULL.
   std::optional<Target> target{};
+  /// Bytes that have been written since the last WRITTEN.
+  std::uint32_t unreported = 0;
+
+  /// The most for the next work request.
+  [[nodiscard]] std::uint32_t next_size() const noexcept {
+    return std::min(left, bytes_per_written - unreported);
+  }
 };
 
 /// Moves the bytes of offered messages, one message at a time: in place where that pays, and
@@ -77,6 +83,8 @@ class Supplier {
   std::uint64_t sent_ = 0;
   /// The bytes before this offset could not be registered.
   std::uint64_t copy_until_ = 0;
+  /// Of the prepared pin, once a part of it has gone.
+  std::size_t pinned_left_ = 0;
   std::uint64_t progress_ = 0;
   bool has_adopted_ = false;
 };

@@ -37,23 +37,37 @@ TcpMessages::TcpMessages(SocketQueues& socket, TcpSocket tcp, const MessageOptio
       }) {}
 
 [[gnu::flatten]] void TcpMessages::advance() {
-  for (int steps = 1; receive_some(); ++steps) {
-    // Only within a large message is it certain that a wait would end.
-    if (steps >= steps_per_advance && (receiving_ != nullptr || front_ == Front::skipped)) break;
+  bool has_more_input = true;
+  for (int steps = 0; has_more_input && steps < steps_per_advance; ++steps) {
+    has_more_input = receive_some();
   }
+  if (has_more_input) socket().owner.request_visit();
   for (int steps = 1; send_some(); ++steps) {
     if (steps >= steps_per_advance) break;
   }
 
-  const bool is_sending = control_.size() != 0 || (reader_.hello() && !socket().writes.empty()) ||
-                          (sends_ == Sends::are_finishing && socket().writes.empty());
-  // The peer may have to finish its own send before it receives ours.
-  const bool is_dropping = receives_ended_ && is_sending && reader_.hello();
-  if (is_dropping) discard();
-  if (closing_ && !is_sending && sends_ == Sends::have_ended) linger();
+  const bool is_sending =
+      control_.size() != 0 || (reader_.hello() && !socket().writes.empty()) || has_marks_due();
   if (peer_check_is_due_ || receiving_ != nullptr || !reader_.hello()) [[unlikely]]
     watch_the_peer();
-  wait_for(!socket().reads.empty() || is_dropping || awaits_hello(), is_sending);
+  if (closing_ && !is_sending && socket().writes.empty() && !has_more_input) [[unlikely]] {
+    linger();
+    if (has_ended()) peer_check_.clear();
+    return;
+  }
+  wait_for(!socket().reads.empty() || reads_unasked(), is_sending);
+}
+
+// A send that cannot go on may be waiting for a peer that receives no more, or for one that must
+// finish its own send first.
+bool TcpMessages::reads_unasked() noexcept {
+  if (reader_.has_message() && !receives_ended_) return false;
+  return closing_ || awaits_hello() || (is_send_blocked() && !socket().writes.empty());
+}
+
+bool TcpMessages::has_marks_due() const noexcept {
+  const bool ends = sends_ == Sends::are_finishing && socket().writes.empty();
+  return can_send_marks_ && (stop_ == Stop::due || ends);
 }
 
 bool TcpMessages::awaits_hello() const noexcept {
@@ -65,15 +79,9 @@ bool TcpMessages::send_some() {
   if (control_.size() != 0) [[unlikely]]
     return send_some_control();
   if (sending_ != nullptr) return send_some_of(*sending_);
-  if (!writes.has_waiting()) {
-    if (sends_ != Sends::are_finishing) return false;
-    sends_ = Sends::have_ended;
-    boost::endian::store_big_u64(reinterpret_cast<unsigned char*>(control_bytes_.data()),
-                                 messages::end_mark);
-    control_ = asio::buffer(control_bytes_, sizeof(messages::SizeField));
-    return true;
-  }
-  if (!reader_.hello()) return false;
+  if (has_marks_due()) [[unlikely]]
+    return prepare_marks();
+  if (!writes.has_waiting() || !reader_.hello()) return false;
 
   Transfer& operation = writes.front();
   if (operation.size > reader_.hello()->max_message_size) {
@@ -86,11 +94,29 @@ bool TcpMessages::send_some() {
   return true;
 }
 
+[[gnu::noinline]] bool TcpMessages::prepare_marks() {
+  std::size_t size = 0;
+  const auto add = [&](std::uint64_t mark) {
+    boost::endian::store_big_u64(reinterpret_cast<unsigned char*>(&control_bytes_[size]), mark);
+    size += sizeof mark;
+  };
+  if (stop_ == Stop::due) {
+    stop_ = Stop::told;
+    add(messages::stop_mark | static_cast<std::uint32_t>(statistics_.messages_received + skipped_));
+  }
+  if (has_marks_due()) {
+    sends_ = Sends::have_ended;
+    add(messages::end_mark);
+  }
+  control_ = asio::buffer(control_bytes_, size);
+  poll();  // A full socket usually has room for these few bytes still.
+  return true;
+}
+
 [[gnu::noinline]] bool TcpMessages::send_some_control() {
   const std::size_t size = send_overhead(control_);
   control_ += size;
-  if (send_error()) fail_sends();
-  if (control_.size() == 0 && sends_ == Sends::have_ended) shut_down_sending();
+  if (send_error()) fail_sends(send_error());
   return size != 0;
 }
 
@@ -100,7 +126,7 @@ bool TcpMessages::send_some_of(Transfer& operation) {
   const asio::const_buffer prefix =
       asio::const_buffer(field.data(), sizeof field) + operation.bytes_posted;
   const std::size_t size = send(operation.segments, operation.cursor, prefix);
-  if (send_error()) fail_sends();
+  if (send_error()) fail_sends(send_error());
   if (size == 0) return false;
 
   PendingTransfers& writes = socket().writes;
@@ -119,52 +145,51 @@ bool TcpMessages::send_some_of(Transfer& operation) {
 }
 
 // A message that never left counts against `async_close`.
-[[gnu::noinline]] void TcpMessages::fail_sends() {
-  has_lost_sends_ = !socket().writes.empty();
-  end_sends(send_error());
+[[gnu::noinline]] void TcpMessages::fail_sends(error_code error) {
+  has_lost_sends_ = has_lost_sends_ || !socket().writes.empty();
+  end_sends(error);
 }
 
 error_code TcpMessages::outcome_of_close() const noexcept {
-  const error_code outcome = TcpCarrier::outcome_of_close();
-  return !outcome && has_lost_sends_ ? asio::error::broken_pipe : outcome;
+  const std::optional<std::uint32_t> taken = reader_.taken_by_peer();
+  if (const error_code outcome = TcpCarrier::outcome_of_close(); outcome && !taken) return outcome;
+  const bool lacks_some = taken && *taken != static_cast<std::uint32_t>(statistics_.messages_sent);
+  return has_lost_sends_ || lacks_some ? asio::error::broken_pipe : error_code();
 }
 
 // Without the end mark, the peer does not take a cut-off message for an orderly end.
 [[gnu::noinline]] void TcpMessages::end_sends(error_code error) {
   PendingTransfers& writes = socket().writes;
+  if (sending_ != nullptr || send_error()) {
+    can_send_marks_ = false;
+    control_ = {};
+  }
   if (sending_ != nullptr) writes.complete_taken(*std::exchange(sending_, nullptr), error);
   writes.complete_waiting(error);
   writes.refuse_more(error);
-  control_ = {};
-  sends_ = Sends::have_ended;
 }
 
 bool TcpMessages::receive_some() {
   PendingTransfers& reads = socket().reads;
   if (receives_ended_) reads.complete_waiting(receives_ended_);
   if (receiving_ != nullptr) return receive_some_of(*receiving_);
-  if (!reads.has_waiting()) return awaits_hello() && read_ahead();
-  if (front_ == Front::skipped) return drop_some();
+  if (!reads.has_waiting() && !reads_unasked()) return false;
   if (!reader_.has_message()) return read_ahead();
-  return serve(reads.front());
+  return front_ == Front::skipped || receives_ended_ ? drop_some() : serve(reads.front());
 }
 
 bool TcpMessages::read_ahead() {
   try {
     if (!reader_.has_message()) {
-      reader_.parse();
+      parse();
       if (reader_.has_message()) return true;
-    }
-    if (reader_.has_ended()) {
-      end_receives(asio::error::eof);
-      return false;
     }
     const asio::mutable_buffer room = reader_.room();
     const std::size_t size = receive({&room, 1});
     if (receive_error()) note_end_of_input();
     if (size == 0) return false;
     reader_.commit(size);
-    reader_.parse();
+    parse();
     return true;
   } catch (const messages::Violation& violation) {
     abort(Failure(
@@ -173,6 +198,12 @@ bool TcpMessages::read_ahead() {
     end_receives(receive_error());
     return false;
   }
+}
+
+void TcpMessages::parse() {
+  reader_.parse();
+  if (reader_.has_ended() && !receives_ended_) end_receives(asio::error::eof);
+  if (reader_.taken_by_peer()) fail_sends(asio::error::broken_pipe);
 }
 
 bool TcpMessages::serve(Transfer& operation) {
@@ -244,16 +275,17 @@ bool TcpMessages::receive_some_of(Transfer& operation) {
 bool TcpMessages::skip() noexcept {
   if (front_ != Front::shown) return false;
   front_ = Front::skipped;
+  ++skipped_;
   return true;
 }
 
 [[gnu::noinline]] void TcpMessages::note_end_of_input() {
-  lacks_end_mark_ = receive_error() == asio::error::eof;
-  const error_code error = lacks_end_mark_ ? asio::error::connection_reset : receive_error();
+  if (reader_.has_ended()) return;
+  const bool is_eof = receive_error() == asio::error::eof;
+  lacks_end_mark_ = is_eof && (!receives_ended_ || lacks_end_mark_);
+  const error_code error = is_eof ? asio::error::connection_reset : receive_error();
   end_receives(error);
-  if (reader_.hello()) return;
-  has_lost_sends_ = !socket().writes.empty();
-  end_sends(error);
+  if (!reader_.hello()) fail_sends(error);
 }
 
 [[gnu::noinline]] void TcpMessages::end_receives(error_code error) {
@@ -271,14 +303,14 @@ bool TcpMessages::skip() noexcept {
 
 [[gnu::noinline]] void TcpMessages::watch_the_peer() {
   if (std::exchange(peer_check_is_due_, false)) check_the_peer();
-  if (peer_check_.is_set() || has_ended()) return;
+  if (has_ended()) return;
   Clock::time_point due = never;
   if (awaits_hello()) {
     due = hello_expiry_;
   } else if (receiving_ != nullptr) {
-    due = messages::StallWatch::next_look(options_.send_timeout);
+    due = StallWatch::next_look(options_.send_timeout);
   }
-  if (due != never) socket().owner.engine().deadlines().set(peer_check_, due);
+  if (due < peer_check_.time()) socket().owner.engine().deadlines().set(peer_check_, due);
 }
 
 void TcpMessages::check_the_peer() {
@@ -291,28 +323,36 @@ void TcpMessages::check_the_peer() {
   }
   std::optional<std::uint64_t> progress;
   if (receiving_ != nullptr) progress = statistics_.bytes_received + receiving_->bytes_posted;
-  if (stall_watch_.look({.sending = {}, .receiving = progress})) {
+  if (stall_watch_.look(progress)) {
     give_up(" sent no more of a large message for " + to_string(options_.send_timeout) +
             " (send_timeout); its context may not be running");
   }
 }
 
 void TcpMessages::shut_down(asio::socket_base::shutdown_type what) {
-  if (what != asio::socket_base::shutdown_send) end_receives(asio::error::eof);
+  if (what != asio::socket_base::shutdown_send) {
+    end_receives(asio::error::eof);
+    if (stop_ == Stop::not_due) stop_ = Stop::due;
+  }
   if (what == asio::socket_base::shutdown_receive) return;
   socket().writes.refuse_more(asio::error::broken_pipe);
   if (sends_ == Sends::go_on) sends_ = Sends::are_finishing;
 }
 
 void TcpMessages::close() {
+  TcpCarrier::close();
   closing_ = true;
   end_receives(asio::error::operation_aborted);
-  shut_down(asio::socket_base::shutdown_send);
+  shut_down(asio::socket_base::shutdown_both);
 }
 
 void TcpMessages::abort_pending() {
-  if (sending_ != nullptr) return end_sends(asio::error::operation_aborted);
-  socket().writes.complete_waiting(asio::error::operation_aborted);
+  TcpCarrier::abort_pending();
+  end_sends(asio::error::operation_aborted);
+  if (!last_use_.is_inherited()) return;
+  const Failure inherited(asio::error::operation_aborted, "the socket is the parent process's");
+  leave_to_kernel(inherited);
+  abort(inherited);
 }
 
 void TcpMessages::abort(const Failure& failure) {

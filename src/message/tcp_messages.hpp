@@ -3,18 +3,23 @@
 #include <asio_rdma/message_options.hpp>
 
 #include "message/message_carrier.hpp"
-#include "message/stall_watch.hpp"
 #include "message/tcp_reader.hpp"
+#include "socket/stall_watch.hpp"
 #include "socket/tcp_carrier.hpp"
 
 namespace asio_rdma::detail {
 
-/// A `MessageSocket` on TCP: the hello, each message behind its size, and the end mark.
+/// A `MessageSocket` on TCP: the hello, each message behind its size, and the two marks.
 class TcpMessages final : public TcpCarrier, public MessageCarrier {
  public:
   TcpMessages(SocketQueues& socket, TcpSocket tcp, const MessageOptions& options);
 
   void advance() override;
+  void on_new_read() override { on_new_write(); }
+  void on_new_write() override {
+    last_use_ = {};
+    advance();
+  }
   void shut_down(asio::socket_base::shutdown_type what) override;
   void close() override;
   void abort_pending() override;
@@ -32,6 +37,7 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   // Each `*_some` makes one step, and tells whether another could follow at once.
   bool send_some();
   bool send_some_control();
+  bool prepare_marks();
   bool send_some_of(Transfer& operation);
   bool receive_some();
   bool read_ahead();
@@ -41,7 +47,10 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
 
   [[nodiscard]] error_code refusal_of(Transfer& receive, std::size_t size) const noexcept;
   [[nodiscard]] bool awaits_hello() const noexcept;
-  void fail_sends();
+  [[nodiscard]] bool has_marks_due() const noexcept;
+  [[nodiscard]] bool reads_unasked() noexcept;
+  void parse();
+  void fail_sends(error_code error);
   void end_sends(error_code error);
   void end_receives(error_code error);
   void note_end_of_input();
@@ -51,7 +60,7 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   MessageOptions options_;
   Statistics statistics_;
 
-  /// The hello, and later the end mark. `control_` is what is still to be sent of it.
+  /// The hello, and later the marks. `control_` is what is still to be sent of it.
   std::array<std::byte, messages::Hello::wire_size> control_bytes_;
   asio::const_buffer control_;
   /// The send of which a part has gone.
@@ -59,18 +68,24 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   enum class Sends { go_on, are_finishing, have_ended } sends_ = Sends::go_on;
   bool closing_ = false;
   bool has_lost_sends_ = false;
+  /// No mark can follow a message that was cut off.
+  bool can_send_marks_ = true;
+  enum class Stop { not_due, due, told } stop_ = Stop::not_due;
+  /// Renewed by each operation, so that it tells a forked child whether the socket is its own.
+  ForkMark last_use_;
 
   messages::TcpReader reader_;
   /// The receive that holds a part of the message.
   Transfer* receiving_ = nullptr;
-  /// What `skip` finds, and what it leaves.
+  std::uint64_t skipped_ = 0;
+  /// The first message: whether a handler was told its size, and whether `skip` has dropped it.
   enum class Front { unseen, shown, skipped } front_ = Front::unseen;
   /// What receives get once this end takes no more messages.
   error_code receives_ended_;
   bool lacks_end_mark_ = false;
 
   Clock::time_point hello_expiry_;
-  messages::StallWatch stall_watch_;
+  StallWatch stall_watch_;
   Deadline peer_check_;
   bool peer_check_is_due_ = false;
 };

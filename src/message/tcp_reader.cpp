@@ -15,14 +15,29 @@ void TcpReader::parse() {
   if (!hello_) [[unlikely]]
     parse_hello();
   SizeField size;
-  if (!hello_ || has_message_ || has_ended_ || end_ - begin_ < sizeof size) return;
-  std::memcpy(size.data(), bytes_.data() + begin_, sizeof size);
-  has_ended_ = size == end_mark;
-  if (has_ended_) return;
-  if (size > max_message_size_) violate("it announced {} bytes, above max_message_size", size);
-  begin_ += sizeof size;
-  rest_ = size;
-  has_message_ = true;
+  while (hello_ && !has_message_ && end_ - begin_ >= sizeof size) {
+    std::memcpy(size.data(), bytes_.data() + begin_, sizeof size);
+    if (size >= stop_mark || has_ended_) {
+      parse_mark(size);
+    } else {
+      if (size > max_message_size_) violate("it announced {} bytes, above max_message_size", size);
+      rest_ = size;
+      has_message_ = true;
+    }
+    begin_ += sizeof size;
+  }
+}
+
+[[gnu::noinline]] void TcpReader::parse_mark(std::uint64_t mark) {
+  if (mark == end_mark && !has_ended_) {
+    has_ended_ = true;
+  } else if (mark >> 32 == stop_mark >> 32 && !taken_by_peer_) {
+    taken_by_peer_ = static_cast<std::uint32_t>(mark);
+  } else if (has_ended_) {
+    violate("it sent a message after its end mark");
+  } else {
+    violate("it announced {} bytes, above max_message_size", mark);
+  }
 }
 
 // A peer of another kind may send less than a hello and then wait, so each byte is judged at once.

@@ -10,10 +10,12 @@ namespace asio_rdma::detail::messages {
 
 /// On TCP, what stands before each message.
 using SizeField = boost::endian::big_uint64_t;
-/// In place of a size, it marks the orderly end.
+/// In place of a size: I send no more.
 inline constexpr std::uint64_t end_mark = UINT64_MAX;
+/// In place of a size: I receive no more. The low 32 bits count the messages that were taken.
+inline constexpr std::uint64_t stop_mark = 0xfffffffe'00000000;
 
-/// Finds the hello, the messages and the end mark in a TCP connection's bytes. It does no I/O.
+/// Finds the hello, the messages and the two marks in a TCP connection's bytes. It does no I/O.
 ///
 /// It reads ahead, so that one system call brings a small message together with its size.
 class TcpReader {
@@ -31,6 +33,10 @@ class TcpReader {
 
   [[nodiscard]] const std::optional<Hello>& hello() const noexcept { return hello_; }
   [[nodiscard]] bool has_ended() const noexcept { return has_ended_; }
+  /// After the stop mark: how many messages the peer has taken, modulo 2^32.
+  [[nodiscard]] std::optional<std::uint32_t> taken_by_peer() const noexcept {
+    return taken_by_peer_;
+  }
   /// Whether a message's size is known, and not all of it has been taken.
   [[nodiscard]] bool has_message() const noexcept { return has_message_; }
   [[nodiscard]] std::size_t rest_of_message() const noexcept { return rest_; }
@@ -47,11 +53,13 @@ class TcpReader {
 
  private:
   void parse_hello();
+  void parse_mark(std::uint64_t mark);
 
   std::uint64_t max_message_size_;
   std::optional<Hello> hello_;
   bool has_message_ = false;
   bool has_ended_ = false;
+  std::optional<std::uint32_t> taken_by_peer_;
   std::size_t rest_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

@@ -8,7 +8,7 @@ namespace asio_rdma::detail::messages {
 namespace {
 
 constexpr std::array<char, 4> hello_magic{'A', 'R', 'M', 'C'};
-constexpr std::uint8_t hello_version = 1;
+constexpr std::uint8_t hello_version = 2;
 
 struct HelloLayout {
   std::array<char, 4> magic;
@@ -47,8 +47,9 @@ Hello decode_hello(std::span<const std::byte> bytes) {
   HelloLayout layout{};
   if (bytes.size() >= sizeof layout) std::memcpy(&layout, bytes.data(), sizeof layout);
   if (layout.magic != hello_magic) violate("its private data is no MessageSocket's hello");
-  if (layout.version != hello_version)
-    violate("its protocol has version {}, not 1", layout.version);
+  if (layout.version != hello_version) {
+    violate("its protocol has version {}, and this end's has version 2", layout.version);
+  }
 
   const Hello hello{layout.window, layout.frame_size, layout.max_eager_size,
                     layout.max_message_size};

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-/// The formats of `MessageSocket`'s protocol, version 1. docs/messages.md describes the protocol.
+/// The formats of `MessageSocket`'s protocol, version 2. docs/messages.md describes the protocol.
 namespace asio_rdma::detail::messages {
 
 /// The peer sent something that the protocol forbids. `what()` says which rule it broke.
@@ -27,6 +27,9 @@ inline constexpr std::size_t spare_receives = 9;
 inline constexpr std::size_t max_open_offers = 4;
 inline constexpr std::size_t max_open_answers = 4;
 inline constexpr std::uint32_t max_grant_size = 4U << 20;
+/// A WRITTEN follows each so many bytes, so that both ends see a slow transfer move: at 10 kB/s it
+/// comes within the default `send_timeout`.
+inline constexpr std::uint32_t bytes_per_written = 256U << 10;
 
 /// The private data of both the request and the reply. It describes what its sender can receive.
 struct Hello {

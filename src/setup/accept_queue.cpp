@@ -2,12 +2,15 @@
 
 namespace asio_rdma::detail {
 
-void AcceptQueue::push(Operation& operation, std::shared_ptr<Engine> wanted, Adopt adopt) {
+void AcceptQueue::push(Operation& operation, std::shared_ptr<Engine> wanted, Adopt adopt) noexcept {
   ++accepts_begun_;
   has_named_another_context_ = has_named_another_context_ || wanted != owner_.shared_engine();
-  accepts_.push_back({&operation, std::move(wanted), std::move(adopt)});
-  by_operation_.emplace(&operation, std::prev(accepts_.end()));
-  owner_.request_visit();
+  const auto failure = failure_of([&] {
+    std::list<Accept> added{{&operation, std::move(wanted), std::move(adopt)}};
+    by_operation_.emplace(&operation, added.begin());
+    accepts_.splice(accepts_.end(), added);
+  });
+  failure ? owner_.complete(operation, failure->code()) : owner_.request_visit();
 }
 
 void AcceptQueue::cancel(Cancellation which) noexcept {
@@ -42,14 +45,13 @@ void AcceptQueue::serve(std::optional<Listener>& listener) {
     std::shared_ptr<Engine> target = next_target(listener);
     if (!target) break;
     awaits_other_lock_ = true;
-    owner_.engine().with_engine(target,
-                                [this, &listener, target, keep = owner_.shared_from_this()] {
-                                  awaits_other_lock_ = false;
-                                  // The program may have cancelled or closed while no lock was
-                                  // held.
-                                  if (next_target(listener) == target) hand_over(*listener);
-                                  owner_.request_visit();
-                                });
+    owner_.with_engine(target, [this, &listener, target] {
+      awaits_other_lock_ = false;
+      // The program may have cancelled or closed while no lock was
+      // held.
+      if (next_target(listener) == target) hand_over(*listener);
+      owner_.request_visit();
+    });
   }
   listener->advance(demand());
 }

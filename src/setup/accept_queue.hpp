@@ -19,7 +19,7 @@ class AcceptQueue {
   AcceptQueue(IoObject& owner, bool connections_can_move) noexcept
       : owner_(owner), connections_can_move_(connections_can_move) {}
 
-  void push(Operation& operation, std::shared_ptr<Engine> wanted, Adopt adopt);
+  void push(Operation& operation, std::shared_ptr<Engine> wanted, Adopt adopt) noexcept;
   void cancel(Cancellation which) noexcept;
   void complete_all(error_code error) noexcept;
   /// Each accept gets a closed object that has the diagnostic.

@@ -26,22 +26,28 @@ void Acceptor::start_listening(const Endpoint& endpoint) {
 
 void Acceptor::start_accept(AcceptOperation& operation, const detail::IoExecutor& serving) {
   detail::Internals::io(operation.result) = serving;
-  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  state_->start_accept(operation, serving, [&operation](detail::SetupResult result) {
-    return detail::ConnectionState::adopt(operation.result, std::move(result));
-  });
+  accept_into(operation, operation.result, nullptr);
 }
 
 void Acceptor::start_accept_into(detail::Operation& operation, Connection& peer, Endpoint* remote) {
   if (peer.is_open()) return complete_alone(io_, operation, asio::error::already_open);
-  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   const asio::any_io_executor own = peer.get_executor();
   peer = Connection(own.target_type() == typeid(asio::system_executor) ? io_.executor : own);
-  const auto adopt = [&peer, remote](detail::SetupResult result) {
-    if (remote != nullptr && !result.failure) *remote = result.info.remote;
-    return detail::ConnectionState::adopt(peer, std::move(result));
-  };
-  state_->start_accept(operation, detail::Internals::io(peer), adopt);
+  accept_into(operation, peer, remote);
+}
+
+void Acceptor::accept_into(detail::Operation& operation, Connection& peer, Endpoint* remote) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  std::shared_ptr<detail::Engine> wanted;
+  detail::AcceptQueue::Adopt adopt;
+  const bool is_prepared = prepare(io_, operation, [&] {
+    wanted = detail::engine_of(peer.get_executor());
+    adopt = [&peer, remote](detail::SetupResult result) {
+      if (remote != nullptr && !result.failure) *remote = result.info.remote;
+      return detail::ConnectionState::adopt(peer, std::move(result));
+    };
+  });
+  if (is_prepared) state_->start_accept(operation, std::move(wanted), std::move(adopt));
 }
 
 void Acceptor::start_next_request(RequestOperation& operation) {

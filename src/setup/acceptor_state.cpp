@@ -23,9 +23,8 @@ AcceptorState::AcceptorState(std::shared_ptr<Engine> engine, const ConnectionOpt
       options_(options),
       accepts_(*this, !options.shared_receive_queue) {}
 
-void AcceptorState::start_accept(Operation& operation, const IoExecutor& serving,
+void AcceptorState::start_accept(Operation& operation, std::shared_ptr<Engine> wanted,
                                  AcceptQueue::Adopt adopt) {
-  std::shared_ptr<Engine> wanted = engine_for(operation, serving);
   operation.kind = OperationKind::accept;
   const Lock held = begin(operation);
   if (stopped_) return complete(operation, stopped_);

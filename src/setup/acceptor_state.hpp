@@ -20,7 +20,7 @@ class AcceptorState final : public IoObject {
   AcceptorState(std::shared_ptr<Engine> engine, const ConnectionOptions& options);
 
   // These two take the lock.
-  void start_accept(Operation& operation, const IoExecutor& serving, AcceptQueue::Adopt adopt);
+  void start_accept(Operation& operation, std::shared_ptr<Engine> wanted, AcceptQueue::Adopt adopt);
   void start_next_request(RequestOperation& operation);
 
   void close() { stop(asio::error::operation_aborted, asio::error::bad_descriptor); }

@@ -28,6 +28,7 @@ class Attempt final : private CmEventSink {
   class Owner {
    public:
     virtual void on_event(verbs::CmEvent event) = 0;
+    virtual void fail(const Failure& failure) = 0;
     /// A step has failed, or its `then` has thrown.
     virtual void on_failed_call(const Failure& failure) = 0;
 
@@ -78,6 +79,7 @@ class Attempt final : private CmEventSink {
 
  private:
   void on_cm_event(verbs::CmEvent event) override;
+  void on_cm_failure(const Failure& failure) override { owner_.fail(failure); }
   void run_on_pool(const std::string& waits_for, Calls calls, Then then);
   void run_with_serving_lock(const std::shared_ptr<Engine>& serving, Calls calls, Then then);
   void go_on(const std::optional<Failure>& failure, const Then& then);

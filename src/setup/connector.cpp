@@ -18,23 +18,27 @@ Connector& Connector::operator=(Connector&& other) noexcept {
   return *this;
 }
 
-detail::ConnectorState& Connector::state_for(detail::Operation& operation) {
-  if (!state_) state_ = std::make_shared<detail::ConnectorState>(engine_for(operation, io_));
-  return *state_;
+void Connector::start(detail::Operation& operation, const detail::Destination& server,
+                      bool stops_at_route) {
+  const auto make_state = [this] {
+    if (!state_) state_ = std::make_shared<detail::ConnectorState>(detail::engine_of(io_.executor));
+  };
+  if (!prepare(io_, operation, make_state)) return;
+  state_->start(operation, stops_at_route ? Goal::route : Goal::connection, server, source_,
+                options_);
 }
 
-void Connector::start_connect(detail::ConnectOperation& operation, detail::Destination server) {
+void Connector::start_connect(detail::ConnectOperation& operation,
+                              const detail::Destination& server) {
   detail::Internals::io(operation.result) = io_;
-  server.source = source_;
-  state_for(operation).start(operation, Goal::connection, std::move(server), options_);
+  start(operation, server, false);
 }
 
-void Connector::start_resolve(ResolveOperation& operation, detail::Destination server) {
+void Connector::start_resolve(ResolveOperation& operation, const detail::Destination& server) {
   detail::PendingSetup& setup = detail::Internals::setup(operation.result);
   setup.io = io_;
   setup.options = options_;
-  server.source = source_;
-  state_for(operation).start(operation, Goal::route, std::move(server), options_);
+  start(operation, server, true);
 }
 
 void Connector::cancel() noexcept {

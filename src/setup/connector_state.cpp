@@ -6,8 +6,8 @@
 
 namespace asio_rdma::detail {
 
-void ConnectorState::start(Operation& operation, ConnectCall::Goal goal, Destination destination,
-                           const ConnectionOptions& options) {
+void ConnectorState::start(Operation& operation, ConnectCall::Goal goal, const Destination& server,
+                           const asio::ip::address& source, const ConnectionOptions& options) {
   const Lock held = begin(operation);
   ConnectCall* call = nullptr;
   const auto failure = failure_of([&] {
@@ -15,6 +15,8 @@ void ConnectorState::start(Operation& operation, ConnectCall::Goal goal, Destina
     if (reported_.capacity() <= reported_.size() + calls_.size()) {
       reported_.reserve(2 * (reported_.size() + calls_.size() + 1));
     }
+    Destination destination = server;
+    destination.source = source;
     auto made = std::make_unique<ConnectCall>(engine(), goal, std::move(destination),
                                               SetupPlan{.options = options});
     call = calls_.emplace(&operation, std::move(made)).first->second.get();

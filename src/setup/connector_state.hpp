@@ -15,8 +15,8 @@ class ConnectorState final : public IoObject {
   using IoObject::IoObject;
 
   /// An `OperationWith<Route>` or a `ConnectOperation`, as `goal` says. Takes the lock.
-  void start(Operation& operation, ConnectCall::Goal goal, Destination destination,
-             const ConnectionOptions& options);
+  void start(Operation& operation, ConnectCall::Goal goal, const Destination& server,
+             const asio::ip::address& source, const ConnectionOptions& options);
 
   void cancel(Cancellation which) override;
   void fail(const Failure& failure) override;

@@ -29,7 +29,7 @@ class Handshake : protected Attempt::Owner {
   /// Gives up without a report. A server sends `data` with its rejection.
   virtual void reject(const PrivateData& data);
   /// Gives up, and reports `failure`.
-  void fail(const Failure& failure);
+  void fail(const Failure& failure) final;
 
   /// For those of its two addresses that are link-local, and have none yet.
   void add_scope(unsigned interface) noexcept;

@@ -60,13 +60,15 @@ void HeldHandshake::abandon() noexcept {
 
 void HeldHandshake::proceed(ConnectOperation& operation, const IoExecutor& serving,
                             const ConnectionOptions& options) {
-  const std::shared_ptr<Engine> wanted = engine_for(operation, serving);
+  std::shared_ptr<Engine> wanted;
+  if (!prepare(serving, operation, [&] { wanted = engine_of(serving.executor); })) return;
   const Lock held = begin(operation);
   if (!handshake_ || operation_ != nullptr) return complete(operation, asio::error::bad_descriptor);
   if (auto failure = failure_of([&] { validate(options, handshake_->max_private_data()); })) {
     // Nothing has been sent, so the program can still try again, or reject.
     SetupResult result{shared_engine(), wanted == shared_engine(), handshake_->info(), failure};
-    return complete(operation, ConnectionState::adopt(operation.result, std::move(result)));
+    failure_of([&] { ConnectionState::adopt(operation.result, std::move(result)); });
+    return complete(operation, failure->code());
   }
   operation_ = &operation;
   serving_ = wanted;
@@ -79,8 +81,7 @@ void HeldHandshake::proceed(ConnectOperation& operation, const IoExecutor& servi
 
 void HeldHandshake::catch_up() {
   if (!std::exchange(has_outcome_, false) || operation_ == nullptr) return;
-  engine().with_engine(handshake_->engine_for(serving_),
-                       [this, keep = shared_from_this()] { hand_over(); });
+  with_engine(handshake_->engine_for(serving_), [this] { hand_over(); });
 }
 
 void HeldHandshake::hand_over() {

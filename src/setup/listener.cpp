@@ -53,8 +53,13 @@ void Listener::on_cm_event(verbs::CmEvent event) {
   }
   tracer_.event(event);
   if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) return ids_.note_address_change();
-  if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) return;
-  failure_ = device_removed("the listener's device");
+  if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+    on_cm_failure(device_removed("the listener's device"));
+  }
+}
+
+void Listener::on_cm_failure(const Failure& failure) {
+  failure_ = failure;
   owner_.request_visit();
 }
 

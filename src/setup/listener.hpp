@@ -55,6 +55,7 @@ class Listener final : private CmEventSink {
   using Clients = std::list<Client>;
 
   void on_cm_event(verbs::CmEvent event) override;
+  void on_cm_failure(const Failure& failure) override;
   void on_request(verbs::CmEvent event);
   [[nodiscard]] Backlog::Load load_for(const Demand& demand) const noexcept;
   void begin_handshake(Clients::iterator client, const Demand& demand);

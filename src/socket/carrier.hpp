@@ -48,7 +48,8 @@ class Carrier {
   virtual void abort_pending() {}
   /// Ends at once, and lets go of the device. What has arrived stays readable.
   virtual void abort(const Failure& failure) = 0;
-  /// Comes before the `abort` at the context's end, for a transport that can deliver without it.
+  /// Comes before an `abort` that the program has not asked for, so that a transport which can
+  /// deliver without this process does.
   virtual void leave_to_kernel(const Failure& /*failure*/) {}
 
   /// Whether the connection is gone and holds no resource.
@@ -56,6 +57,8 @@ class Carrier {
   /// Once it has ended: whether all accepted bytes reached the peer.
   [[nodiscard]] virtual error_code outcome_of_close() const noexcept = 0;
   [[nodiscard]] virtual std::size_t undelivered_bytes() const noexcept = 0;
+  /// Changes whenever bytes get closer to the peer.
+  [[nodiscard]] virtual std::uint64_t progress() const noexcept = 0;
   /// Empty if nothing went wrong.
   [[nodiscard]] virtual std::string diagnostic() const = 0;
   [[nodiscard]] virtual Statistics statistics() const noexcept = 0;

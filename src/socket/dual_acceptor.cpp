@@ -65,16 +65,11 @@ void DualAcceptor::listen_on_both(const Endpoint& local, const SetupPlan& plan,
     rdma_.emplace(*this, local_, plan, iwarp_port, *survey);
   }
   tcp_.listen();
-  tcp_watch_.emplace(engine(), tcp_.descriptor(), [this] {
-    tcp_client_may_wait_ = true;
-    tcp_watch_->set_wanted(false);
-    request_visit();
-  });
+  tcp_watch_.emplace(*this, tcp_.descriptor());
 }
 
-void DualAcceptor::start_accept(Operation& operation, const IoExecutor& serving,
+void DualAcceptor::start_accept(Operation& operation, std::shared_ptr<Engine> wanted,
                                 AcceptQueue::Adopt adopt) {
-  std::shared_ptr<Engine> wanted = engine_for(operation, serving);
   operation.kind = OperationKind::accept;
   const Lock held = begin(operation);
   if (stopped_) return complete(operation, stopped_);
@@ -91,7 +86,7 @@ void DualAcceptor::catch_up() {
     const std::shared_ptr<Engine> target = next_target();
     if (!target) break;
     awaits_other_lock_ = true;
-    engine().with_engine(target, [this, target, keep = shared_from_this()] {
+    with_engine(target, [this, target] {
       awaits_other_lock_ = false;
       // The program may have cancelled or closed while no lock was held.
       if (next_target() == target) {
@@ -103,18 +98,19 @@ void DualAcceptor::catch_up() {
     });
   }
   if (rdma_) rdma_->advance(accepts_.demand());
+  if (tcp_watch_) tcp_watch_->want(!tcp_watch_->is_readable());
 }
 
 Listener* DualAcceptor::next_listener() {
   Listener* const listener = rdma_ ? rdma_->next_with_connection() : nullptr;
-  return is_turn_of_tcp_ && tcp_client_may_wait_ ? nullptr : listener;
+  return is_turn_of_tcp_ && tcp_client_may_wait() ? nullptr : listener;
 }
 
 std::shared_ptr<Engine> DualAcceptor::next_target() {
   Listener* const listener = next_listener();
   std::shared_ptr<Engine> wanted = accepts_.next_wanted();
   if (wanted && listener != nullptr) return listener->next_finished()->engine_for(wanted);
-  return tcp_client_may_wait_ ? wanted : nullptr;
+  return tcp_client_may_wait() ? wanted : nullptr;
 }
 
 void DualAcceptor::hand_over_tcp_client() {
@@ -124,8 +120,8 @@ void DualAcceptor::hand_over_tcp_client() {
     *result.tcp = tcp_.accept(result.info.remote);
   });
   if (!result.failure && !*result.tcp) {
-    tcp_client_may_wait_ = false;
-    return tcp_watch_->set_wanted(true);
+    tcp_watch_->is_readable() = false;
+    return;
   }
   if (!result.failure) result.info.local = result.tcp->local_endpoint();
   const error_code status = rdma_status();

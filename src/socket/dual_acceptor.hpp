@@ -23,7 +23,7 @@ class DualAcceptor final : public IoObject {
   explicit DualAcceptor(std::shared_ptr<Engine> engine);
 
   /// Takes the lock.
-  void start_accept(Operation& operation, const IoExecutor& serving, AcceptQueue::Adopt adopt);
+  void start_accept(Operation& operation, std::shared_ptr<Engine> wanted, AcceptQueue::Adopt adopt);
 
   void close() { stop(asio::error::operation_aborted, asio::error::bad_descriptor); }
   [[nodiscard]] bool is_open() const noexcept { return static_cast<bool>(tcp_); }
@@ -42,6 +42,7 @@ class DualAcceptor final : public IoObject {
   Listener* next_listener();
   /// The engine whose lock the next hand-over needs too. Null if there is nothing to hand over.
   std::shared_ptr<Engine> next_target();
+  bool tcp_client_may_wait() noexcept { return tcp_watch_ && tcp_watch_->is_readable(); }
   void hand_over_tcp_client();
   void hand_over_from(Listener& listener);
   void stop(error_code for_pending, error_code for_later);
@@ -49,7 +50,6 @@ class DualAcceptor final : public IoObject {
   Endpoint local_;
   TcpSocket tcp_;
   std::optional<Watch> tcp_watch_;
-  bool tcp_client_may_wait_ = false;
   std::optional<RdmaListeners> rdma_;
   /// Stands in for the status of `rdma_`, where there is none.
   error_code why_no_rdma_ = error::tcp_by_policy;

@@ -26,41 +26,49 @@ Socket& Socket::operator=(Socket&& other) noexcept {
   return *this;
 }
 
-void Socket::start_connect(Operation& operation, Destination server,
-                           std::shared_ptr<const SocketProtocol> protocol, Endpoint* chosen) {
+void Socket::start_connect(Operation& operation, const Destination& server,
+                           const MakeProtocol& protocol, Endpoint* chosen) {
   if (!has_context_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   if (is_open()) {
     const bool connected = locked(state_, &SocketState::carrier) != nullptr;
     return complete_alone(
         io_, operation, connected ? asio::error::already_connected : asio::error::already_started);
   }
-  server.source = source_;
-  state_ = std::make_shared<SocketState>(engine_for(operation, io_), std::move(protocol), options_);
-  state_->start_connect(operation, std::move(server), write_expiry_, chosen);
+  std::optional<Destination> destination;
+  const bool is_prepared = prepare(io_, operation, [&] {
+    destination.emplace(server).source = source_;
+    state_ = std::make_shared<SocketState>(engine_of(io_.executor), protocol(), options_);
+  });
+  if (is_prepared) state_->start_connect(operation, std::move(*destination), expiry_, chosen);
 }
 
 void Socket::start_connect_to_any(OperationWith<Endpoint>& operation, const Destination& server,
-                                  std::shared_ptr<const SocketProtocol> protocol) {
+                                  const MakeProtocol& protocol) {
   if (server.endpoints.empty()) {
     operation.error = asio::error::not_found;
     return complete_at_once(operation);
   }
   close();
-  start_connect(operation, server, std::move(protocol), &operation.result);
+  start_connect(operation, server, protocol, &operation.result);
 }
 
 void Socket::start_read(Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  state_->start_read(operation, read_expiry_);
+  if (read_expiry_ != expiry_) renew_expiry(read_expiry_);
+  operation.expiry = read_expiry_;
+  state_->start_read(operation);
 }
 
 void Socket::start_write(Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  state_->start_write(operation, write_expiry_);
+  if (write_expiry_ != expiry_) renew_expiry(write_expiry_);
+  operation.expiry = write_expiry_;
+  state_->start_write(operation);
 }
 
 void Socket::start_close(Operation& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  renew_expiry(write_expiry_);
   state_->start_close(operation, write_expiry_);
 }
 
@@ -96,7 +104,17 @@ void Socket::expires_after(TimePoint::duration time) noexcept {
   expires_at(time <= TimePoint::duration::zero() ? now : expiry(now, time));
 }
 
+// An operation that begins beside a pending one is no step of the same composed operation.
+[[gnu::noinline]] void Socket::renew_expiry(TimePoint& of_direction) noexcept {
+  const bool is_read = &of_direction == &read_expiry_;
+  if (locked(state_, is_read ? &SocketState::is_reading : &SocketState::is_writing)) {
+    of_direction = expiry_;
+  }
+}
+
+// As with Beast, a composed operation that is under way keeps its time for its later steps.
 void Socket::expires_at(TimePoint time) noexcept {
+  expiry_ = time;
   const auto [reading, writing] = locked(
       state_, [](SocketState& state) { return std::pair(state.is_reading(), state.is_writing()); });
   if (!reading) read_expiry_ = time;

@@ -33,15 +33,21 @@ void SocketAcceptor::start_accept(Operation& operation, Socket& peer, Endpoint* 
   if (peer.is_open()) return complete_alone(io_, operation, asio::error::already_open);
   if (!peer.has_context_) peer = Socket(io_.executor);
   if (!state_ && !dual_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  auto adopt = [&peer, remote, protocol = protocol_](SetupResult result) {
-    peer.state_ = std::make_shared<SocketState>(result.engine, protocol, peer.options_);
-    if (remote != nullptr && !result.failure) *remote = result.info.remote;
-    // Another context's engine must not call this socket's handlers directly.
-    if (!result.on_named_context) peer.io_.plain_context = nullptr;
-    return peer.state_->adopt(std::move(result));
-  };
-  if (dual_) return dual_->start_accept(operation, peer.io_, std::move(adopt));
-  state_->start_accept(operation, peer.io_, std::move(adopt));
+  std::shared_ptr<Engine> wanted;
+  AcceptQueue::Adopt adopt;
+  const bool is_prepared = prepare(io_, operation, [&] {
+    wanted = engine_of(peer.io_.executor);
+    adopt = [&peer, remote, protocol = protocol_](SetupResult result) {
+      peer.state_ = std::make_shared<SocketState>(result.engine, protocol, peer.options_);
+      if (remote != nullptr && !result.failure) *remote = result.info.remote;
+      // Another context's engine must not call this socket's handlers directly.
+      if (!result.on_named_context) peer.io_.plain_context = nullptr;
+      return peer.state_->adopt(std::move(result));
+    };
+  });
+  if (!is_prepared) return;
+  if (dual_) return dual_->start_accept(operation, std::move(wanted), std::move(adopt));
+  state_->start_accept(operation, std::move(wanted), std::move(adopt));
 }
 
 void SocketAcceptor::cancel() noexcept {

@@ -7,17 +7,6 @@ bool is_control(OperationKind kind) noexcept {
   return kind == OperationKind::connect || kind == OperationKind::disconnect;
 }
 
-bool counts_as_write(OperationKind kind) noexcept {
-  return kind == OperationKind::write || is_control(kind);
-}
-
-bool has_any(const OperationQueue<>& operations, bool writes) noexcept {
-  bool found = false;
-  operations.for_each(
-      [&](const Operation& each) { found |= counts_as_write(each.kind) == writes; });
-  return found;
-}
-
 }  // namespace
 
 SocketState::SocketState(std::shared_ptr<Engine> engine,
@@ -26,7 +15,7 @@ SocketState::SocketState(std::shared_ptr<Engine> engine,
       protocol_(std::move(protocol)),
       options_(std::move(options)),
       deadline_([this] { on_deadline(); }),
-      lingering_(this->engine()) {}
+      lingering_(*this) {}
 
 void SocketState::start_connect(Operation& operation, Destination server, Clock::time_point expiry,
                                 Endpoint* chosen) {
@@ -52,9 +41,9 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
     *chosen_ = connect_call_->name_for(result->info.remote);
   }
   connect_call_.reset();
-  Operation& operation = *std::exchange(control_operation_, nullptr);
+  Operation& operation = *control_operation_;
   // First, so that its handler runs before those of the transfers that waited for it.
-  complete(operation);
+  complete_control({});
   operation.error = adopt(std::move(*result));
 }
 
@@ -94,30 +83,27 @@ error_code SocketState::adopt(SetupResult result) {
   return {};
 }
 
-[[gnu::flatten]] void SocketState::start_read(Transfer& operation, Clock::time_point expiry) {
-  start_transfer(operation, queues_.reads, expiry);
+[[gnu::flatten]] void SocketState::start_read(Transfer& operation) {
+  start_transfer(operation, queues_.reads);
 }
 
-[[gnu::flatten]] void SocketState::start_write(Transfer& operation, Clock::time_point expiry) {
+[[gnu::flatten]] void SocketState::start_write(Transfer& operation) {
   operation.kind = OperationKind::write;
-  start_transfer(operation, queues_.writes, expiry);
+  start_transfer(operation, queues_.writes);
 }
 
 // One that is begun during the connect waits for it, as on TCP.
-void SocketState::start_transfer(Transfer& operation, PendingTransfers& direction,
-                                 Clock::time_point expiry) {
+void SocketState::start_transfer(Transfer& operation, PendingTransfers& direction) {
   const Lock held = begin(operation);
   if (!is_open()) [[unlikely]]
     return complete(operation, asio::error::bad_descriptor);
   if (direction.refusal()) [[unlikely]]
     return complete(operation, direction.refusal());
-  direction.push(operation, expiry);
-  if (expiry != never && has_expired(expiry)) [[unlikely]]
+  direction.append(operation);
+  if (operation.expiry != never && has_expired(operation.expiry)) [[unlikely]]
     return;
   if (!carrier_) return;
-  if (&direction == &queues_.writes) return carrier_->on_new_write();
-  withdraw_idle_check();
-  carrier_->on_new_read();
+  &direction == &queues_.writes ? carrier_->on_new_write() : carrier_->on_new_read();
 }
 
 void SocketState::complete_at_once(Operation& operation) {
@@ -154,9 +140,7 @@ void SocketState::catch_up() {
 }
 
 void SocketState::close() {
-  if (phase_ == Phase::lingering && control_operation_ != nullptr) {
-    complete(*std::exchange(control_operation_, nullptr), asio::error::operation_aborted);
-  }
+  if (phase_ == Phase::lingering) complete_control(asio::error::operation_aborted);
   begin_closing();
   if (phase_ == Phase::lingering) carrier_->abort_pending();
   catch_up();
@@ -167,9 +151,27 @@ void SocketState::begin_closing() {
   if (phase_ != Phase::open) return;
   phase_ = Phase::lingering;
   lingering_.set(true);
-  linger_end_ = expiry(Clock::now(), protocol_->linger());
-  if (linger_end_ < deadline_.time()) engine().deadlines().set(deadline_, linger_end_);
   carrier_->close();
+  check_linger();
+  if (next_linger_look_ < deadline_.time()) engine().deadlines().set(deadline_, next_linger_look_);
+}
+
+void SocketState::check_linger() {
+  next_linger_look_ = StallWatch::next_look(protocol_->linger());
+  if (!linger_watch_.look(carrier_->progress())) return;
+  const Failure failure = verbs::explained([this] {
+    return Failure(asio::error::timed_out,
+                   std::to_string(carrier_->undelivered_bytes()) +
+                       " bytes were still undelivered after " + to_string(protocol_->linger()) +
+                       " without progress (linger); the peer may not be reading");
+  });
+  carrier_->leave_to_kernel(failure);
+  end(failure);
+}
+
+// After a fork, the other process may be going on with the connection.
+void SocketState::wind_up(const Failure& failure) {
+  tcp_socket() != nullptr&& tcp_socket()->fork_mark().is_shared() ? fail(failure) : close();
 }
 
 void SocketState::abort() {
@@ -200,7 +202,7 @@ void SocketState::end(const Failure& failure) {
 void SocketState::finish(error_code outcome) {
   phase_ = Phase::closed;
   connect_call_.reset();
-  if (control_operation_ != nullptr) complete(*std::exchange(control_operation_, nullptr), outcome);
+  complete_control(outcome);
   const error_code for_transfers = outcome ? outcome : asio::error::operation_aborted;
   queues_.reads.complete_waiting(for_transfers);
   queues_.writes.complete_waiting(for_transfers);
@@ -209,13 +211,18 @@ void SocketState::finish(error_code outcome) {
   release();
 }
 
+void SocketState::complete_control(error_code outcome) noexcept {
+  if (control_operation_ == nullptr) return;
+  queues_.writes.complete(*std::exchange(control_operation_, nullptr), outcome);
+}
+
 void SocketState::cancel(Cancellation which) {
   if (which.only == nullptr) {
     queues_.reads.complete_waiting(asio::error::operation_aborted);
     queues_.writes.complete_waiting(asio::error::operation_aborted);
   } else if (!is_control(which.only->kind) && !static_cast<Transfer*>(which.only)->is_taken) {
     auto& operation = static_cast<Transfer&>(*which.only);
-    (counts_as_write(operation.kind) ? queues_.writes : queues_.reads).cancel(operation);
+    (operation.kind == OperationKind::write ? queues_.writes : queues_.reads).cancel(operation);
     return request_visit();
   }
   if (control_operation_ != nullptr && which.selects(*control_operation_)) {
@@ -249,9 +256,9 @@ void SocketState::on_deadline() {
 
 void SocketState::expire(Clock::time_point now) {
   const bool control_is_due = control_operation_ != nullptr && control_expiry_ <= now;
-  const bool read_is_due = queues_.reads.deadline() <= now;
-  const bool write_is_due = queues_.writes.deadline() <= now;
-  if (control_is_due) complete(*std::exchange(control_operation_, nullptr), asio::error::timed_out);
+  const bool read_is_due = queues_.reads.earliest_expiry() <= now;
+  const bool write_is_due = queues_.writes.earliest_expiry() <= now;
+  if (control_is_due) complete_control(asio::error::timed_out);
   if (read_is_due) queues_.reads.complete_waiting(asio::error::timed_out);
   if (write_is_due) queues_.writes.complete_waiting(asio::error::timed_out);
 
@@ -268,24 +275,12 @@ void SocketState::expire(Clock::time_point now) {
     if (phase_ == Phase::lingering) carrier_->abort_pending();
     request_visit();
   }
-  if (phase_ == Phase::lingering && linger_end_ <= now) {
-    return end(Failure(asio::error::timed_out, std::to_string(carrier_->undelivered_bytes()) +
-                                                   " bytes were still undelivered after " +
-                                                   to_string(protocol_->linger()) +
-                                                   " (linger); the peer may not be reading"));
-  }
+  if (phase_ == Phase::lingering && next_linger_look_ <= now) check_linger();
   if (phase_ == Phase::closed) return;
   engine().deadlines().set(
-      deadline_, std::min({control_operation_ != nullptr ? control_expiry_ : never, linger_end_,
-                           queues_.reads.deadline(), queues_.writes.deadline()}));
-}
-
-bool SocketState::is_reading() const noexcept {
-  return !queues_.reads.empty() || has_any(finished(), false);
-}
-
-bool SocketState::is_writing() const noexcept {
-  return !queues_.writes.empty() || control_operation_ != nullptr || has_any(finished(), true);
+      deadline_,
+      std::min({control_operation_ != nullptr ? control_expiry_ : never, next_linger_look_,
+                queues_.reads.earliest_expiry(), queues_.writes.earliest_expiry()}));
 }
 
 std::string SocketState::diagnostic() const {

@@ -6,6 +6,7 @@
 
 #include "socket/carrier.hpp"
 #include "socket/socket_connect.hpp"
+#include "socket/stall_watch.hpp"
 
 namespace asio_rdma::detail {
 
@@ -22,8 +23,8 @@ class SocketState final : public IoObject {
   // These take the lock. The kind of a read is any but `write`.
   void start_connect(Operation& operation, Destination server, Clock::time_point expiry,
                      Endpoint* chosen);
-  void start_read(Transfer& operation, Clock::time_point expiry);
-  void start_write(Transfer& operation, Clock::time_point expiry);
+  void start_read(Transfer& operation);
+  void start_write(Transfer& operation);
   void start_close(Operation& operation, Clock::time_point expiry);
   /// For an operation that has nothing to do in any phase.
   void complete_at_once(Operation& operation);
@@ -35,6 +36,7 @@ class SocketState final : public IoObject {
   void set_options(const SocketOptions& options);
   void cancel(Cancellation which) override;
   void fail(const Failure& failure) override;
+  void wind_up(const Failure& failure) override;
 
   [[nodiscard]] bool is_open() const noexcept { return phase_ <= Phase::open; }
   /// Null unless it has connected.
@@ -49,8 +51,10 @@ class SocketState final : public IoObject {
   [[nodiscard]] std::string diagnostic() const;
 
   /// Each is true until the handler is called. A connect or a close counts as a write.
-  [[nodiscard]] bool is_reading() const noexcept;
-  [[nodiscard]] bool is_writing() const noexcept;
+  [[nodiscard]] bool is_reading() const noexcept { return queues_.reads.is_busy(); }
+  [[nodiscard]] bool is_writing() const noexcept {
+    return queues_.writes.is_busy() || control_operation_ != nullptr;
+  }
 
  private:
   enum class Phase {
@@ -60,17 +64,19 @@ class SocketState final : public IoObject {
     closed,
   };
 
-  void start_transfer(Transfer& operation, PendingTransfers& direction, Clock::time_point expiry);
+  void start_transfer(Transfer& operation, PendingTransfers& direction);
   void catch_up() override;
   void go_on_connecting();
   void start_carrier(SetupResult& result);
   void begin_closing();
   void end(const Failure& failure);
   void finish(error_code outcome);
+  void complete_control(error_code outcome) noexcept;
 
   [[nodiscard]] bool has_expired(Clock::time_point expiry);
   void on_deadline();
   void expire(Clock::time_point now);
+  void check_linger();
 
   std::shared_ptr<const SocketProtocol> protocol_;
   Phase phase_ = Phase::connecting;
@@ -86,7 +92,8 @@ class SocketState final : public IoObject {
   /// The connect or the close, whichever the phase allows.
   Operation* control_operation_ = nullptr;
   Clock::time_point control_expiry_ = never;
-  Clock::time_point linger_end_ = never;
+  StallWatch linger_watch_;
+  Clock::time_point next_linger_look_ = never;
   /// Not moved back when an operation completes: waking once for nothing is cheaper.
   Deadline deadline_;
   bool deadline_is_due_ = false;

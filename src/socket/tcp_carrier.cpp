@@ -15,6 +15,9 @@ constexpr int silence_checks_per_timeout = 4;
 // The kernel raises no event for an acknowledgement, so a lingering socket asks.
 constexpr std::chrono::milliseconds first_linger_step{1};
 constexpr std::chrono::milliseconds longest_linger_step{64};
+// How long a closed socket waits for the peer's next bytes: at first, and once some have come.
+constexpr std::chrono::milliseconds first_quiet_time{100};
+constexpr std::chrono::seconds later_quiet_time{2};
 constexpr std::size_t longest_discard = std::size_t{1} << 20;
 
 /// The buffers of one system call.
@@ -64,13 +67,13 @@ class IoVectors {
 TcpCarrier::TcpCarrier(SocketQueues& socket, TcpSocket tcp, Clock::duration send_timeout)
     : socket_(socket),
       tcp_(std::move(tcp)),
-      readiness_(std::in_place, socket.owner, tcp_.descriptor()),
+      watch_(std::in_place, socket.owner, tcp_.descriptor()),
       send_timeout_(expiry(Clock::now(), send_timeout) == never ? Clock::duration() : send_timeout),
       silence_check_([this] { check_for_silence(); }),
       linger_check_([this] { socket_.owner.request_visit(); }) {}
 
 std::size_t TcpCarrier::receive(Segments into, Cursor start, std::size_t most) {
-  if (receive_error_ || !readiness_->reading.is_ready) return 0;
+  if (receive_error_ || !watch_->is_readable()) return 0;
   IoVectors vectors({}, into, start, std::min(most, longest_call));
   return note_received(vectors.receive(tcp_.descriptor()), vectors.size());
 }
@@ -84,8 +87,9 @@ std::size_t TcpCarrier::receive(Segments into, Cursor start, std::size_t most) {
 // A wait looks at the socket anew, so skipping a receive loses nothing. It saves a system call in
 // each round trip, where a full buffer is never followed by more.
 std::size_t TcpCarrier::note_received(std::ptrdiff_t result, std::size_t asked) {
-  bool& is_ready = readiness_->reading.is_ready;
+  bool& is_ready = watch_->is_readable();
   if (result > 0) [[likely]] {
+    has_received_ = true;
     if (is_guessing_) wrong_guesses_ = 0;
     is_guessing_ = is_ready = static_cast<std::size_t>(result) == asked &&
                               (wrong_guesses_ < wrong_guesses_to_stop ||
@@ -105,7 +109,7 @@ std::size_t TcpCarrier::note_received(std::ptrdiff_t result, std::size_t asked) 
 }
 
 std::size_t TcpCarrier::send(Segments bytes, Cursor start, asio::const_buffer prefix) {
-  if (send_error_ || !readiness_->writing.is_ready) return 0;
+  if (send_error_ || !watch_->is_writable()) return 0;
   IoVectors vectors(prefix, bytes, start, longest_call);
   const ssize_t result = vectors.send(tcp_.descriptor());
   if (result < 0 && errno != EAGAIN && errno != EINTR) [[unlikely]] {
@@ -113,13 +117,17 @@ std::size_t TcpCarrier::send(Segments bytes, Cursor start, asio::const_buffer pr
     return 0;
   }
   const auto size = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
-  readiness_->writing.is_ready = size == vectors.size();
+  watch_->is_writable() = size == vectors.size();
   if (size != 0) trailing_overhead_ = 0;
-  if (!silence_check_.is_set() && send_timeout_.count() != 0) [[unlikely]] {
-    socket_.owner.engine().deadlines().set(
-        silence_check_, Clock::now() + send_timeout_ / silence_checks_per_timeout);
-  }
+  bytes_sent_ += size;
+  watch_for_silence();
   return size;
+}
+
+void TcpCarrier::watch_for_silence() {
+  if (silence_check_.is_set() || send_timeout_.count() == 0) return;
+  socket_.owner.engine().deadlines().set(silence_check_,
+                                         Clock::now() + send_timeout_ / silence_checks_per_timeout);
 }
 
 std::size_t TcpCarrier::send_overhead(asio::const_buffer bytes) {
@@ -153,26 +161,23 @@ void TcpCarrier::check_for_silence() {
     note_failure(asio::error::timed_out);
     return socket_.owner.request_visit();
   }
-  if (failure_ || tcp_.unacknowledged_bytes() == 0) return;
-  socket_.owner.engine().deadlines().set(silence_check_,
-                                         now + send_timeout_ / silence_checks_per_timeout);
+  if (!failure_ && tcp_.unacknowledged_bytes() != 0) watch_for_silence();
 }
 
 void TcpCarrier::poll() {
-  if (readiness_) readiness_->reading.is_ready = readiness_->writing.is_ready = true;
+  if (watch_) watch_->is_readable() = watch_->is_writable() = true;
 }
 
 void TcpCarrier::wait_for(bool receiving, bool sending) {
-  if (!readiness_) return;
-  if (linger_step_.count() != 0) [[unlikely]]
-    return go_on_lingering();
-  readiness_->want(receiving && !receive_error_, sending && !send_error_);
+  if (watch_) watch_->want(receiving && !receive_error_, sending && !send_error_);
 }
 
 [[gnu::noinline]] void TcpCarrier::shut_down_sending() {
   if (send_error_) return;
   if (::shutdown(tcp_.descriptor(), SHUT_WR) == 0) {
     ++trailing_overhead_;
+    ++bytes_sent_;
+    watch_for_silence();
   } else {
     const error_code error = tcp_.take_error();
     note_failure(error ? error : asio::error::broken_pipe);
@@ -180,37 +185,47 @@ void TcpCarrier::wait_for(bool receiving, bool sending) {
   if (!send_error_) send_error_ = asio::error::broken_pipe;
 }
 
+// The kernel delivers for a closed socket, but answers bytes that reach it with a reset, which
+// drops what is unsent. So the descriptor stays until all is acknowledged, or the peer has fallen
+// quiet.
 [[gnu::noinline]] void TcpCarrier::linger() {
+  if (!tcp_) return;
+  if (only_closes_descriptor()) return end(nullptr);
   shut_down_sending();
-  if (linger_step_.count() == 0) linger_step_ = first_linger_step;
-}
-
-// Bytes that reach a closed socket are answered with a reset, which drops what is still unsent.
-[[gnu::noinline]] void TcpCarrier::go_on_lingering() {
-  discard();
+  const Clock::time_point now = Clock::now();
+  if (!quiet_at_) quiet_at_ = now + first_quiet_time;
+  if (std::exchange(has_received_, false)) quiet_at_ = now + later_quiet_time;
   if (const error_code error = tcp_.take_error()) note_failure(error);
-  // Once the peer has sent its last byte, the kernel can be left to deliver the FIN.
-  if (failure_ || (receive_error_ ? undelivered_bytes() : tcp_.unacknowledged_bytes()) == 0) {
+
+  // The kernel can be left to deliver the FIN, unless the program wants proof of a peer that is
+  // still there.
+  const bool awaits_fin = is_close_awaited_ && !receive_error_;
+  const bool is_delivered = (awaits_fin ? tcp_.unacknowledged_bytes() : undelivered_bytes()) == 0;
+  const bool is_quiet = !is_close_awaited_ && (receive_error_ || now >= *quiet_at_);
+  if ((failure_ || is_delivered || is_quiet) && (receive_error_ || tcp_.unread_bytes() == 0)) {
     undelivered_at_end_ = undelivered_bytes();
     return end(nullptr);
   }
-  readiness_->want(!receive_error_, false);
+  wait_for(true, false);
   if (linger_check_.is_set()) return;
-  socket_.owner.engine().deadlines().set(linger_check_, Clock::now() + linger_step_);
-  linger_step_ = std::min<Clock::duration>(2 * linger_step_, longest_linger_step);
+  linger_step_ =
+      std::clamp<Clock::duration>(2 * linger_step_, first_linger_step, longest_linger_step);
+  socket_.owner.engine().deadlines().set(linger_check_, now + linger_step_);
 }
 
 [[gnu::noinline]] void TcpCarrier::abort(const Failure& failure) {
   if (!tcp_) return;
   undelivered_at_end_ = undelivered_bytes();
-  readiness_.reset();
+  watch_.reset();
   tcp_.reset();
   end(&failure);
 }
 
 // As with `tcp::socket`, the kernel goes on delivering.
 void TcpCarrier::leave_to_kernel(const Failure& failure) {
-  if (tcp_) end(&failure);
+  if (!tcp_) return;
+  undelivered_at_end_ = undelivered_bytes();
+  end(&failure);
 }
 
 void TcpCarrier::end(const Failure* failure) {
@@ -220,7 +235,7 @@ void TcpCarrier::end(const Failure* failure) {
   if (!send_error_) send_error_ = error;
   silence_check_.clear();
   linger_check_.clear();
-  readiness_.reset();
+  watch_.reset();
   // After a failure, the kernel must not go on trying.
   if (tcp_ && failure == nullptr && failure_) tcp_.reset();
   tcp_ = {};
@@ -231,6 +246,10 @@ std::size_t TcpCarrier::undelivered_bytes() const noexcept {
   if (!tcp_) return undelivered_at_end_;
   const std::size_t unacknowledged = tcp_.unacknowledged_bytes();
   return unacknowledged - std::min(unacknowledged, trailing_overhead_);
+}
+
+std::uint64_t TcpCarrier::progress() const noexcept {
+  return bytes_sent_ - (tcp_ ? tcp_.unacknowledged_bytes() : 0);
 }
 
 // A peer that has closed with all our bytes may answer our FIN with a reset.

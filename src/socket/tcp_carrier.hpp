@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "socket/carrier.hpp"
-#include "socket/readiness.hpp"
 #include "socket/tcp_socket.hpp"
 #include "transfer/segments.hpp"
 
@@ -14,6 +13,9 @@ namespace asio_rdma::detail {
 class TcpCarrier : public Carrier {
  public:
   void poll() override;
+  /// A protocol extends it.
+  void close() override { has_received_ = false; }
+  void abort_pending() override { is_close_awaited_ = false; }
   /// Resets the connection.
   void abort(const Failure& failure) override;
   void leave_to_kernel(const Failure& failure) override;
@@ -21,6 +23,7 @@ class TcpCarrier : public Carrier {
   [[nodiscard]] bool has_ended() const noexcept override { return !tcp_; }
   [[nodiscard]] error_code outcome_of_close() const noexcept override;
   [[nodiscard]] std::size_t undelivered_bytes() const noexcept override;
+  [[nodiscard]] std::uint64_t progress() const noexcept override;
   [[nodiscard]] std::string diagnostic() const override;
   [[nodiscard]] const TcpSocket* tcp_socket() const noexcept override {
     return tcp_ ? &tcp_ : nullptr;
@@ -46,9 +49,14 @@ class TcpCarrier : public Carrier {
   void wait_for(bool receiving, bool sending);
 
   void shut_down_sending();
-  /// Shuts down sending, drops all that arrives, and ends once the peer has acknowledged all.
-  /// `wait_for` does that work.
+  /// Ends every `advance` of a closed socket that has nothing left to send, in place of `wait_for`.
+  /// The protocol must be dropping what arrives.
   void linger();
+  /// Whether `close()` must leave the connection alone, since another process may be using it.
+  [[nodiscard]] bool only_closes_descriptor() const noexcept {
+    return !is_close_awaited_ && tcp_.fork_mark().is_shared();
+  }
+  [[nodiscard]] bool is_send_blocked() noexcept { return watch_ && !watch_->is_writable(); }
 
   /// `eof` after the peer's FIN. It is set only once all that arrived has been received.
   [[nodiscard]] const error_code& receive_error() const noexcept { return receive_error_; }
@@ -58,14 +66,14 @@ class TcpCarrier : public Carrier {
  private:
   std::size_t note_received(std::ptrdiff_t result, std::size_t asked);
   void note_failure(error_code error);
-  void go_on_lingering();
+  void watch_for_silence();
   void check_for_silence();
   void end(const Failure* failure);
 
   SocketQueues& socket_;
   TcpSocket tcp_;
   /// Empty once it has ended.
-  std::optional<Readiness> readiness_;
+  std::optional<Watch> watch_;
   error_code receive_error_;
   error_code send_error_;
   std::optional<Failure> failure_;
@@ -80,7 +88,13 @@ class TcpCarrier : public Carrier {
 
   /// How many of the last bytes that were sent are not the program's. A FIN counts as one.
   std::size_t trailing_overhead_ = 0;
-  /// Zero unless it lingers.
+  std::uint64_t bytes_sent_ = 0;
+  /// `async_close` waits, or the socket is still open.
+  bool is_close_awaited_ = true;
+  /// Bytes have been received since the last look of `linger`.
+  bool has_received_ = false;
+  /// When a socket that nobody waits for is left to the kernel. Unset until it lingers.
+  std::optional<Clock::time_point> quiet_at_;
   Clock::duration linger_step_{};
   Deadline linger_check_;
   std::size_t undelivered_at_end_ = 0;

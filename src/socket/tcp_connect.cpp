@@ -27,7 +27,7 @@ bool TcpConnect::advance() {
 
     next_address_.clear();
     has_used_its_share_ = false;
-    readiness_.reset();
+    watch_.reset();
     socket_ = {};
     if (!most_telling_ || !is_about_this_machine(*failure)) most_telling_ = std::move(failure);
     if (++current_ == server_.endpoints.size()) failure_ = most_telling_;
@@ -55,8 +55,8 @@ bool TcpConnect::try_current() {
                   "connecting to " + to_string(address) + " by TCP");
   }
   if (has_used_its_share_) throw explain_silence();
-  if (!readiness_) readiness_.emplace(owner_, socket_.descriptor());
-  readiness_->want(false, true);
+  if (!watch_) watch_.emplace(owner_, socket_.descriptor());
+  watch_->want(false, true);
   return false;
 }
 
@@ -67,7 +67,7 @@ Failure TcpConnect::explain_silence() const {
 }
 
 SetupResult TcpConnect::take_result() {
-  readiness_.reset();
+  watch_.reset();
   const Endpoint remote = socket_.remote_endpoint();
   SetupResult result{.engine = owner_.shared_engine()};
   result.info.local = socket_.local_endpoint();

@@ -5,7 +5,6 @@
 
 #include "connection/established.hpp"
 #include "engine/engine.hpp"
-#include "socket/readiness.hpp"
 #include "socket/tcp_socket.hpp"
 
 namespace asio_rdma::detail {
@@ -33,7 +32,7 @@ class TcpConnect {
   Clock::time_point end_;
   std::size_t current_ = 0;
   TcpSocket socket_;
-  std::optional<Readiness> readiness_;
+  std::optional<Watch> watch_;
   Deadline next_address_;
   bool has_used_its_share_ = false;
   std::optional<Failure> most_telling_;

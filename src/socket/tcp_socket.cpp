@@ -62,6 +62,7 @@ TcpSocket::TcpSocket(const asio::ip::tcp& protocol)
 
 TcpSocket& TcpSocket::operator=(TcpSocket&& other) noexcept {
   const TcpSocket old(std::exchange(descriptor_, std::exchange(other.descriptor_, -1)));
+  fork_mark_ = other.fork_mark_;
   return *this;
 }
 

@@ -5,6 +5,8 @@
 #include <asio_rdma/error.hpp>
 #include <utility>
 
+#include "engine/fork_mark.hpp"
+
 namespace asio_rdma::detail {
 
 /// Owns a non-blocking TCP socket. Unlike Asio's it belongs to no context, so an accept can give it
@@ -23,12 +25,14 @@ class TcpSocket {
   static TcpSocket connecting_to(const Endpoint& server, const asio::ip::address& source);
 
   TcpSocket() noexcept = default;
-  TcpSocket(TcpSocket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  TcpSocket(TcpSocket&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), fork_mark_(other.fork_mark_) {}
   TcpSocket& operator=(TcpSocket&& other) noexcept;
   ~TcpSocket();
 
   explicit operator bool() const noexcept { return descriptor_ >= 0; }
   [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+  [[nodiscard]] const ForkMark& fork_mark() const noexcept { return fork_mark_; }
 
   void listen() const;
   /// Empty if no client waits.
@@ -61,6 +65,7 @@ class TcpSocket {
   void set_number(int level, int name, int value) const noexcept;
 
   int descriptor_ = -1;
+  ForkMark fork_mark_;
 };
 
 }  // namespace asio_rdma::detail

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
+
+#include "engine/clock.hpp"
 #include "engine/operation_queue.hpp"
 
 namespace asio_rdma::detail {
 
-/// The operations of one direction that wait, and the count of those that a protocol has taken.
+/// The operations of one direction: first those that a protocol has taken, then those that wait.
 /// It knows nothing of the engine, so a state machine without I/O can work on it.
 class WaitingTransfers {
  public:
@@ -17,20 +20,22 @@ class WaitingTransfers {
 
   /// For an operation that takes more than one step. Its cancellation then goes to the carrier.
   Transfer& take() noexcept {
-    ++taken_;
-    front().is_taken = true;
-    return waiting_.pop();
+    Transfer& operation = waiting_.pop();
+    operation.is_taken = true;
+    taken_.push(operation);
+    return operation;
   }
+  [[nodiscard]] Transfer& first_taken() const noexcept { return taken_.front(); }
   /// Makes a taken operation the first that waits.
   void put_back(Transfer& operation) noexcept {
-    --taken_;
+    taken_.remove(operation);
     operation.is_taken = false;
     OperationQueue<Transfer> later = std::exchange(waiting_, {});
     waiting_.push(operation);
     waiting_.append(later);
   }
-  /// The caller completes a taken operation.
-  void forget_taken() noexcept { --taken_; }
+  /// The caller completes it at once.
+  void remove_taken(Transfer& operation) noexcept { taken_.remove(operation); }
 
   /// Operations begun from now on get `error`, while the pending ones go on. The first error holds.
   void refuse_more(error_code error) noexcept {
@@ -39,19 +44,26 @@ class WaitingTransfers {
   [[nodiscard]] const error_code& refusal() const noexcept { return refusal_; }
 
   /// Whether no operation waits, and none is taken.
-  [[nodiscard]] bool empty() const noexcept { return waiting_.empty() && taken_ == 0; }
-  [[nodiscard]] bool has_taken() const noexcept { return taken_ != 0; }
+  [[nodiscard]] bool empty() const noexcept { return waiting_.empty() && taken_.empty(); }
+  [[nodiscard]] bool has_taken() const noexcept { return !taken_.empty(); }
   [[nodiscard]] std::size_t waiting_count() const noexcept { return waiting_.size(); }
-  [[nodiscard]] std::size_t taken_count() const noexcept { return taken_; }
+  [[nodiscard]] std::size_t taken_count() const noexcept { return taken_.size(); }
   [[nodiscard]] std::size_t waiting_bytes() const noexcept {
     std::size_t bytes = 0;
     waiting_.for_each([&](const Transfer& operation) { bytes += operation.size; });
     return bytes;
   }
+  [[nodiscard]] Clock::time_point earliest_expiry() const noexcept {
+    Clock::time_point earliest = never;
+    const auto note = [&](const Transfer& each) { earliest = std::min(earliest, each.expiry); };
+    taken_.for_each(note);
+    waiting_.for_each(note);
+    return earliest;
+  }
 
  private:
   OperationQueue<Transfer> waiting_;
-  std::size_t taken_ = 0;
+  OperationQueue<Transfer> taken_;
   error_code refusal_;
 };
 

@@ -36,7 +36,25 @@ Outbound::Outbound(std::span<std::byte> buffer, std::span<std::byte, table_size>
 std::span<std::byte> Outbound::writable() const noexcept {
   const std::size_t used = in_flight_ + unsent_;
   const std::size_t start = wrap(oldest_ + used);
-  return buffer_.subspan(start, std::min(buffer_.size() - used, buffer_.size() - start));
+  if (!can_merge_ && (planned_ - released_ == max_writes || !has_credit())) return {};
+  const std::size_t most = largest_write - (can_merge_ ? last_write().bytes.size() : 0);
+  return buffer_.subspan(start, std::min({buffer_.size() - used, buffer_.size() - start, most,
+                                          std::size_t{pieces_[current_slot_].size}}));
+}
+
+void Outbound::commit(std::size_t size) noexcept {
+  if (size == 0) return;
+  const std::size_t start = wrap(oldest_ + in_flight_ + unsent_);
+  const bool ends_piece = size == pieces_[current_slot_].size;
+  const Piece space = use_piece(size);
+  if (!can_merge_) {
+    ++sent_;
+    writes_[planned_++ % writes_.size()] = {buffer_.subspan(start, 0), space.address, space.key};
+  }
+  std::span<const std::byte>& bytes = writes_[(planned_ - 1) % writes_.size()].bytes;
+  bytes = {bytes.data(), bytes.size() + size};
+  unsent_ += size;
+  can_merge_ = !ends_piece && start + size != buffer_.size() && bytes.size() != largest_write;
 }
 
 void Outbound::on_credit(std::uint16_t limit) {
@@ -62,29 +80,31 @@ void Outbound::read_table(bool certain) {
   next_announced_slot_ = (next_announced_slot_ + 1) % slots;
 }
 
-std::optional<Outbound::Write> Outbound::take_write() noexcept {
-  const std::size_t start = wrap(oldest_ + in_flight_);
-  const std::size_t size = std::min(
-      {unsent_, buffer_.size() - start, std::size_t{pieces_[current_slot_].size}, largest_write});
-  const std::optional<Piece> space = take_space(size);
-  if (!space) return std::nullopt;
-  unsent_ -= size;
-  in_flight_ += size;
-  return Write{buffer_.subspan(start, size), space->address, space->key};
+Outbound::Write Outbound::take_write() noexcept {
+  const Write& write = writes_[posted_++ % writes_.size()];
+  if (posted_ == planned_) can_merge_ = false;
+  unsent_ -= write.bytes.size();
+  in_flight_ += write.bytes.size();
+  return write;
 }
 
 std::optional<Piece> Outbound::take_space(std::size_t size) noexcept {
+  if (size == 0 || size > pieces_[current_slot_].size || !has_credit()) return std::nullopt;
+  ++sent_;
+  return use_piece(size);
+}
+
+Piece Outbound::use_piece(std::size_t size) noexcept {
   Piece& piece = pieces_[current_slot_];
-  if (size == 0 || size > piece.size || credits() <= credits_held_back_) return std::nullopt;
   const Piece space{piece.address, piece.key, static_cast<std::uint32_t>(size)};
   piece.address += size;
   piece.size -= space.size;
   if (piece.size == 0) current_slot_ = (current_slot_ + 1) % slots;
-  ++sent_;
   return space;
 }
 
-void Outbound::release(std::size_t size) noexcept {
+void Outbound::release_write() noexcept {
+  const std::size_t size = writes_[released_++ % writes_.size()].bytes.size();
   in_flight_ -= size;
   // Starting over keeps the next write in one part, and in the cache.
   oldest_ = in_flight_ + unsent_ == 0 ? 0 : wrap(oldest_ + size);

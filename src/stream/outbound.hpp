@@ -8,20 +8,25 @@ namespace asio_rdma::detail::rsocket {
 
 /// The direction to the peer: the bytes that we have accepted, and the space and credits that the
 /// peer has granted. No I/O.
+///
+/// Bytes get their space and their credit as they are accepted, so posting them never waits for the
+/// peer's program.
 class Outbound {
  public:
   static constexpr std::uint32_t slots = 2;
   static constexpr std::size_t table_size = slots * Piece::wire_size;
   /// Large enough to cost little, and small enough for copies and transfers to overlap.
   static constexpr std::size_t largest_write = std::size_t{64} << 10;
+  /// Unposted or in flight.
+  static constexpr std::size_t max_writes = 10;
 
   /// The peer can rewrite `table` at any time. It is aligned to 8.
   Outbound(std::span<std::byte> buffer, std::span<std::byte, table_size> table,
            const Hello& peer) noexcept;
 
-  /// Where the next bytes go, as far as that is contiguous.
+  /// Where the next bytes go, as far as that is contiguous and the peer has room.
   [[nodiscard]] std::span<std::byte> writable() const noexcept;
-  void commit(std::size_t size) noexcept { unsent_ += size; }
+  void commit(std::size_t size) noexcept;
 
   /// Both throw a `Violation`.
   void on_credit(std::uint16_t limit);
@@ -33,12 +38,12 @@ class Outbound {
     std::uint64_t address;
     std::uint32_t key;
   };
-  /// The next write, if there are bytes, space and a credit.
-  std::optional<Write> take_write() noexcept;
+  /// Only while there are unsent bytes.
+  Write take_write() noexcept;
   /// Space and a credit for one write. Its bytes must be the next of the stream.
   std::optional<Piece> take_space(std::size_t size) noexcept;
   /// The oldest write is complete.
-  void release(std::size_t size) noexcept;
+  void release_write() noexcept;
 
   [[nodiscard]] std::size_t unsent() const noexcept { return unsent_; }
   [[nodiscard]] std::size_t in_flight() const noexcept { return in_flight_; }
@@ -51,11 +56,25 @@ class Outbound {
     return static_cast<std::uint16_t>(limit_ - sent_);
   }
 
+  [[nodiscard]] bool has_credit() const noexcept { return credits() > credits_held_back_; }
+  [[nodiscard]] const Write& last_write() const noexcept {
+    return writes_[(planned_ - 1) % writes_.size()];
+  }
+  Piece use_piece(std::size_t size) noexcept;
+
   /// From `oldest_` on, a ring of the bytes in flight and then the unsent ones.
   std::span<std::byte> buffer_;
   std::size_t oldest_ = 0;
   std::size_t in_flight_ = 0;
   std::size_t unsent_ = 0;
+
+  /// A ring of the same bytes, cut into writes. The three count from the start.
+  std::array<Write, 16> writes_{};
+  std::size_t released_ = 0;
+  std::size_t posted_ = 0;
+  std::size_t planned_ = 0;
+  /// The last write is unposted, and further bytes can join it.
+  bool can_merge_ = false;
 
   std::span<std::byte, table_size> table_;
   /// Checked copies of the slots, less what has been written. An empty one is free.

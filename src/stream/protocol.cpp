@@ -7,8 +7,8 @@ namespace {
 
 // Fewer bytes than this wait for the writes in flight, and so merge with later ones.
 constexpr std::size_t worth_a_write = std::size_t{16} << 10;
-// The rest are kept for credits, which must not wait behind data.
-constexpr std::size_t max_writes_in_flight = Protocol::max_steps_in_flight - 4;
+// The other steps are for credits, which must not wait behind data, and for the goodbye.
+static_assert(Outbound::max_writes + 6 <= Protocol::max_steps_in_flight);
 
 }  // namespace
 
@@ -72,20 +72,22 @@ std::optional<Step> Protocol::take_step() noexcept {
     return std::nullopt;
   }
   std::optional<Step> step = choose_step();
-  if (step) sizes_[taken_++ % sizes_.size()] = static_cast<std::uint32_t>(step->bytes.size());
+  if (step) has_bytes_[taken_++ % max_steps_in_flight] = !step->bytes.empty();
   return step;
 }
 
 std::optional<Step> Protocol::choose_step() noexcept {
-  if (peer_ == Ending::none && inbound_.has_grant()) return send_grant();
+  if (peer_ == Ending::none && wished_ != Ending::disconnect && inbound_.has_grant()) {
+    return send_grant();
+  }
 
   if (outbound_.unsent() != 0 && !peer_has_left()) {
-    const auto write = should_write() ? outbound_.take_write() : std::nullopt;
-    if (!write) return std::nullopt;
-    return Step{.bytes = write->bytes,
-                .address = write->address,
-                .key = write->key,
-                .notice = {Notice::data, static_cast<std::uint32_t>(write->bytes.size())}};
+    if (!should_write()) return std::nullopt;
+    const Outbound::Write write = outbound_.take_write();
+    return Step{.bytes = write.bytes,
+                .address = write.address,
+                .key = write.key,
+                .notice = {Notice::data, static_cast<std::uint32_t>(write.bytes.size())}};
   }
 
   if (told_ == wished_) return std::nullopt;
@@ -105,13 +107,12 @@ Step Protocol::send_grant() noexcept {
 }
 
 bool Protocol::should_write() const noexcept {
-  if (steps_in_flight() >= max_writes_in_flight) return false;
   return outbound_.in_flight() == 0 || outbound_.unsent() >= worth_a_write ||
          wished_ != Ending::none;
 }
 
 void Protocol::on_step_complete() noexcept {
-  outbound_.release(sizes_[completed_++ % sizes_.size()]);
+  if (has_bytes_[completed_++ % max_steps_in_flight]) outbound_.release_write();
 }
 
 void Protocol::shut_down_receiving() noexcept {
@@ -119,7 +120,6 @@ void Protocol::shut_down_receiving() noexcept {
   inbound_.drop_all();
 }
 
-// Going on granting space lets a peer finish that is closing too.
 void Protocol::disconnect() noexcept {
   shut_down_receiving();
   wished_ = Ending::disconnect;

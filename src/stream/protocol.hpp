@@ -74,7 +74,9 @@ class Protocol {
     if (!dropping_) inbound_.consume(size);
   }
   /// Only while `accepts_bytes()`.
-  [[nodiscard]] std::span<std::byte> writable() const noexcept { return outbound_.writable(); }
+  [[nodiscard]] std::span<std::byte> writable() const noexcept {
+    return may_send_ ? outbound_.writable() : std::span<std::byte>();
+  }
   void commit(std::size_t size) noexcept { outbound_.commit(size); }
 
   /// Drops what has arrived and what will.
@@ -133,8 +135,8 @@ class Protocol {
   Ending told_ = Ending::none;
   Ending peer_ = Ending::none;
 
-  /// The stream bytes of each step in flight.
-  std::array<std::uint32_t, max_steps_in_flight> sizes_{};
+  /// For each step in flight, whether it carries bytes of the stream.
+  std::array<bool, max_steps_in_flight> has_bytes_{};
   std::size_t taken_ = 0;
   std::size_t completed_ = 0;
 };

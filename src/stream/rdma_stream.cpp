@@ -28,7 +28,7 @@ RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role
           hello_in(socket.info.peer_private_data, connection_.behaviour()),
           role == Role::client ? rsocket::Protocol::Role::client : rsocket::Protocol::Role::server,
           !connection_.behaviour().has_send_with_immediate),
-      sending_(socket.owner.engine()) {
+      sending_(socket.owner, [this] { connection_.signal_unsignalled(); }) {
   connection_.start();
 }
 
@@ -72,7 +72,7 @@ void RdmaStream::on_new_read() {
 }
 
 void RdmaStream::advance() {
-  has_news_ || connection_.has_catching_up_to_do() ? act_on_news() : watch_last_write();
+  if (has_news_ || connection_.has_catching_up_to_do()) act_on_news();
 }
 
 // Every call and every completion leads here, so each only has to note what happened.
@@ -142,7 +142,6 @@ void RdmaStream::serve_writes() {
   }
 }
 
-// The operation is taken, and its completion brings a visit for whatever happens meanwhile.
 template <class Copy>
 void RdmaStream::copy(std::size_t size, Copy copy) {
   if (size <= longest_locked_copy) return copy();
@@ -152,12 +151,14 @@ void RdmaStream::copy(std::size_t size, Copy copy) {
     copy();
   }
   copying_ = false;
+  // Another thread's visit may have come to nothing meanwhile.
+  if (has_news_ || connection_.has_catching_up_to_do()) socket_.owner.request_visit();
 }
 
 void RdmaStream::send_steps() {
   connection_.receives()->post_released(connection_.behaviour().has_rnr_retry ? receives_per_post
                                                                               : 1);
-  while (connection_.can_post() && protocol_.may_have_step()) {
+  while (protocol_.may_have_step() && can_post_step()) {
     const std::optional<rsocket::Step> step = protocol_.take_step();
     if (!step) break;
     // A receive is posted again before the credit that stands for it.
@@ -167,18 +168,15 @@ void RdmaStream::send_steps() {
   if (protocol_.has_said_goodbye() && !std::exchange(disconnecting_, true))
     connection_.disconnect();
 
-  watch_last_write();
   const SendQueue& sends = connection_.sends();
   sending_.set(protocol_.has_backlog() || sends.retired() != sends.enlisted());
+  // run() must not return before the last write has left, and only a completion tells that.
+  if (sends.unsignalled() != 0) sending_.call_when_idle();
 }
 
-// run() must not return before the last write has left, and only a completion tells that. While a
-// read waits, or a handler may begin one, there is no hurry.
-void RdmaStream::watch_last_write() {
-  if (!socket_.reads.empty() || connection_.sends().unsignalled() == 0 || ended_) return;
-  IoObject& owner = socket_.owner;
-  if (owner.in_handlers() || !owner.finished().empty()) return owner.request_idle_check();
-  connection_.signal_unsignalled();
+// A step is at most two work requests.
+bool RdmaStream::can_post_step() const noexcept {
+  return connection_.can_post() && connection_.sends().free_slots() >= 2;
 }
 
 // A small answer needs no completion: its buffer is free at once. A second write in a row gets one,
@@ -193,7 +191,7 @@ bool RdmaStream::can_answer_unsignalled(std::size_t size) const noexcept {
 // Such an answer, in one buffer, needs no copy into the send buffer either.
 bool RdmaStream::write_directly(Transfer& operation) {
   if (operation.segments.size() != 1 || !can_answer_unsignalled(operation.size) || has_news_ ||
-      copying_ || !connection_.can_post()) {
+      copying_ || !can_post_step()) {
     return false;
   }
   const std::optional<rsocket::Piece> space = protocol_.take_direct_write(operation.size);
@@ -216,8 +214,8 @@ bool RdmaStream::write_directly(Transfer& operation) {
   has_heard_from_peer_ = false;
   sending_.set(true);
   statistics_.bytes_sent += operation.result = operation.size;
-  socket_.writes.complete_front_quietly();
-  watch_last_write();
+  socket_.writes.complete_front();
+  sending_.call_when_idle();
   return true;
 }
 

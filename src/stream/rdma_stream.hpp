@@ -29,6 +29,9 @@ class RdmaStream final : public Carrier, private ReliableConnection::User {
   [[nodiscard]] std::size_t undelivered_bytes() const noexcept override {
     return protocol_.undelivered();
   }
+  [[nodiscard]] std::uint64_t progress() const noexcept override {
+    return connection_.sends().retired();
+  }
   [[nodiscard]] std::string diagnostic() const override;
   [[nodiscard]] Statistics statistics() const noexcept override;
   [[nodiscard]] std::size_t available() const noexcept override {
@@ -46,7 +49,7 @@ class RdmaStream final : public Carrier, private ReliableConnection::User {
 
   void note_news() noexcept;
   void act_on_news();
-  void watch_last_write();
+  [[nodiscard]] bool can_post_step() const noexcept;
   [[nodiscard]] bool can_answer_unsignalled(std::size_t size) const noexcept;
   bool write_directly(Transfer& operation);
   void serve_reads();

@@ -17,13 +17,13 @@ bool ends_at_once(detail::Transfer& operation) noexcept {
 }
 
 /// As with `tcp::socket`, the end of the connection is news for the next read or write to tell.
-void finish_wait(detail::Operation& operation, detail::Operation::Ending ending) {
+void finish_wait(detail::Operation& operation, detail::HandlerGate* gate) {
   const error_code error = operation.error;
   if (error == asio::error::eof || error == asio::error::broken_pipe ||
       error == asio::error::connection_reset) {
     operation.error.clear();
   }
-  static_cast<detail::Wait&>(operation).call_handler(operation, ending);
+  static_cast<detail::Wait&>(operation).call_handler(operation, gate);
 }
 
 template <class Option>
@@ -38,7 +38,8 @@ int as_option(std::size_t size) noexcept {
 }  // namespace
 
 void Stream::start_connect(detail::Operation& operation, const detail::Destination& server) {
-  socket_.start_connect(operation, server, std::make_shared<detail::StreamProtocol>(options_));
+  socket_.start_connect(operation, server,
+                        [this] { return std::make_shared<detail::StreamProtocol>(options_); });
 }
 
 // ssl::stream posts by an empty read, even while a real one is pending.
@@ -54,8 +55,8 @@ void Stream::start_write(detail::Transfer& operation) {
 
 void Stream::start_connect_to_any(detail::OperationWith<Endpoint>& operation,
                                   const detail::Destination& server) {
-  socket_.start_connect_to_any(operation, server,
-                               std::make_shared<detail::StreamProtocol>(options_));
+  socket_.start_connect_to_any(
+      operation, server, [this] { return std::make_shared<detail::StreamProtocol>(options_); });
 }
 
 void Stream::start_wait(detail::Wait& operation, wait_type what) {

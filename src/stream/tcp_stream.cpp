@@ -3,6 +3,10 @@
 namespace asio_rdma::detail {
 
 [[gnu::flatten]] void TcpStream::advance() {
+  if (is_closed_) [[unlikely]] {
+    if (!only_closes_descriptor()) discard();
+    return linger();
+  }
   if (socket().writes.has_waiting()) serve_writes();
   if (socket().reads.has_waiting()) serve_reads();
   const bool is_writing = socket().writes.has_waiting();
@@ -45,7 +49,8 @@ void TcpStream::shut_down(asio::socket_base::shutdown_type what) {
 void TcpStream::close() {
   socket().reads.complete_waiting(asio::error::operation_aborted);
   socket().writes.complete_waiting(asio::error::operation_aborted);
-  linger();
+  TcpCarrier::close();
+  is_closed_ = true;
 }
 
 std::size_t TcpStream::available() const noexcept {

@@ -23,6 +23,7 @@ class TcpStream final : public TcpCarrier {
 
   Statistics statistics_;
   bool drops_arrivals_ = false;
+  bool is_closed_ = false;
 };
 
 }  // namespace asio_rdma::detail

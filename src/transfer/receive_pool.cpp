@@ -113,7 +113,7 @@ void ReceivePool::try_to(Post post) noexcept {
 
 void ReceivePool::post_again(std::uint32_t index) noexcept {
   if (target_ == nullptr) return;
-  if (engine_->can_hold() || !free_buffers_.empty()) return post_in_batch(index);
+  if (engine_->is_in_handlers() || !free_buffers_.empty()) return post_in_batch(index);
   post_single(index);
 }
 

@@ -199,7 +199,7 @@ void TransferQueue::on_retired() noexcept {
     count_success(*last);
     if (--left == 0) break;
   }
-  owner_.complete_quietly(posted_, *last, count);
+  owner_.engine().queue_handlers(posted_, *last, count);
 }
 
 [[gnu::noinline]] void TransferQueue::retire_one_by_one() noexcept {

@@ -10,7 +10,7 @@ TEST_SUITE_BEGIN("rdma");
 namespace {
 
 /// A window of 32, frames of 8 KiB, 128 KiB without an offer, and 1 GiB at most.
-Bytes message_hello(std::uint8_t version = 1) {
+Bytes message_hello(std::uint8_t version = 2) {
   return {'A', 'R', 'M', 'C', version, 0, 0, 32, 0, 0, 32, 0, 0, 2, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0};
 }
 
@@ -76,7 +76,8 @@ TEST_CASE_FIXTURE(Bed, "a message socket that connects to something else says so
     return await(connected).error();
   };
   for (const auto& [reply, words] :
-       {std::pair{Bytes(), "no MessageSocket's hello"}, std::pair{message_hello(2), "version 2"}}) {
+       {std::pair{Bytes(), "no MessageSocket's hello"},
+        std::pair{message_hello(1), "version 1, and this end's has version 2"}}) {
     Acceptor acceptor(io, {rdma_address(), 0}, {.private_data = reply});
     acceptor.async_accept(Outcome<Connection>());
     CHECK(connect_to(acceptor.local_endpoint()) == error::not_a_message_socket);
@@ -95,7 +96,8 @@ TEST_CASE_FIXTURE(Served, "a MessageAcceptor tells other clients why not, and go
   const Outcome<MessageSocket> accepted;
   acceptor.async_accept(accepted);
   for (const auto& [request, words] :
-       {std::pair{Bytes(), "no MessageSocket's hello"}, std::pair{message_hello(2), "version 2"}}) {
+       {std::pair{Bytes(), "no MessageSocket's hello"},
+        std::pair{message_hello(1), "version 1, and this end's has version 2"}}) {
     const Outcome<Connection> refused =
         connect(acceptor.local_endpoint(), {.private_data = request});
     CHECK(refused.error() == error::rejected);

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr auto default_hello = "ARMC\1\0\0\x20\0\0\x20\0\0\2\0\0\0\0\0\0\x40\0\0\0"sv;
+constexpr auto default_hello = "ARMC\2\0\0\x20\0\0\x20\0\0\2\0\0\0\0\0\0\x40\0\0\0"sv;
 
 struct TcpPeer : MessageSockets {
   explicit TcpPeer(MessageOptions options = {}) {
@@ -39,17 +39,21 @@ struct TcpPeer : MessageSockets {
 }  // namespace
 
 TEST_CASE_FIXTURE(TcpPeer,
-                  "on TCP the wire has the hello, each size and message, and the end mark") {
+                  "on TCP the wire has the hello, each size and message, and the two marks") {
   CHECK_FALSE(served.uses_rdma());
   CHECK(served.fallback_reason() == error::tcp_by_policy);
   CHECK_FALSE(served.domain());
   say(default_hello);
+  say("\0\0\0\0\0\0\0\1x"sv);
+  CHECK(error_of_receive(served) == success);
   served.async_send(asio::buffer("abc", 3), Sized());
   served.async_send(asio::const_buffer(), Sized());
   served.shutdown(MessageSocket::shutdown_send);
-  CHECK(
-      hear_all() ==
-      std::string(default_hello).append("\0\0\0\0\0\0\0\3abc\0\0\0\0\0\0\0\0"sv).append(8, '\xff'));
+  served.close();
+  CHECK(hear_all() == std::string(default_hello)
+                          .append("\0\0\0\0\0\0\0\3abc\0\0\0\0\0\0\0\0"sv)
+                          .append(8, '\xff')
+                          .append("\xff\xff\xff\xfe\0\0\0\1"sv));
 }
 
 TEST_CASE("on TCP a peer of another kind is named, at once or after connect_timeout") {

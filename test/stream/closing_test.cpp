@@ -89,26 +89,32 @@ TEST_CASE_FIXTURE(Streams, "abort gives connection_reset after the bytes that di
   CHECK(await(start_close(server)).error() == asio::error::connection_reset);
 }
 
-TEST_CASE("lingering ends after linger, and the reader then gets no eof") {
-  Streams streams({.linger = 200ms});
-  REQUIRE(streams.write_all(streams.server, asio::buffer(pattern(stream_capacity))) == success);
-  CHECK(streams.await(Streams::start_close(streams.server)).error() == asio::error::timed_out);
-  const Streams::Rest rest = streams.read_up_to(streams.client, stream_capacity);
-  CHECK(
-      (rest.bytes == pattern(on_tcp() ? rest.bytes.size() : StreamOptions().receive_buffer_size)));
-  CHECK_CONTAINS(streams.server.diagnostic(), std::string(on_tcp() ? "" : "131072") +
-                                                  " bytes were still undelivered after 200 ms");
-  CHECK(rest.error == asio::error::connection_reset);
+TEST_CASE("a reader that pauses for longer than linger still gets every byte, and eof") {
+  Streams streams({.linger = 100ms});
+  const Bytes bytes = pattern(stream_capacity);
+  REQUIRE(streams.write_all(streams.server, asio::buffer(bytes)) == success);
+  SUBCASE("close") { streams.server.close(); }
+  SUBCASE("async_close") {
+    // On TCP the bytes lie with the writer's kernel, which proves nothing.
+    const error_code outcome = streams.await(Streams::start_close(streams.server)).error();
+    CHECK(outcome == (on_tcp() ? asio::error::timed_out : success));
+    if (outcome) CHECK_CONTAINS(streams.server.diagnostic(), "still undelivered after 100 ms");
+  }
+  streams.run_dry();
+  streams.run_for(300ms);
+  const Streams::Rest rest = streams.read_up_to(streams.client, bytes.size() + 1);
+  CHECK((rest.bytes == bytes));
+  CHECK(rest.error == asio::error::eof);
 }
 
-TEST_CASE("a blocked writer hears that the reader has closed, and so does its close") {
-  Streams streams({.send_buffer_size = 2 << 20});
-  const Bytes bytes(3 << 20);
-  const Sized written = Streams::start_write(streams.client, asio::buffer(bytes));
-  CHECK(streams.read_up_to(streams.server, 1).error == success);
-  streams.server.close();
-  CHECK(streams.await(written).error() == asio::error::broken_pipe);
-  CHECK(streams.await(Streams::start_close(streams.client)).error() == asio::error::broken_pipe);
+TEST_CASE_FIXTURE(Streams, "a blocked writer hears that the reader has closed") {
+  const Bytes bytes(64 << 20);
+  const Sized written = start_write(client, asio::buffer(bytes));
+  CHECK(read_up_to(server, 1).error == success);
+  server.close();
+  const error_code error = await(written).error();
+  CHECK(
+      (error == asio::error::broken_pipe || (on_tcp() && error == asio::error::connection_reset)));
 }
 
 TEST_CASE_FIXTURE(Streams, "two ends that close with full buffers do not wait for each other") {

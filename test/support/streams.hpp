@@ -72,14 +72,12 @@ struct Streams : Bed {
   Stream server;
 };
 
-/// What a stream with the default options holds when its peer does not read. On iWARP a server
-/// offers the second half of its ring only once it is used, so there the server must be the writer.
-constexpr std::size_t stream_capacity =
-    StreamOptions().receive_buffer_size + StreamOptions().send_buffer_size;
+/// What a stream with the default options holds when its peer does not read.
+constexpr std::size_t stream_capacity = StreamOptions().receive_buffer_size;
 
 /// More than it holds. TCP's capacity is not known to the byte.
 inline std::size_t beyond_capacity() {
-  return on_tcp() ? 3 * stream_capacity : stream_capacity + 1;
+  return on_tcp() ? 5 * stream_capacity : stream_capacity + 1;
 }
 
 }  // namespace asio_rdma::test

@@ -36,10 +36,6 @@ class Gate final : public IoObject {
   }
 
   void open() { complete_all(waiting_, {}); }
-  void open_with_idle_check() {
-    complete_quietly(waiting_.pop());
-    request_idle_check();
-  }
   void close() { fail(Failure(asio::error::operation_aborted, "closed")); }
   void cancel(Cancellation which) override { cancel_in(waiting_, which, OperationKind::other); }
   void fail(const Failure& failure) override {
@@ -74,33 +70,30 @@ TEST_CASE("the engine calls handlers in order, never inside a call, and then let
   CHECK(order == "abc");
 }
 
-TEST_CASE("an idle check follows the handlers, which can withdraw it but no other catch_up") {
-  const auto steps_of = [](void (Gate::*open)(), bool withdraws) {
-    asio::io_context io;
-    const auto gate = Gate::make(io.get_executor());
+TEST_CASE("a visit comes before the handlers, and one that a handler requests follows them") {
+  asio::io_context io;
+  const auto gate = Gate::make(io.get_executor());
+  for (int count = 0; count < 2; ++count) {
     gate->async_wait([&](error_code) {
       gate->steps += "handler ";
-      if (withdraws) locked(gate, &Gate::withdraw_idle_check);
+      locked(gate, &Gate::request_visit);
     });
-    locked(gate, open);
-    io.run();
-    return gate->steps;
-  };
-  CHECK(steps_of(&Gate::open_with_idle_check, false) == "handler catch_up ");
-  CHECK(steps_of(&Gate::open_with_idle_check, true) == "handler ");
-  CHECK(steps_of(&Gate::open, true) == "catch_up handler catch_up ");
+  }
+  locked(gate, &Gate::open);
+  io.run();
+  CHECK(gate->steps == "catch_up handler handler catch_up ");
 }
 
-TEST_CASE("an object lives until its last handler has run, and no longer") {
+TEST_CASE("a closed object goes with its handle, and its handlers still run") {
   asio::io_context io;
   auto gate = Gate::make(io.get_executor());
   const std::weak_ptr<Gate> weak = gate;
-  bool alive_in_handler = false;
-  gate->async_wait([&](error_code) { alive_in_handler = !weak.expired(); });
+  error_code result;
+  gate->async_wait([&](error_code error) { result = error; });
   locked(gate, &Gate::close);
   gate.reset();
   io.run();
-  CHECK(alive_in_handler);
+  CHECK(result == asio::error::operation_aborted);
   CHECK(weak.expired());
 }
 

@@ -88,7 +88,7 @@ struct Played {
 
 TEST_CASE("a message socket's hello has these bytes") {
   constexpr Hello hello{32, 8192, 0x1ffff, 0x0102030405060708};
-  const auto bytes = from_hex("41524d43 01 00 0020 00002000 0001ffff 0102030405060708");
+  const auto bytes = from_hex("41524d43 02 00 0020 00002000 0001ffff 0102030405060708");
   CHECK(std::ranges::equal(encode(hello), bytes));
   CHECK(messages::decode_hello(bytes) == hello);
 
@@ -103,9 +103,10 @@ TEST_CASE("a hello with the wrong magic, version or range is refused with the re
     return complaint_of([&] { messages::decode_hello(from_hex(hex)); });
   };
   CHECK_CONTAINS(complaint(""), "no MessageSocket's hello");
-  CHECK_CONTAINS(complaint("41524d43 01 00 0020 00002000 0001ffff 01020304050607"), "hello");
-  CHECK_CONTAINS(complaint("41524d44 01 00 0020 00002000 0001ffff 0102030405060708"), "hello");
-  CHECK_CONTAINS(complaint("41524d43 02 00 0020 00002000 0001ffff 0102030405060708"), "version 2");
+  CHECK_CONTAINS(complaint("41524d43 02 00 0020 00002000 0001ffff 01020304050607"), "hello");
+  CHECK_CONTAINS(complaint("41524d44 02 00 0020 00002000 0001ffff 0102030405060708"), "hello");
+  CHECK_CONTAINS(complaint("41524d43 01 00 0020 00002000 0001ffff 0102030405060708"),
+                 "version 1, and this end's has version 2");
 
   const auto of_sizes = [](std::uint16_t window, std::uint32_t frame_size) {
     return complaint_of([&] { messages::decode_hello(encode(Hello{window, frame_size, 0, 0})); });

@@ -45,6 +45,13 @@ struct Facing {
     end.place(ProtocolEnd::table_address + 16 * slot, encode(piece, std::endian::native));
     return hears({Notice::credit, 384}, 16);
   }
+  /// Tells how many of `size` bytes the stream accepts.
+  std::size_t accept(std::size_t size) {
+    const std::vector<std::byte> bytes(size);
+    std::size_t accepted = 0;
+    while (const std::size_t more = end.write(std::span(bytes).subspan(accepted))) accepted += more;
+    return accepted;
+  }
   /// Takes and completes all steps, and gives those with stream bytes.
   std::vector<rsocket::Step> writes() {
     std::vector<rsocket::Step> steps;
@@ -138,7 +145,7 @@ TEST_CASE("a data notice needs bytes, room in the piece, a credit and an open di
 
 TEST_CASE("a credit limit may repeat and may have high bits, but may not go back or too far") {
   Facing facing;
-  facing.end->commit(1);
+  facing.accept(1);
   facing.writes();
   CHECK(facing.hears({Notice::credit, 384}) == "none");
   CHECK(facing.hears({Notice::credit, 0x10000 + 385}) == "none");
@@ -163,7 +170,7 @@ TEST_CASE("only the checked copy of a slot is used, and writes are cut to size")
   CHECK(facing.hears_piece(1, {1'000'000, 9, UINT32_MAX}) == "none");
   facing.end.place(ProtocolEnd::table_address + 16,
                    encode(rsocket::Piece{1, 2, 3}, std::endian::native));
-  facing.end->commit(150'000);
+  facing.accept(150'000);
   const std::vector<rsocket::Step> steps = facing.writes();
   REQUIRE(steps.size() == 3);
   CHECK(steps[0].address == good_hello.first_piece.address);
@@ -212,16 +219,33 @@ TEST_CASE("announcements begin at slot 1, go round the peer's table, and are in 
 TEST_CASE("a lone write leaves at once, and small ones behind it merge") {
   Facing facing;
   facing.writes();
-  facing.end->commit(10);
+  facing.accept(10);
   CHECK(facing.end->take_step()->bytes.size() == 10);
   for (int count = 0; count < 50; ++count) {
-    facing.end->commit(10);
+    facing.accept(10);
     CHECK_FALSE(facing.end->take_step());
   }
   facing.end->on_step_complete();
   CHECK(facing.end->take_step()->bytes.size() == 500);
-  facing.end->commit(20'000);
+  facing.accept(20'000);
   CHECK_MESSAGE(facing.end->take_step()->bytes.size() == 20'000, "a large one does not wait");
+}
+
+TEST_CASE("bytes are accepted only as far as the peer has room, and then leave with the goodbye") {
+  Facing facing;
+  facing.writes();
+  CHECK(facing.accept(100'000) == good_hello.first_piece.size);
+  CHECK(facing.hears_piece(1, {1'000'000, 9, 10}) == "none");
+  CHECK(facing.accept(100) == 10);
+  facing.end->disconnect();
+  std::size_t posted = 0;
+  Notice last;
+  while (const auto step = facing.end->take_step()) {
+    posted += step->bytes.size();
+    last = step->notice;
+  }
+  CHECK(posted == good_hello.first_piece.size + 10);
+  CHECK(last.bits() == Notice{Notice::control, Notice::disconnect}.bits());
 }
 
 TEST_CASE("some of the peer's credits stay unused, but never more than half") {
@@ -231,7 +255,7 @@ TEST_CASE("some of the peer's credits stay unused, but never more than half") {
     Facing facing(false, peer);
     int writes = -1;
     do {
-      facing.end->commit(1);
+      facing.accept(1);
       ++writes;
     } while (!facing.writes().empty());
     CHECK(writes == used);
@@ -253,9 +277,10 @@ TEST_CASE("a peer that has shut down may leave once the goodbye is posted, and n
 
 TEST_CASE("an iWARP server sends nothing before the client's first notice") {
   Facing facing(true, good_hello, rsocket::Protocol::Role::server);
-  facing.end->commit(1);
+  CHECK(facing.accept(1) == 0);
   CHECK_FALSE(facing.end->take_step());
   CHECK(facing.hears_data(1) == "none");
+  CHECK(facing.accept(1) == 1);
   CHECK(facing.writes().size() == 1);
 }
 

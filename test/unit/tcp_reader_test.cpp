@@ -9,7 +9,7 @@
 namespace asio_rdma::detail::messages {
 namespace {
 
-const std::string tcp_hello("ARMC\1\0\0\x20\0\0\x20\0\0\2\0\0\0\0\0\0\x40\0\0\0", 24);
+const std::string tcp_hello("ARMC\2\0\0\x20\0\0\x20\0\0\2\0\0\0\0\0\0\x40\0\0\0", 24);
 
 std::string size_field(std::uint64_t size) {
   const SizeField field = size;

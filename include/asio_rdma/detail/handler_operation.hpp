@@ -7,7 +7,9 @@
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/dispatch.hpp>
+#include <boost/asio/execution/outstanding_work.hpp>
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/prefer.hpp>
 #include <memory>
 #include <new>
 #include <tuple>
@@ -34,18 +36,75 @@ bool runs_directly(const Handler& handler, const IoExecutor& io) noexcept {
   }
 }
 
-/// A handler with its arguments, on the way to its executor.
+/// A handler with its arguments.
 template <class Handler, class... Results>
 struct Upcall {
-  using allocator_type = asio::associated_allocator_t<Handler>;
-  [[nodiscard]] allocator_type get_allocator() const noexcept {
-    return asio::get_associated_allocator(handler);
-  }
-
   void operator()() { std::apply(std::move(handler), std::move(arguments)); }
 
   Handler handler;
   std::tuple<error_code, Results...> arguments;
+};
+
+/// An upcall on the way to its strand.
+template <class Call>
+struct GatedUpcall : Call {
+  void operator()() {
+    HandlerGate::Passage::end();
+    Call::operator()();
+  }
+};
+
+namespace hook {
+
+/// Loses to a handler's own hook, and is ambiguous beside Asio's default one.
+template <class Function>
+std::false_type asio_handler_invoke(Function&, ...);
+
+/// Up to Boost 1.83, this hook is how `strand.wrap` covers the steps of a composed operation.
+template <class Handler, class Call>
+concept CoversCall = requires(Call& call, Handler* handler) {
+  requires !std::same_as<decltype(asio_handler_invoke(call, handler)), std::false_type>;
+};
+
+template <class Call>
+void invoke(Call& call) {
+  if constexpr (CoversCall<decltype(call.handler), Call>) {
+    asio_handler_invoke(call, std::addressof(call.handler));
+  } else {
+    call();
+  }
+}
+
+}  // namespace hook
+
+/// An upcall on the way to its executor.
+template <class Call>
+struct DispatchedUpcall {
+  using allocator_type = asio::associated_allocator_t<decltype(Call::handler)>;
+  [[nodiscard]] allocator_type get_allocator() const noexcept {
+    return asio::get_associated_allocator(call.handler);
+  }
+  void operator()() { hook::invoke(call); }
+
+  Call call;
+};
+
+/// Counts as work of `Executor` for as long as it lives.
+template <class Executor>
+struct TrackedExecutor : asio::executor_work_guard<Executor> {
+  using asio::executor_work_guard<Executor>::executor_work_guard;
+};
+
+template <class Executor>
+requires asio::execution::is_executor<Executor>::value  //
+    struct TrackedExecutor<Executor> {
+  explicit TrackedExecutor(const Executor& plain)
+      : executor(asio::prefer(plain, asio::execution::outstanding_work_t::tracked)) {}
+  [[nodiscard]] const auto& get_executor() const noexcept { return executor; }
+
+  std::decay_t<typename asio::prefer_result<const Executor&,
+                                            asio::execution::outstanding_work_t::tracked_t>::type>
+      executor;
 };
 
 template <std::size_t Count>
@@ -74,7 +133,7 @@ class HandlerOperation final : public Base {
 
  private:
   using Executor = asio::associated_executor_t<Handler, asio::any_io_executor>;
-  using Work = asio::executor_work_guard<Executor>;
+  using Work = TrackedExecutor<Executor>;
   using Call = Upcall<Handler, Results...>;
   template <class Self = HandlerOperation>
   using Nodes = NodeAllocator<asio::associated_allocator_t<Handler>, alignof(Self)>;
@@ -95,19 +154,26 @@ class HandlerOperation final : public Base {
   }
   ~HandlerOperation() {}
 
-  static void end_directly(Operation& operation, Operation::Ending ending) {
-    Call call = static_cast<HandlerOperation&>(operation).release();
-    if (ending == Operation::Ending::call_handler) call();
+  static void end_directly(Operation& operation, HandlerGate* gate) {
+    auto& self = static_cast<HandlerOperation&>(operation);
+    if (gate == nullptr) return static_cast<void>(self.release());
+    if constexpr (hook::CoversCall<Handler, GatedUpcall<Call>>) {
+      const HandlerGate::Passage passage(*gate);
+      GatedUpcall<Call> call{self.release()};
+      hook::invoke(call);
+    } else {
+      gate->open();
+      self.release()();
+    }
   }
 
-  static void end_on_executor(Operation& operation, Operation::Ending ending) {
+  static void end_on_executor(Operation& operation, HandlerGate* gate) {
     auto& self = static_cast<HandlerOperation&>(operation);
     const Work work(std::move(self.work_));
     std::destroy_at(&self.work_);
-    Call call = self.release();
-    if (ending == Operation::Ending::call_handler) {
-      asio::dispatch(work.get_executor(), std::move(call));
-    }
+    if (gate == nullptr) return static_cast<void>(self.release());
+    const HandlerGate::Passage passage(*gate);
+    asio::dispatch(work.get_executor(), DispatchedUpcall<GatedUpcall<Call>>{{self.release()}});
   }
 
   /// The handler moves out first, since it may own the memory that this lies in.

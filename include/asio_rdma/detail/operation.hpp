@@ -4,7 +4,9 @@
 #include <asio_rdma/error.hpp>
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/remote_buffer.hpp>
+#include <atomic>
 #include <boost/asio/cancellation_signal.hpp>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,12 +33,37 @@ enum class OperationKind : std::uint8_t {
   wait_disconnect,
 };
 
+/// Keeps handlers in order on their way to a strand, though several threads take them from one
+/// queue. The gate is closed from when a thread takes a handler until that is queued or running.
+class HandlerGate {
+ public:
+  /// Opens the gate when this thread begins the handler, or else when the passage ends.
+  struct Passage {
+    explicit Passage(HandlerGate& gate) noexcept;
+    Passage(const Passage&) = delete;
+    Passage& operator=(const Passage&) = delete;
+    ~Passage() { end(); }
+
+    static void end() noexcept;
+  };
+
+  /// For one thread at a time.
+  [[nodiscard]] bool try_close() noexcept {
+    if (is_closed_.load(std::memory_order_acquire)) return false;
+    is_closed_.store(true, std::memory_order_relaxed);
+    return true;
+  }
+  void open() noexcept { is_closed_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_closed_{false};
+};
+
 /// A pending operation, as the compiled library sees it: a queue link, and room for the outcome.
 struct Operation {
-  enum class Ending : bool { call_handler, discard };
-
-  /// Frees the operation, and then calls or drops its handler. No lock may be held.
-  void (*finish)(Operation&, Ending) = nullptr;
+  /// Frees the operation, and then calls its handler, or without a gate drops it. No lock may be
+  /// held.
+  void (*finish)(Operation&, HandlerGate*) = nullptr;
   Operation* next = nullptr;
   Operation* previous = nullptr;
   error_code error;
@@ -71,6 +98,8 @@ struct Transfer : OperationWith<std::uint64_t> {
   std::size_t size = 0;
   RemoteBuffer remote;
   PostOptions options;
+  /// On a socket, when it times out.
+  std::chrono::steady_clock::time_point expiry;
 
   // Progress, since one operation may take several work requests.
   Cursor cursor;

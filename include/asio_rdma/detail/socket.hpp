@@ -35,12 +35,13 @@ class Socket {
   [[nodiscard]] const std::shared_ptr<SocketState>& state() const noexcept { return state_; }
   void set_source_address(const asio::ip::address& address) noexcept { source_ = address; }
 
+  using MakeProtocol = std::function<std::shared_ptr<const SocketProtocol>()>;
   /// `chosen` gets the one of the server's addresses that was reached.
-  void start_connect(Operation& operation, Destination server,
-                     std::shared_ptr<const SocketProtocol> protocol, Endpoint* chosen = nullptr);
+  void start_connect(Operation& operation, const Destination& server, const MakeProtocol& protocol,
+                     Endpoint* chosen = nullptr);
   /// The same for a sequence of endpoints. It closes the socket first.
   void start_connect_to_any(OperationWith<Endpoint>& operation, const Destination& server,
-                            std::shared_ptr<const SocketProtocol> protocol);
+                            const MakeProtocol& protocol);
   void start_read(Transfer& operation);
   void start_write(Transfer& operation);
   void start_close(Operation& operation);
@@ -54,7 +55,7 @@ class Socket {
   void cancel() noexcept;
   void expires_after(TimePoint::duration time) noexcept;
   void expires_at(TimePoint time) noexcept;
-  void forget_expiry() noexcept { read_expiry_ = write_expiry_ = TimePoint::max(); }
+  void forget_expiry() noexcept { expiry_ = read_expiry_ = write_expiry_ = TimePoint::max(); }
 
   error_code set_option(OptionName name, asio::const_buffer value);
   /// Shrinks `value` to the option's size. A usual option that nobody has set is `unset`.
@@ -73,9 +74,13 @@ class Socket {
  private:
   friend class SocketAcceptor;
 
+  void renew_expiry(TimePoint& of_direction) noexcept;
+
   IoExecutor io_;
   bool has_context_ = false;
   asio::ip::address source_;
+  /// The time that was set last, and the one that each direction uses.
+  TimePoint expiry_ = TimePoint::max();
   TimePoint read_expiry_ = TimePoint::max();
   TimePoint write_expiry_ = TimePoint::max();
   SocketOptions options_;

@@ -1,0 +1,127 @@
+#include "engine/blocked_threads.hpp"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <boost/container/small_vector.hpp>
+
+#include "engine/engine.hpp"
+
+namespace asio_rdma::detail {
+namespace {
+
+// How long a thread sleeps that nobody can wake, since no descriptor was left for its alarm.
+constexpr std::chrono::milliseconds nap_without_alarm{1};
+
+/// A thread's eventfd. A forked child gets a new one.
+class ThreadAlarm {
+ public:
+  ThreadAlarm() noexcept = default;
+  ThreadAlarm(const ThreadAlarm&) = delete;
+  ThreadAlarm& operator=(const ThreadAlarm&) = delete;
+  ~ThreadAlarm() { close(); }
+
+  /// -1 at the descriptor limit, and once the thread's objects have been destroyed.
+  static int of_this_thread() noexcept {
+    thread_local bool has_ended = false;
+    if (has_ended) return -1;
+    thread_local struct Owned : ThreadAlarm {
+      ~Owned() { has_ended = true; }
+    } alarm;
+    if (std::exchange(alarm.fork_mark_, {}).is_inherited()) alarm.close();
+    if (alarm.descriptor_ < 0) alarm.descriptor_ = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return alarm.descriptor_;
+  }
+
+ private:
+  void close() noexcept {
+    if (descriptor_ >= 0) ::close(std::exchange(descriptor_, -1));
+  }
+
+  int descriptor_ = -1;
+  ForkMark fork_mark_;
+};
+
+timespec time_until(Clock::time_point until) noexcept {
+  const Clock::time_point now = Clock::now();
+  const std::chrono::nanoseconds left = std::max(until, now) - now;
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
+  return {seconds.count(), (left - seconds).count()};
+}
+
+}  // namespace
+
+bool BlockedThreads::wait_until(const std::function<bool()>& is_done, IoObject* object,
+                                Clock::time_point limit) {
+  // The other threads have stayed in the parent.
+  if (!threads_.empty() && threads_.front().fork_mark.is_inherited()) threads_.clear();
+  struct Scope : Thread {
+    explicit Scope(BlockedThreads& of) noexcept : all(of) {}
+    ~Scope() {
+      const bool led = &all.threads_.front() == this;
+      unlink();
+      if (led) all.wake(nullptr);
+      all.engine_.pass_work_on();
+    }
+    BlockedThreads& all;
+  } thread(*this);
+  thread.object = object;
+  threads_.push_back(thread);
+
+  for (;;) {
+    engine_.make_progress();
+    if (is_done()) return true;
+    if (engine_.has_progress_due()) continue;
+    const bool leads = &threads_.front() == &thread;
+    if (leads && engine_.spinner().spin(false)) continue;
+    const Clock::time_point now = Clock::now();
+    if (now >= limit) return false;
+    if (!leads) {
+      sleep(thread, false, limit);
+    } else if (!engine_.deadlines().expire(now)) {
+      const Clock::time_point due = engine_.deadlines().earliest();
+      sleep(thread, true, engine_.spinner().wants_turn() ? now : std::min(limit, due));
+    }
+  }
+}
+
+void BlockedThreads::sleep(Thread& thread, bool leads, Clock::time_point until) {
+  boost::container::small_vector<std::shared_ptr<Watch::State>, 8> watches;
+  boost::container::small_vector<pollfd, 9> requests;
+  const auto add = [&](WatchList& list) {
+    for (Watch::State& watch : list) {
+      watches.push_back(watch.shared_from_this());
+      requests.push_back(watch.poll_request());
+    }
+  };
+  if (leads) add(engine_.watches().channels());
+  if (thread.object != nullptr) add(thread.object->watches());
+  const int alarm = ThreadAlarm::of_this_thread();
+  requests.push_back({alarm, POLLIN, 0});
+  if (alarm < 0) until = std::min(until, Clock::now() + nap_without_alarm);
+
+  engine_.pass_work_on();
+  thread.alarm = alarm;
+  engine_.without_lock([&] {
+    const timespec time = time_until(until);
+    ::ppoll(requests.data(), requests.size(), until != never ? &time : nullptr, nullptr);
+  });
+  eventfd_t ignored = 0;
+  if (std::exchange(thread.alarm, -1) != alarm) ::eventfd_read(alarm, &ignored);
+  engine_.take_work_over();
+  for (std::size_t index = 0; index < watches.size(); ++index) {
+    watches[index]->on_polled(requests[index].revents);
+  }
+}
+
+[[gnu::noinline]] void BlockedThreads::wake_some(const IoObject* object) noexcept {
+  for (Thread& thread : threads_) {
+    const bool is_meant = object == nullptr || thread.object == object || thread.object == nullptr;
+    if (is_meant && thread.alarm >= 0 && !thread.fork_mark.is_inherited()) {
+      ::eventfd_write(std::exchange(thread.alarm, -1), 1);
+    }
+    if (object == nullptr) return;
+  }
+}
+
+}  // namespace asio_rdma::detail
