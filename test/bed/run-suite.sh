@@ -25,6 +25,14 @@ skip_without() {
   [[ -z $missing ]] || skip "scripts/test would install these missing packages: $missing"
 }
 
+# A case may skip only what its transport or device lacks.
+allow_skips_for() {
+  awk -v allowed="^SKIP: $1 lacks " '
+    { print; fflush() }
+    /^SKIP/ && $0 !~ allowed { print "that is no reason to skip"; status = 1 }
+    END { exit status }'
+}
+
 run_on_transport() {
   local transport=$1 option=--iwarp lacking=iWARP
   if [[ $transport == siw ]]; then
@@ -37,11 +45,7 @@ run_on_transport() {
     [[ -z $(missing_packages iwarp) ]] && guest_is_possible --iwarp >/dev/null || option=--guest
     guest_is_possible "$option" || skip "no guest can be had"
   fi
-  # A case may skip only what its transport lacks.
-  run_in_pool "$option" "$@" | awk -v allowed="^SKIP: $lacking lacks " '
-    { print; fflush() }
-    /^SKIP/ && $0 !~ allowed { print "that is no reason to skip"; status = 1 }
-    END { exit status }' || exit 1
+  run_in_pool "$option" "$@" | allow_skips_for "$lacking" || exit 1
 }
 
 IFS=, read -ra groups <<<"${1#--packages=}"
@@ -55,7 +59,7 @@ case $2 in
     ;;
   tcp)
     export ASIO_RDMA_TRANSPORT=tcp_only RDMA_ADDRESS=127.0.0.1 RDMA_ADDRESS6=::1
-    exec "${@:3}"
+    "${@:3}" | allow_skips_for TCP
     ;;
   rxe | siw) run_on_transport "${@:2}" ;;
   *) die "unknown place $2" ;;

@@ -2,7 +2,6 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <fstream>
-#include <iostream>
 #include <list>
 
 #include "faults/server.hpp"
@@ -76,7 +75,7 @@ TEST_CASE("the deadlines hold when this end's address is removed") {
 TEST_CASE("the deadlines hold when the route is withdrawn") {
   if (!on_iwarp()) {
     // Soft-RoCE sends through its own interface, whatever the routes say.
-    std::cout << "SKIP: RoCE lacks a route that could be withdrawn\n";
+    note_skip("RoCE lacks a route that could be withdrawn");
     return;
   }
   const SpareAddress spare;

@@ -10,7 +10,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <iostream>
 #include <sstream>
 #include <thread>
 
@@ -66,14 +65,14 @@ bool on_iwarp() {
 }
 
 bool transport_lacks(std::string_view feature) {
-  if (on_iwarp()) std::cout << "SKIP: iWARP lacks " << feature << '\n';
+  if (on_iwarp()) note_skip("iWARP lacks " + std::string(feature));
   return on_iwarp();
 }
 
 bool device_lacks(std::string_view feature, bool present) {
   if (present) return false;
-  std::cout << "SKIP: " << to_string(rdma_device().transport()) << " lacks " << feature
-            << " on this device\n";
+  note_skip(std::string(to_string(rdma_device().transport())) + " lacks " + std::string(feature) +
+            " on this device");
   return true;
 }
 
@@ -82,14 +81,14 @@ bool lacks_datagrams() { return device_lacks("datagrams", rdma_device().limits()
 bool lacks_ipv6() {
   const char* text = std::getenv("RDMA_ADDRESS6");  // NOLINT(concurrency-mt-unsafe)
   if (text != nullptr && *text != '\0') return false;
-  std::cout << "SKIP: the device has no IPv6 address\n";
+  note_skip("the device has no IPv6 address");
   return true;
 }
 
 bool lacks_own_network() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe)
   if (std::getenv("RDMA_GUEST") != nullptr && geteuid() == 0) return false;
-  std::cout << "SKIP: this needs root in a guest\n";
+  note_skip("this needs root in a guest");
   return true;
 }
 

@@ -21,10 +21,10 @@ bool on_tcp();
 /// Marks a test that has no meaning there. Suites on TCP leave it out.
 inline const doctest::test_suite only_rdma("rdma");
 
-/// On iWARP, says aloud that the test is skipped since the transport lacks `feature`.
+/// On iWARP, counts the test as skipped since the transport lacks `feature`.
 bool transport_lacks(std::string_view feature);
 
-/// Each of these says aloud that the test is skipped, if it gives true. A test that may meet
+/// Each of these counts the test as skipped, if it gives true. A test that may meet
 /// hardware assumes nothing of its device, and leaves its machine alone.
 bool device_lacks(std::string_view feature, bool present);
 bool lacks_datagrams();

@@ -28,6 +28,10 @@ using Bytes = std::vector<std::uint8_t>;
 
 inline const error_code success;
 
+/// Counts the running test as skipped, and not as passed, even if it leaves out only a part. The
+/// caller returns. Suites allow only a reason that begins as "iWARP lacks " does.
+void note_skip(const std::string& reason);
+
 /// A few rounds show a leak or a full queue as well as many do. FULL_SIZE=1 asks for them all.
 inline int repetitions(int all) {
   const char* full_size = std::getenv("FULL_SIZE");  // NOLINT(concurrency-mt-unsafe)

@@ -1,5 +1,5 @@
 // The main() of every test program, with a watchdog that ends a test that hangs.
-// A filter that matches no test is a failure.
+// A test that skips is not counted as passed. A filter that matches no test is a failure.
 
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
@@ -12,6 +12,7 @@
 #include <cstring>
 #include <iostream>
 #include <string>
+#include <vector>
 
 namespace {
 
@@ -19,6 +20,7 @@ constexpr unsigned default_limit_seconds = 120;
 
 std::atomic<const char*> running_test{""};
 bool nothing_matched = false;
+std::string reason_to_skip;
 
 void report_hang(int /*signal*/) {
   for (const char* text : {"\nWATCHDOG: this test hangs: ", running_test.load(), "\n"}) {
@@ -53,12 +55,47 @@ struct Watchdog final : doctest::IReporter {
   void test_case_skipped(const doctest::TestCaseData& /*test*/) override {}
 };
 
+/// doctest's own report, but a test can also skip once it runs.
+class ReporterOfSkips final : public doctest::ConsoleReporter {
+ public:
+  using ConsoleReporter::ConsoleReporter;
+
+  void test_case_end(const doctest::CurrentTestCaseStats& statistics) override {
+    ConsoleReporter::test_case_end(statistics);
+    if (!reason_to_skip.empty() && statistics.testCaseSuccess) {
+      skipped_.push_back(std::string(tc->m_name) + " (" + reason_to_skip + ")");
+    }
+    reason_to_skip.clear();
+  }
+
+  void test_run_end(const doctest::TestRunStats& statistics) override {
+    for (const std::string& test : skipped_) s << "skipped: " << test << '\n';
+    doctest::TestRunStats corrected = statistics;
+    corrected.numTestCasesPassingFilters -= static_cast<unsigned>(skipped_.size());
+    ConsoleReporter::test_run_end(corrected);
+  }
+
+ private:
+  std::vector<std::string> skipped_;
+};
+
 }  // namespace
 
+namespace asio_rdma::test {
+
+void note_skip(const std::string& reason) {
+  if (reason != reason_to_skip) std::cout << "SKIP: " << reason << '\n';
+  reason_to_skip = reason;
+}
+
+}  // namespace asio_rdma::test
+
 REGISTER_LISTENER("watchdog", 1, Watchdog);
+REGISTER_REPORTER("console with skips", 1, ReporterOfSkips);
 
 int main(int argc, char** argv) {
   doctest::Context context(argc, argv);
+  context.addFilter("reporters", "console with skips");
   if (const char* part = std::getenv("ASIO_RDMA_TEST_CASE")) {  // NOLINT(concurrency-mt-unsafe)
     std::string filter = std::string("*") + part + "*";
     // A comma would begin another filter.

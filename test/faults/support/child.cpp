@@ -97,7 +97,12 @@ bool in_new_process_with(const std::string& variable, const std::string& setting
   Child child(command);
   const int status = child.wait();
   CHECK_MESSAGE(status == 0, child.output());
-  CHECK_CONTAINS(child.output(), " 1 passed");
+  const std::string output = child.output();
+  if (const std::size_t line = output.find("SKIP: "); line != std::string::npos) {
+    note_skip(output.substr(line + 6, output.find('\n', line) - line - 6));
+  } else {
+    CHECK_CONTAINS(output, " 1 passed");
+  }
   return false;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <boost/asio/steady_timer.hpp>
-#include <iostream>
 
 #include "seam/tests/seam.hpp"
 
@@ -26,7 +25,7 @@ class Like : public Seam {
 /// A personality needs the software device of its own transport. Both say aloud that they skip.
 inline bool lacks_roce_adapters() { return transport_lacks("RoCE's personalities"); }
 inline bool lacks_iwarp_adapters() {
-  if (!on_iwarp()) std::cout << "SKIP: RoCE lacks iWARP's personalities\n";
+  if (!on_iwarp()) note_skip("RoCE lacks iWARP's personalities");
   return !on_iwarp();
 }
 
