@@ -13,10 +13,14 @@ bool SlabSpace::remove_slab_if_unused(std::uintptr_t begin, std::size_t size) no
 }
 
 std::optional<std::uintptr_t> SlabSpace::take(std::size_t size, std::size_t alignment) {
-  for (auto entry = free_.lower_bound({size, 0}); entry != free_.end(); ++entry) {
+  for (auto entry = free_.lower_bound({size, 0}); entry != free_.end();) {
     const auto [room, address] = *entry;
     const std::size_t padding = -address & (alignment - 1);
-    if (padding > room - size) continue;
+    if (padding > room - size) {
+      // Past all that are alike, such as the gaps behind earlier parts of this alignment.
+      entry = free_.upper_bound({room, address | -alignment});
+      continue;
+    }
     auto part = parts_.find(address);
     if (padding != 0) part = split(part, padding);
     try {

@@ -27,7 +27,17 @@ class SlabSpace {
 
  private:
   /// Size and address.
-  using FreeParts = std::set<std::pair<std::size_t, std::uintptr_t>>;
+  using FreePart = std::pair<std::size_t, std::uintptr_t>;
+  /// By size, and then by the address's bits from the lowest up. So for any alignment, the parts of
+  /// one size that need the same padding stand together.
+  struct BySizeAndAlignment {
+    bool operator()(const FreePart& left, const FreePart& right) const noexcept {
+      if (left.first != right.first) return left.first < right.first;
+      const std::uintptr_t differing = left.second ^ right.second;
+      return (right.second & differing & -differing) != 0;
+    }
+  };
+  using FreeParts = std::set<FreePart, BySizeAndAlignment>;
 
   struct Part {
     std::size_t size = 0;

@@ -125,4 +125,16 @@ TEST_CASE("slab space gives aligned, separate parts of one slab, and fails only 
   CHECK(!space.take(granule, 1));
 }
 
+// Looking at each earlier gap would take 45 billion steps, and so meet the watchdog.
+TEST_CASE("an aligned part does not cost more for each gap behind earlier ones") {
+  constexpr std::size_t count = 300'000;
+  constexpr std::size_t alignment = 4096;
+  SlabSpace space;
+  space.add_slab(alignment, count * alignment);
+  for (std::size_t index = 1; index <= count; ++index) {
+    REQUIRE(space.take(512, alignment) == index * alignment);
+  }
+  CHECK(!space.take(512, alignment));
+}
+
 }  // namespace asio_rdma::detail
