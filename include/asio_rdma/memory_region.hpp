@@ -77,7 +77,8 @@ class MemoryRegion {
   ///
   /// The processor never reads or writes the memory: an operation that would have to copy it fails
   /// with `error::adopted_memory`. Verbs do not tell a registration's access, so it must allow what
-  /// the operations need. A registration of another domain gives `invalid_argument`.
+  /// the operations need. A registration of another domain gives `invalid_argument`, as does one
+  /// whose `addr` and `length` are not mapped in this process.
   [[nodiscard]] static MemoryRegion adopt(const ProtectionDomain& domain, ibv_mr* registration);
   [[nodiscard]] static MemoryRegion adopt(const ProtectionDomain& domain, ibv_mr* registration,
                                           error_code& error);

@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <asio_rdma/memory_region.hpp>
 
@@ -61,6 +64,14 @@ void check_adoptable(const detail::Domain& domain, const ibv_mr* registration,
   }
 }
 
+bool is_mapped(asio::mutable_buffer memory) noexcept {
+  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(memory.data()) %
+                                static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  // MS_ASYNC does nothing but look for holes.
+  return msync(static_cast<std::byte*>(memory.data()) - into_page, memory.size() + into_page,
+               MS_ASYNC) == 0;
+}
+
 }  // namespace
 
 MemoryRegion::MemoryRegion() noexcept = default;
@@ -99,6 +110,11 @@ MemoryRegion MemoryRegion::allocate(const ProtectionDomain& domain, std::size_t 
 MemoryRegion MemoryRegion::adopt(const ProtectionDomain& domain, ibv_mr* registration) {
   asio::mutable_buffer memory;
   if (registration != nullptr) memory = {registration->addr, registration->length};
+  if (memory.data() != nullptr && !is_mapped(memory)) {
+    throw verbs::Failure(asio::error::invalid_argument,
+                         "the ibv_mr's addr is no memory of this process; for a dma-buf it is the "
+                         "offset, so pass a buffer at the iova as a third argument");
+  }
   return adopt(domain, registration, memory);
 }
 

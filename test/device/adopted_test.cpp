@@ -199,6 +199,10 @@ TEST_CASE("adopt checks the registration, and leaves it to the caller") {
   check_refused("another protection domain", ProtectionDomain(domain.device()), registration);
   check_refused("longer than", domain, registration, asio::buffer(bytes.data(), 1001));
   check_refused("iova", domain, registration, asio::mutable_buffer(nullptr, 8));
+  // As libibverbs describes a dma-buf that is registered from an offset.
+  ibv_mr from_offset = *registration;
+  from_offset.addr = reinterpret_cast<void*>(0x2000);  // NOLINT(performance-no-int-to-ptr)
+  check_refused("iova", domain, &from_offset);
 
   const RemoteBuffer remote = MemoryRegion::adopt(domain, registration).remote();
   pair.check_usable();
