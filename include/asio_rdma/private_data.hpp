@@ -23,28 +23,22 @@ class PrivateData {
 
   constexpr PrivateData() noexcept = default;
 
-  /// Copies text. An array is a C string, const or not, and ends at its first NUL.
-  [[nodiscard]] static PrivateData from_text(std::string_view text) noexcept { return text; }
+  /// Copies text. An array of `char` ends at its first NUL.
+  template <std::convertible_to<std::string_view> Text = std::string_view>
+  [[nodiscard]] static PrivateData from_text(const Text& text) noexcept {
+    return text;
+  }
   /// Copies every byte, such as all 64 of `asio::buffer` of a `char[64]`.
   [[nodiscard]] static PrivateData from_bytes(asio::const_buffer bytes) noexcept { return bytes; }
 
-  /// Copies text, without a terminating NUL. A const array is taken for a literal, so a
-  /// `const char[64]` gives 63 bytes whatever it holds: for arrays, prefer `from_text` or
-  /// `from_bytes`.
+  /// The same as `from_text`.
   template <std::convertible_to<std::string_view> Text>
   PrivateData(const Text& text) noexcept {
     if constexpr (std::is_bounded_array_v<Text>) {
-      // A literal may be binary, so a NUL before its end is data.
-      assign({text, sizeof text - (text[sizeof text - 1] == '\0' ? 1 : 0)});
+      assign({text, std::find(text, text + sizeof text, '\0')});
     } else {
       assign(text);
     }
-  }
-
-  /// An array that can be changed holds a C string. For binary bytes, pass `asio::buffer` of it.
-  template <std::size_t Size>
-  PrivateData(char (&text)[Size]) noexcept {  // NOLINT(modernize-avoid-c-arrays)
-    assign({text, std::find(text, text + Size, '\0')});
   }
 
   /// Copies a buffer, or anything that `asio::buffer` takes.

@@ -2,6 +2,7 @@
 #include <asio_rdma/remote_buffer.hpp>
 #include <asio_rdma/trace.hpp>
 #include <set>
+#include <utility>
 
 #include "support/checks.hpp"
 
@@ -50,7 +51,6 @@ TEST_CASE("a slice stays within its buffer, whatever the numbers") {
 TEST_CASE("private data is made from text or bytes, and too much stays too much") {
   CHECK(PrivateData().empty());
   CHECK(PrivateData("abc").view() == "abc");
-  CHECK(PrivateData("a\0b").size() == 3);
   CHECK(PrivateData(std::string("a\0b", 3)).size() == 3);
   CHECK(PrivateData(asio::buffer("abc", 2)).view() == "ab");
   CHECK(bytes_of(PrivateData(pattern(196))) == pattern(196));
@@ -80,11 +80,17 @@ TEST_CASE("a step of the trace prints as one line") {
         "#3 event RDMA_CM_EVENT_REJECTED        1500 us  why [status 28] (148 bytes)");
 }
 
-TEST_CASE("an array that can be changed is a C string to PrivateData, and a literal is whole") {
-  char name[64] = "node7";  // NOLINT(modernize-avoid-c-arrays)
-  CHECK(PrivateData(name).view() == "node7");
-  CHECK(PrivateData("a\0b").size() == 3);
-  CHECK(PrivateData(asio::buffer(name, 8)).size() == 8);
+TEST_CASE("private data from an array of char holds nothing from behind the string's end") {
+  // NOLINTBEGIN(modernize-avoid-c-arrays)
+  char name[32] = "bob\0an older secret";
+  const char unterminated[3] = {'a', 'b', 'c'};
+  // NOLINTEND(modernize-avoid-c-arrays)
+  CHECK(PrivateData(name).view() == "bob");
+  CHECK(PrivateData(std::as_const(name)).view() == "bob");
+  CHECK(PrivateData::from_text(name).view() == "bob");
+  CHECK(PrivateData::from_text(unterminated).view() == "abc");
+  CHECK(PrivateData::from_text({name, 2}).view() == "bo");
+  CHECK(PrivateData::from_bytes(asio::buffer(name)).size() == 32);
 }
 
 TEST_CASE("a RemoteBuffer's own bytes give it back") {
