@@ -39,6 +39,7 @@ asio_rdma::ConnectionOptions connection_options(const PingpongOptions& options) 
       .receive_depth = std::min(options.receive_depth, affordable),
       .receive_buffer_size = options.size,
       .send_timeout = {},  // The watchdog covers sends too.
+      .keepalive = {},     // A probe would end a connection with ibv_rc_pingpong.
   };
 }
 

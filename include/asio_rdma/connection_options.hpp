@@ -56,9 +56,7 @@ struct ConnectionOptions {
   /// Ends the connection with `timed_out` when posted work requests make no progress for this
   /// long.
   std::chrono::steady_clock::duration send_timeout = std::chrono::seconds(30);
-  /// Probes a peer that has been silent for this long, so that a dead host is noticed. A
-  /// `DirectConnector` takes exactly 10 s here for "off": ask for that in
-  /// `DirectOptions::keepalive`.
+  /// Probes a peer that has been silent for this long, so that a dead host is noticed.
   std::chrono::steady_clock::duration keepalive = std::chrono::seconds(10);
   /// Fail with `error::not_registered` rather than move bytes that lie in no `MemoryRegion`.
   bool require_registered = false;

@@ -3,7 +3,6 @@
 #include <asio_rdma/connection.hpp>
 #include <asio_rdma/connection_options.hpp>
 #include <asio_rdma/device.hpp>
-#include <chrono>
 #include <cstdint>
 #include <optional>
 
@@ -35,11 +34,6 @@ struct DirectOptions {
   std::size_t mtu = 1024;
   /// The service level, 0 to 15.
   unsigned service_level = 0;
-  /// How long the peer may be silent before it is probed. Off, since a probe ends the connection if
-  /// the peer's queue pair allows no remote writes; this library's all do. While this is zero,
-  /// `ConnectionOptions::keepalive` counts, unless it has its default of 10 s, which cannot be told
-  /// from "not set". So ask for 10 s here.
-  std::chrono::steady_clock::duration keepalive{};
   /// The entry of the port's P_Key table, which on InfiniBand selects the partition.
   unsigned pkey_index = 0;
 };
@@ -50,7 +44,8 @@ struct DirectOptions {
 /// Nothing is negotiated, so both ends should use the same `read_depth` and `tuning`; here
 /// `peer_rnr_retry_count` governs this end's sends. There is no private data, and **no disconnect
 /// event**: a peer that has left shows only as `error::peer_unreachable` on the next transfer or
-/// probe. So end with a message of your own.
+/// probe. So end with a message of your own. A probe is an empty write: set
+/// `ConnectionOptions::keepalive` to zero for a peer whose queue pair allows no remote writes.
 class DirectConnector {
  public:
   using executor_type = asio::any_io_executor;

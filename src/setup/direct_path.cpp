@@ -23,7 +23,6 @@ const Port& choose_port(const std::vector<Port>& ports, const DirectOptions& opt
   require(options.mtu <= port.mtu, "an mtu of " + std::to_string(options.mtu) + " exceeds the " +
                                        std::to_string(port.mtu) + " of " + name);
   require(options.service_level <= 15, "service_level must be from 0 to 15");
-  require(options.keepalive.count() >= 0, "keepalive is negative");
   return port;
 }
 

@@ -52,10 +52,6 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
   direct_.gid_index = gid ? std::optional(gid->index) : std::nullopt;
 
   Established& parts = parts_.emplace(Established{.options = options, .domain = domain});
-  // Off unless the program asks for it, in either place.
-  if (direct.keepalive.count() != 0 || options.keepalive == ConnectionOptions().keepalive) {
-    parts.options.keepalive = direct.keepalive;
-  }
   parts.queues = std::make_unique<Queues>(grant(options, domain->description().limits()));
   Queues& queues = *parts.queues;
   const Lock held = lock();

@@ -64,25 +64,20 @@ TEST_CASE("without a gid_index a direct connection uses the IPv4 address, and tr
         asio::error::bad_descriptor);
 }
 
-TEST_CASE("a direct peer that has left shows at the next send, or by keepalive if that is on") {
+TEST_CASE("a direct peer that has left shows by the default keepalive, or else at the next send") {
   if (lacks_direct_connections()) return;
-  const ConnectionOptions options{.tuning = {.ack_timeout = 30ms}};
-  DirectPair quiet({}, options);
+  const Tuning quick{.ack_timeout = 30ms};
+  DirectPair quiet({}, {.keepalive = 0s, .tuning = quick});
   quiet.right.close();
   const Outcome<Message> waiting;
   quiet.left.async_receive_message(waiting);
-  quiet.run_for(options.keepalive + 500ms);
-  CHECK(quiet.left.statistics().probes_sent == 0);
   CHECK(quiet.send(quiet.left, {}).error() == error::peer_unreachable);
   CHECK(quiet.await(waiting).error() == error::peer_unreachable);
+  CHECK(quiet.left.statistics().probes_sent == 0);
 
-  DirectPair probing({.keepalive = 20ms}, options);
+  DirectPair probing({}, {.tuning = quick});
   probing.right.close();
   CHECK(probing.receive(probing.left).error() == error::peer_unreachable);
-
-  DirectPair asking({}, {.keepalive = 20ms, .tuning = options.tuning});
-  asking.right.close();
-  CHECK(asking.receive(asking.left).error() == error::peer_unreachable);
 }
 
 TEST_CASE("a DirectConnector names what is wrong with its options or the peer's address") {
