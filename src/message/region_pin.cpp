@@ -1,6 +1,7 @@
 #include "message/region_pin.hpp"
 
 #include "engine/engine.hpp"
+#include "memory/pinning.hpp"
 #include "memory/region.hpp"
 
 namespace asio_rdma::detail {
@@ -17,7 +18,10 @@ class RegionPin final : public messages::Pin {
     size = bytes.size();
     const auto make = [shared = shared_, domain, bytes, use] {
       const std::lock_guard lock(shared->mutex);
-      if (!shared->is_released) shared->region.emplace(domain, bytes, access_for(use));
+      if (shared->is_released) return;
+      if (use == messages::Use::target ? may_pin_target() : may_pin_source(bytes)) {
+        shared->region.emplace(domain, bytes, access_for(use));
+      }
     };
     if (size <= largest_pin_on_the_loop) {
       finish(failure_of(make));
@@ -49,8 +53,10 @@ class RegionPin final : public messages::Pin {
   };
 
   void finish(const std::optional<Failure>& failure) noexcept {
-    state = failure ? State::failed : State::ready;
-    if (failure) return;
+    state = failure || !shared_->region ? State::failed : State::ready;
+    // The bytes must be copied, so there is no smaller pin to try.
+    if (!failure && !shared_->region) size = 0;
+    if (state == State::failed) return;
     const Region& region = *shared_->region;
     key = use_ == messages::Use::target ? region.remote_key() : region.local_key();
   }

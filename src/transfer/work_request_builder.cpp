@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
+#include "memory/pinning.hpp"
 #include "transfer/segments.hpp"
 #include "verbs/failure.hpp"
 
@@ -199,9 +200,16 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
   Plan planned;
   plan(operation, planned);
   // Up to that size, a copy is quicker than a registration.
-  if (planned.bounced_size != 0 && needs_remote_write(operation) &&
-      operation.size > BounceBuffers::ring_piece) {
-    return expose(operation, request, work);
+  if (needs_remote_write(operation) && operation.size > BounceBuffers::ring_piece) {
+    if (operation.bytes_posted == 0) copies_this_read_ = !may_pin_target();
+    if (planned.bounced_size != 0 && !copies_this_read_) {
+      bool is_exposed = false;
+      if (!verbs::failure_of([&] { is_exposed = expose(operation, request, work); })) {
+        return is_exposed;
+      }
+      // The kernel pins no writable mapping of a file, and nothing beyond the locked-memory limit.
+      copies_this_read_ = true;
+    }
   }
   if (!fill_list(operation, planned, request, work)) return false;
   if (behaviour_.lone_entry_is_read_by_address && work.num_sge == 1 && !reading) {

@@ -152,6 +152,8 @@ class WorkRequestBuilder {
   BounceBuffers read_sinks_;
   const verbs::Behaviour& behaviour_;
   bool require_registered_;
+  /// The large read that is being posted cannot have its target pinned.
+  bool copies_this_read_ = false;
   /// By kind.
   std::array<std::uint32_t, 8> largest_simple_{};
 };

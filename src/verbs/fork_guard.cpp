@@ -3,6 +3,8 @@
 #include <infiniband/verbs.h>
 #include <pthread.h>
 
+#include <cstdlib>
+
 #include "verbs/descriptor_limit.hpp"
 #include "verbs/failure.hpp"
 
@@ -25,6 +27,14 @@ void begin_use() {
     return true;
   }();
   refuse_in_forked_child();
+}
+
+bool children_inherit_pinned_pages() noexcept {
+  // Before release 51, libibverbs obeys these variables even where it says that there is no need.
+  static const bool inherit = ibv_is_fork_initialized() == IBV_FORK_UNNEEDED &&
+                              // NOLINTNEXTLINE(concurrency-mt-unsafe)
+                              !std::getenv("RDMAV_FORK_SAFE") && !std::getenv("IBV_FORK_SAFE");
+  return inherit;
 }
 
 }  // namespace asio_rdma::verbs

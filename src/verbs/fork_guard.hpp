@@ -21,6 +21,10 @@ inline void refuse_in_forked_child() {
 /// Comes before every first step into rdma-core.
 void begin_use();
 
+/// False before Linux 5.13, and with `RDMAV_FORK_SAFE`: libibverbs then hides every registered page
+/// from children.
+bool children_inherit_pinned_pages() noexcept;
+
 /// A deleter that leaves the parent's objects alone.
 template <auto Destroy>
 struct DestroyWith {

@@ -32,7 +32,8 @@ Registration::Registration(const ProtectionDomain& domain, void* address, std::s
   if (errno == EFAULT) {
     throw Failure(system_code(EFAULT),
                   "ibv_reg_mr cannot pin " + std::to_string(size) +
-                      " bytes that are not all mapped, or not all writable",
+                      " bytes that are not all mapped, or not all writable, or are a shared "
+                      "mapping of a file, which Linux may refuse",
                   EFAULT);
   }
   fail_allocation("ibv_reg_mr", errno, size);
