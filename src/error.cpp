@@ -8,7 +8,8 @@ namespace {
 const char* describe(Code code) noexcept {
   switch (code) {
     case no_device:
-      return "No RDMA device is usable here; load the adapter's driver and rdma_ucm, or add "
+      return "No RDMA device is usable here; load the adapter's driver and rdma_ucm, give a "
+             "container /dev/infiniband, or add "
              "Soft-RoCE with 'rdma link add rxe0 type rxe netdev INTERFACE'";
     case address_not_rdma:
       return "No RDMA device serves this address; use one that an RDMA interface has or reaches";

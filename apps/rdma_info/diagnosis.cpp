@@ -68,6 +68,12 @@ Finding no_address(const std::string& device, const asio_rdma::Port& port) {
               "ip address add ADDRESS/PREFIX dev " + interface_or_placeholder(port) + "' as root"};
 }
 
+Finding other_namespace(const std::string& device) {
+  return {"other_namespace", "the interface of " + device + " is in another network namespace",
+          "run in that namespace, as a container does with '--network host', or give this one a "
+          "macvlan or a virtual function of that interface"};
+}
+
 Finding low_locked_memory(const std::string& device, std::uint64_t limit) {
   const bool blocks = limit < least_locked_memory;
   return {"locked_memory_limit",
@@ -101,7 +107,8 @@ Findings examine_device(const OpenDevice& facts, const Survey& survey) {
   // Without rdma_cm, or on a port that is down, the addresses cannot be known.
   if (!all_down && survey.has_connection_manager() &&
       std::ranges::all_of(facts.addresses, is_link_local)) {
-    findings.push_back(no_address(name, *active));
+    findings.push_back(active->is_in_other_namespace ? other_namespace(name)
+                                                     : no_address(name, *active));
   }
   if (facts.short_of_locked_memory) {
     findings.push_back(low_locked_memory(name, *survey.locked_memory_limit));

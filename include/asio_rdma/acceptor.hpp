@@ -17,7 +17,7 @@ class AcceptorState;
 ///
 /// Bound to a wildcard address it listens on every device, and `::` takes IPv4 clients too. Bound
 /// to a loopback address it is like `::`, but rejects clients from other hosts: a filter on their
-/// stated address, not authentication.
+/// address and path, not authentication.
 ///
 /// Bound to one address it follows that address to another device or interface, as in a bond's
 /// fail-over. If the address stays away, the pending operations fail once, with

@@ -57,6 +57,8 @@ struct Port {
   std::size_t mtu = 0;    ///< The active MTU, in bytes.
   std::uint16_t lid = 0;  ///< InfiniBand's local address; 0 elsewhere.
   std::vector<GidEntry> gids;
+  /// On RoCE and iWARP: the port's network interface belongs to another network namespace.
+  bool is_in_other_namespace = false;
 };
 
 /// One port's counters, under the names that its driver gives them in sysfs.
@@ -72,9 +74,9 @@ struct DeviceLimits {
   std::size_t max_read_segments = 0;
   std::size_t max_read_depth = 0;
   std::size_t max_message_size = 0;
-  bool atomics = false;
-  bool immediate_data = false;  ///< With sends and writes. On iWARP the peer must have it too.
   std::size_t max_shared_receive_depth = 0;  ///< 0 if it has no shared receive queues.
+  bool atomics = false;
+  bool immediate_data = false;    ///< With sends and writes. On iWARP the peer must have it too.
   bool immediate_writes = false;  ///< Immediate data with writes, even if not with sends.
   bool datagrams = false;
 };

@@ -1,6 +1,7 @@
 #include "cm/listening_ids.hpp"
 
 #include <algorithm>
+#include <boost/endian/conversion.hpp>
 
 #include "cm/server_addresses.hpp"
 #include "device/addresses.hpp"
@@ -140,8 +141,15 @@ void keep_to_one_family(verbs::CmId& id, const Endpoint& local, Tracer& tracer) 
       [] { return std::string("IPv6 only"); });
 }
 
-bool admits(const Endpoint& local, const Endpoint& client) {
-  return !local.address().is_loopback() || is_own_address(client.address());
+bool admits(const Endpoint& local, const verbs::CmId& request) {
+  if (!local.address().is_loopback()) return true;
+  if (!is_own_address(to_endpoint(request.remote_address()).address())) return false;
+  // That address is only the client's word, except on iWARP. The data will follow the path.
+  const ibv_sa_path_rec* const path = request.path();
+  if (path == nullptr) return true;
+  const Gid client = std::to_array(path->dgid.raw);
+  return (client == std::to_array(path->sgid.raw) && path->dlid == path->slid) ||
+         is_own_port(client, boost::endian::big_to_native(std::uint16_t{path->dlid}));
 }
 
 void prepare_devices_for(const Endpoint& local) {

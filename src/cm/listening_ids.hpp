@@ -64,9 +64,9 @@ class ListeningIds {
 /// Keeps an id that will be bound to `::` from claiming the IPv4 port too.
 void keep_to_one_family(verbs::CmId& id, const Endpoint& local, Tracer& tracer);
 
-/// Whether a listener at `local` serves `client`: on loopback, only this machine. Throws a
+/// Whether a listener at `local` serves `request`: on loopback, only this machine's. Throws a
 /// `Failure` if that cannot be found out.
-bool admits(const Endpoint& local, const Endpoint& client);
+bool admits(const Endpoint& local, const verbs::CmId& request);
 
 /// For a listener at `local`, before it takes the lock.
 void prepare_devices_for(const Endpoint& local);

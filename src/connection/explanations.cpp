@@ -58,6 +58,10 @@ bool has_counted_rnr(const FailureContext& known) noexcept {
 
 /// What this end knows of why the peer is silent.
 std::string about_silence(const FailureContext& known) {
+  if (known.lost_address && known.port_is_down) {
+    return ". This end's port is down; bring the interface of " + known.lost_address->to_string() +
+           " up";
+  }
   if (known.lost_address) {
     return ". This end's address " + known.lost_address->to_string() + " has been removed";
   }
@@ -136,6 +140,10 @@ Failure explain_stall(Clock::duration limit, bool only_probe, const FailureConte
 }
 
 Failure explain_departure(const FailureContext& known) {
+  if (known.port_is_down) {
+    return {asio::error::connection_reset,
+            "the connection with " + to_string(known.peer) + " ended" + about_silence(known)};
+  }
   std::string figures = to_string(known.peer) + " disconnected, or its process ended";
   if (known.was_terminated) {
     figures = "an adapter terminated the connection with " + to_string(known.peer) +
@@ -186,6 +194,7 @@ Failure with_link_state(const Failure& failure, const verbs::DeviceContext& devi
 }
 
 Failure explain_stranded_bytes(const FailureContext& known) {
+  if (known.port_is_down) return explain_departure(known);
   return {asio::error::connection_reset,
           "the connection ended while " + to_string(known.peer) + " had not acknowledged " +
               std::to_string(known.stranded_bytes) +

@@ -38,6 +38,8 @@ struct FailureContext {
   // See `PathEvidence` and `SocketWatch`.
   Mtu mtu{};
   std::optional<asio::ip::address> lost_address{};
+  /// The address went with its port, and nobody removed it.
+  bool port_is_down = false;
   /// How many the port has counted of late, for all its connections.
   std::optional<std::uint64_t> rnr_naks{};
   std::size_t stranded_bytes = 0;

@@ -20,20 +20,31 @@ void PathEvidence::note_stall(Clock::time_point now) {
 
 void PathEvidence::add_to(FailureContext& context, const verbs::DeviceContext& device) const {
   add_mtus_to(context, device);
-  verbs::failure_of([&] {
-    // Without rdma_cm the address stands for a GID, which need not be any interface's.
-    const asio::ip::address local = info_.local.address();
-    if (uses_cm_ && !is_own_address(local)) context.lost_address = local;
-  });
+  add_address_to(context, device);
   if (!later_rnr_naks_) return;
   const std::uint64_t before = earlier_rnr_naks_.value_or(*later_rnr_naks_);
   const std::uint64_t count = std::max(read_rnr_naks().value_or(0), before) - before;
   if (count != 0 || earlier_rnr_naks_) context.rnr_naks = count;
 }
 
-void PathEvidence::add_mtu_mismatch_to(FailureContext& context,
-                                       const verbs::DeviceContext& device) const {
+void PathEvidence::add_to_departure(FailureContext& context,
+                                    const verbs::DeviceContext& device) const {
   if (path_mtu_ > verbs::mtu_of(device.first_port())) add_mtus_to(context, device);
+  // Soft-iWARP terminates the connections of an interface that goes down.
+  if (context.was_terminated || context.stranded_bytes != 0) add_address_to(context, device);
+}
+
+void PathEvidence::add_address_to(FailureContext& context,
+                                  const verbs::DeviceContext& device) const {
+  verbs::failure_of([&] {
+    // Without rdma_cm the address stands for a GID, which need not be any interface's.
+    const asio::ip::address local = info_.local.address();
+    if (!uses_cm_ || is_own_address(local)) return;
+    context.lost_address = local;
+    // An interface that goes down keeps its IPv4 addresses, and loses its IPv6 addresses.
+    context.port_is_down =
+        is_on_interface_that_is_down(local) || device.query_port(port_).state < IBV_PORT_ACTIVE;
+  });
 }
 
 void PathEvidence::add_mtus_to(FailureContext& context, const verbs::DeviceContext& device) const {

@@ -22,9 +22,10 @@ class PathEvidence {
   /// After a failure. It makes a few system calls.
   void add_to(FailureContext& context, const verbs::DeviceContext& device) const;
   /// After the peer has left, which is mostly no failure: then this makes no call.
-  void add_mtu_mismatch_to(FailureContext& context, const verbs::DeviceContext& device) const;
+  void add_to_departure(FailureContext& context, const verbs::DeviceContext& device) const;
 
  private:
+  void add_address_to(FailureContext& context, const verbs::DeviceContext& device) const;
   void add_mtus_to(FailureContext& context, const verbs::DeviceContext& device) const;
   [[nodiscard]] std::optional<std::uint64_t> read_rnr_naks() const;
 

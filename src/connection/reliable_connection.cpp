@@ -313,7 +313,7 @@ void ReliableConnection::drain_and_fail(bool peer_left) {
   FailureContext known = failure_context();
   known.stranded_bytes = socket.stranded_bytes;
   known.was_terminated = socket.was_terminated;
-  evidence_.add_mtu_mismatch_to(known, *domain_->device());
+  evidence_.add_to_departure(known, *domain_->device());
   // When TCP gives up, the driver reports that as the peer's disconnect.
   if (!failure_ && socket.is_recent && socket.stranded_bytes != 0) {
     failure_ = explain_stranded_bytes(known);

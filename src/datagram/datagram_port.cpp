@@ -122,8 +122,8 @@ void DatagramPort::on_completion(const ibv_wc& completion) {
         domain_->device()->behaviour().blames_request_for_route) {
       return socket_.mark_failed(Failure(asio::error::network_unreachable,
                                          "a datagram found no route, this host's interface dropped "
-                                         "it, or this end's address has been removed; the socket "
-                                         "has ended"));
+                                         "it or is down, or this end's address has been removed; "
+                                         "the socket has ended"));
     }
     return socket_.mark_failed(
         Failure(error::adapter_failure, "a datagram's work request failed (" +

@@ -14,7 +14,7 @@ constexpr std::size_t max_requests_awaiting_a_device = 1024;
 /// The smallest MTU of all ports that can carry datagrams.
 std::size_t smallest_mtu() {
   const auto devices = verbs::DeviceContext::open_all();
-  if (devices.empty()) throw Failure(error::no_device, "no device is listed");
+  if (devices.empty()) throw verbs::no_usable_device("no device is listed");
   std::size_t smallest = SIZE_MAX;
   for (const auto& device : devices) {
     if (!device->behaviour().has_datagrams) continue;
@@ -119,7 +119,7 @@ void DatagramState::on_cm_event(verbs::CmEvent event) {
 }
 
 void DatagramState::answer(verbs::CmId& request) {
-  if (!admits(local_, to_endpoint(request.remote_address()))) return;
+  if (!admits(local_, request)) return;
   const std::uint32_t number = port_for(request).queue_pair_number();
   tracer_.call(
       "rdma_accept", [&] { request.accept({.queue_pair_number = number}); },
@@ -182,8 +182,25 @@ void DatagramState::start_receive(ReceiveOperation& operation) {
 }
 
 void DatagramState::on_arrival(DatagramPort& port, const Arrival& arrival, const Origin& origin) {
+  if (local_.address().is_loopback() && !is_from_this_machine(port, arrival, origin)) {
+    return port.pool().post_again(arrival.buffer_index);
+  }
   unread_.push_back({&port, arrival, origin});
   match();
+}
+
+// A sender needs no look-up to reach the queue pair, so each datagram is judged by its own source.
+bool DatagramState::is_from_this_machine(DatagramPort& port, const Arrival& arrival,
+                                         const Origin& origin) {
+  ibv_grh header{};
+  asio::buffer_copy(asio::buffer(&header, sizeof header), port.pool().bytes_of(arrival));
+  const Source source{origin.has_routing_header ? source_of(header) : Gid(), origin.lid};
+  if (source == own_source_) return true;
+  if (source == foreign_source_) return false;
+  bool is_own = false;
+  if (failure_of([&] { is_own = is_own_port(source.first, source.second); })) return false;
+  (is_own ? own_source_ : foreign_source_) = source;
+  return is_own;
 }
 
 void DatagramState::match() {

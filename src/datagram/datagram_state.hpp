@@ -63,10 +63,14 @@ class DatagramState final : public IoObject, private CmEventSink {
     Origin origin;
   };
 
+  /// A GID and a LID.
+  using Source = std::pair<Gid, std::uint16_t>;
+
   void on_cm_event(verbs::CmEvent event) override;
   void on_cm_failure(const Failure& failure) override { fail(failure); }
   void catch_up() override;
   void answer(verbs::CmId& request);
+  bool is_from_this_machine(DatagramPort& port, const Arrival& arrival, const Origin& origin);
   void match();
   void stop(const Failure& for_pending, error_code for_later);
 
@@ -83,6 +87,9 @@ class DatagramState final : public IoObject, private CmEventSink {
   std::list<BlockingCall> device_openings_;
   OperationQueue<ReceiveOperation> receives_;
   std::deque<Unread> unread_;
+  /// On loopback, the latest verdict of each kind, since finding one is slow.
+  std::optional<Source> own_source_;
+  std::optional<Source> foreign_source_;
   std::optional<Failure> latest_failure_;
   error_code stopped_;
   /// Takes effect at the next visit.

@@ -2,6 +2,7 @@
 
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netpacket/packet.h>
 
 #include <algorithm>
 #include <cstring>
@@ -17,14 +18,18 @@ struct InterfaceAddress {
   std::string interface;
 };
 
-std::vector<InterfaceAddress> interface_addresses() {
+std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list_interfaces() {
   ifaddrs* first = nullptr;
   verbs::check("getifaddrs", getifaddrs(&first));
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  return {first, freeifaddrs};
+}
 
+/// Of the interfaces that are up, or else of those that are down.
+std::vector<InterfaceAddress> interface_addresses(bool up = true) {
+  const auto list = list_interfaces();
   std::vector<InterfaceAddress> addresses;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
+  for (const ifaddrs* entry = list.get(); entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || ((entry->ifa_flags & IFF_UP) != 0) != up) continue;
     const auto family = entry->ifa_addr->sa_family;
     if (family == AF_INET || family == AF_INET6) {
       addresses.push_back({to_endpoint(*entry->ifa_addr).address(), entry->ifa_name});
@@ -33,12 +38,40 @@ std::vector<InterfaceAddress> interface_addresses() {
   return addresses;
 }
 
-std::vector<InterfaceAddress> holders_of(const asio::ip::address& address) {
-  std::vector<InterfaceAddress> holders = interface_addresses();
+std::vector<InterfaceAddress> holders_of(const asio::ip::address& address, bool up = true) {
+  std::vector<InterfaceAddress> holders = interface_addresses(up);
   std::erase_if(holders, [&](const InterfaceAddress& entry) {
     return entry.address != with_scope(address, scope_of(entry.address));
   });
   return holders;
+}
+
+Gid bytes_of_gid(const ibv_gid& native) noexcept { return std::to_array(native.raw); }
+
+/// iWARP's GID begins with its interface's MAC address, and RoCE's default GID ends with that
+/// address as an EUI-64.
+bool is_made_from(const Gid& gid, const sockaddr_ll& link) noexcept {
+  const auto& mac = link.sll_addr;
+  const auto flipped = static_cast<std::uint8_t>(mac[0] ^ 2);
+  return gid == Gid{mac[0], mac[1], mac[2], mac[3], mac[4], mac[5]} ||
+         gid == Gid{0xfe,    0x80,   0,      0,    0,    0,      0,      0,
+                    flipped, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]};
+}
+
+/// What keeps ports from having an address here, each after a semicolon.
+std::string about_unusable_ports() {
+  std::string text;
+  for (const auto& device : verbs::DeviceContext::open_all()) {
+    for (unsigned port = 1; port <= device->attributes().phys_port_cnt; ++port) {
+      const std::string name = "port " + std::to_string(port) + " of " + device->name();
+      if (is_in_other_namespace(*device, port)) {
+        text += "; the interface of " + name + " is in another network namespace";
+      } else if (device->query_port(static_cast<std::uint8_t>(port)).state < IBV_PORT_ACTIVE) {
+        text += "; " + name + " is down";
+      }
+    }
+  }
+  return text;
 }
 
 }  // namespace
@@ -69,6 +102,46 @@ int rank(const asio::ip::address& address) {
 }
 
 bool is_own_address(const asio::ip::address& address) { return !holders_of(address).empty(); }
+
+bool is_on_interface_that_is_down(const asio::ip::address& address) {
+  return !holders_of(address, false).empty();
+}
+
+bool is_own_port(const Gid& gid, std::uint16_t lid) {
+  for (const auto& device : verbs::DeviceContext::open_all()) {
+    for (const ibv_gid_entry& entry : device->query_gids()) {
+      const bool has_gid = bytes_of_gid(entry.gid) == gid;
+      if (!has_gid && gid != Gid()) continue;
+      const ibv_port_attr port = device->query_port(static_cast<std::uint8_t>(entry.port_num));
+      const bool has_lid = lid >> port.lmc == port.lid >> port.lmc;
+      if (port.link_layer == IBV_LINK_LAYER_ETHERNET ? has_gid : has_lid) return true;
+    }
+  }
+  return false;
+}
+
+bool is_in_other_namespace(const verbs::DeviceContext& device, unsigned port) {
+  if (device.query_port(static_cast<std::uint8_t>(port)).link_layer != IBV_LINK_LAYER_ETHERNET) {
+    return false;
+  }
+  const auto list = list_interfaces();
+  bool has_gid = false;
+  for (const ibv_gid_entry& native : device.query_gids()) {
+    if (native.port_num != port) continue;
+    has_gid = true;
+    const Gid gid = bytes_of_gid(native.gid);
+    for (const ifaddrs* entry = list.get(); entry != nullptr; entry = entry->ifa_next) {
+      const sockaddr* const address = entry->ifa_addr;
+      if (address == nullptr) continue;
+      if (address->sa_family == AF_PACKET
+              ? is_made_from(gid, *reinterpret_cast<const sockaddr_ll*>(address))
+              : to_endpoint(*address).address() == to_address(gid)) {
+        return false;
+      }
+    }
+  }
+  return has_gid;
+}
 
 unsigned scope_of(const asio::ip::address& address) noexcept {
   return address.is_v6() ? address.to_v6().scope_id() : 0;
@@ -130,9 +203,10 @@ verbs::Failure not_rdma(const std::string& figures) {
     list += (list.empty() ? "" : ", ") + entry.address.to_string() + " on " + entry.device;
   }
   if (error == asio::error::no_descriptors) return {error::address_not_rdma, figures};
+  list = list.empty() ? "no address of this machine has an RDMA device"
+                      : "this machine's RDMA addresses are " + list;
   return {error::address_not_rdma,
-          figures + (list.empty() ? " (no address of this machine has an RDMA device)"
-                                  : " (this machine's RDMA addresses are " + list + ")")};
+          figures + " (" + list + verbs::capture(error, about_unusable_ports) + ")"};
 }
 
 }  // namespace asio_rdma::detail

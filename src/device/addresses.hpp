@@ -25,7 +25,17 @@ int rank(const asio::ip::address& address);
 /// "192.0.2.1:7471" or "[2001:db8::1]:7471".
 std::string to_string(const Endpoint& endpoint);
 
+/// Whether an interface that is up has `address`.
 bool is_own_address(const asio::ip::address& address);
+/// Whether an interface that is down has it.
+bool is_on_interface_that_is_down(const asio::ip::address& address);
+
+/// Whether a packet from `gid` and `lid` is this machine's. RoCE has no LIDs, and within an
+/// InfiniBand subnet the GID may be all zeros. Slow.
+bool is_own_port(const Gid& gid, std::uint16_t lid);
+
+/// Whether an Ethernet port's interface is missing from this network namespace.
+bool is_in_other_namespace(const verbs::DeviceContext& device, unsigned port);
 
 /// The index of the interface that an IPv6 address names, or 0.
 unsigned scope_of(const asio::ip::address& address) noexcept;

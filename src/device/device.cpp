@@ -69,9 +69,9 @@ DeviceLimits limits_of(const verbs::DeviceContext& context) noexcept {
       .max_read_segments = count(std::max(device.max_sge_rd, 1)),
       .max_read_depth = count(std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom)),
       .max_message_size = largest_message != 0 ? largest_message : usual_largest_message,
+      .max_shared_receive_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
       .atomics = device.atomic_cap != IBV_ATOMIC_NONE,
       .immediate_data = behaviour.has_send_with_immediate || behaviour.adds_immediate_to_sends,
-      .max_shared_receive_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
       .immediate_writes = behaviour.has_send_with_immediate || behaviour.adds_immediate_to_writes,
       .datagrams = behaviour.has_datagrams,
   };
@@ -141,6 +141,7 @@ std::vector<Port> Device::ports() const {
     for (const ibv_gid_entry& gid : gids) {
       if (gid.port_num == number) port.gids.push_back(to_entry(gid));
     }
+    port.is_in_other_namespace = detail::is_in_other_namespace(*context, number);
   }
   return ports;
 }

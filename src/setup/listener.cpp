@@ -66,12 +66,12 @@ void Listener::on_cm_failure(const Failure& failure) {
 void Listener::on_request(verbs::CmEvent event) {
   const bool has_moved = ids_.is_left_behind_by(*event.request);
   if (has_moved) ids_.note_address_change();
-  auto handshake = std::make_unique<ServerHandshake>(owner_.engine(), std::move(event));
-  handshake->add_scope(scope_of(local_endpoint().address()));
   // The kernel's backlog counts only the requests that we have not fetched.
   bool is_admitted = !has_moved && waiting_.size() < max_waiting_requests;
-  const auto failure = failure_of(
-      [&] { is_admitted = is_admitted && admits(local_endpoint(), handshake->info().remote); });
+  const auto failure =
+      failure_of([&] { is_admitted = is_admitted && admits(local_endpoint(), *event.request); });
+  auto handshake = std::make_unique<ServerHandshake>(owner_.engine(), std::move(event));
+  handshake->add_scope(scope_of(local_endpoint().address()));
   if (!is_admitted) return handshake->reject({});
   if (failure) handshake->fail(*failure);
   waiting_.push_back({std::move(handshake)});

@@ -45,11 +45,15 @@ class CmId {
   [[nodiscard]] std::uint8_t port_number() const noexcept { return id_->port_num; }
   /// The P_Key without its bit for full membership.
   [[nodiscard]] std::uint16_t partition() const noexcept;
+  /// With the peer as its destination. Null on iWARP, and for a datagram look-up's request.
+  [[nodiscard]] const ibv_sa_path_rec* path() const noexcept {
+    return id_->route.num_paths > 0 && id_->verbs->device->transport_type == IBV_TRANSPORT_IB
+               ? id_->route.path_rec
+               : nullptr;
+  }
   /// In bytes, as the client chose it. 0 on iWARP, which leaves that to TCP.
   [[nodiscard]] std::size_t path_mtu() const noexcept {
-    return id_->route.num_paths > 0 && id_->verbs->device->transport_type == IBV_TRANSPORT_IB
-               ? std::size_t{128} << id_->route.path_rec->mtu
-               : 0;
+    return path() != nullptr ? std::size_t{128} << path()->mtu : 0;
   }
   [[nodiscard]] const sockaddr& local_address() const noexcept;
   [[nodiscard]] const sockaddr& remote_address() const noexcept;

@@ -1,15 +1,42 @@
 #include "verbs/event_channel.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cerrno>
+#include <filesystem>
 
 #include "verbs/cm_id.hpp"
 #include "verbs/descriptor.hpp"
 #include "verbs/descriptor_limit.hpp"
-#include "verbs/failure.hpp"
 
 namespace asio_rdma::verbs {
 
 std::string_view name_of(rdma_cm_event_type type) noexcept { return rdma_event_str(type); }
+
+Failure no_usable_device(const std::string& figures, int system_number) {
+  std::error_code ignored;
+  const std::filesystem::directory_iterator device("/sys/class/infiniband", ignored);
+  if (device == std::filesystem::directory_iterator())
+    return {error::no_device, figures, system_number};
+
+  std::string cause;
+  if (!std::filesystem::exists("/sys/class/misc/rdma_cm", ignored)) {
+    cause = "the module rdma_ucm is not loaded";
+  } else if (const int file = open("/dev/infiniband/rdma_cm", O_RDWR | O_CLOEXEC); file >= 0) {
+    close(file);
+    cause = "libibverbs cannot open it, for a reason that rdma_info tells";
+  } else if (errno == EACCES) {
+    cause = "this user may not open /dev/infiniband/rdma_cm";
+  } else {
+    cause =
+        "/dev/infiniband/rdma_cm is missing or barred, as in a container without '--device "
+        "/dev/infiniband'";
+  }
+  return {error::no_device,
+          figures + "; the kernel has " + device->path().filename().string() + ", but " + cause,
+          system_number};
+}
 
 EventChannel::EventChannel() {
   begin_use();
@@ -20,9 +47,8 @@ EventChannel::EventChannel() {
     const int number = true_reason(errno);
     if (number == ENODEV || number == ENOENT || number == ENOSYS || number == EPERM ||
         number == EACCES) {
-      throw Failure(error::no_device,
-                    "rdma_create_event_channel failed (" + system_code(number).message() + ")",
-                    number);
+      throw no_usable_device(
+          "rdma_create_event_channel failed (" + system_code(number).message() + ")", number);
     }
     fail_call("rdma_create_event_channel", number);
   }

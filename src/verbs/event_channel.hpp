@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "verbs/failure.hpp"
 #include "verbs/fork_guard.hpp"
 
 namespace asio_rdma::verbs {
@@ -36,6 +37,9 @@ struct CmEvent {
 };
 
 std::string_view name_of(rdma_cm_event_type type) noexcept;
+
+/// `error::no_device`, with the cause if the kernel has a device that this process cannot reach.
+Failure no_usable_device(const std::string& figures, int system_number = 0);
 
 class EventChannel : public std::enable_shared_from_this<EventChannel> {
  public:

@@ -103,6 +103,11 @@ no_provider() {
     sh -c 'mount -t tmpfs none /etc/libibverbs.d && exec "$@"' sh
 }
 
+other_namespace() {
+  expect_finding error other_namespace "interface of $RDMA_DEVICE is in another network namespace" \
+    '--network host' unshare --net
+}
+
 spare_port_is() {
   contains "/sys/class/infiniband/${transport}1/ports/1/state" "$1"
 }
@@ -162,6 +167,7 @@ check "a missing device file is named" no_device_file
 check "a missing provider is named" no_provider
 check "a port that is down is an error, or a warning while another works" port_down
 check "a port without an address is an error until it gets one" no_address
+check "a network namespace without the device's interface is named" other_namespace
 check "no locked memory is an error" low_locked_memory error 0 '0 B'
 check "too little locked memory for a connection is an error" low_locked_memory error 508 '508 KiB'
 check "little locked memory is a warning" low_locked_memory warning 512 '512 KiB'

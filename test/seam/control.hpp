@@ -64,6 +64,8 @@ struct Settings {
   bool link_down = false;
   /// Ports say that they are InfiniBand's, need a GID in every path, and have two P_Keys.
   bool infiniband_virtual_function = false;
+  /// The path of each connect request leads to another host, whatever address the request states.
+  bool foreign_path = false;
 };
 
 struct Plan {

@@ -95,6 +95,10 @@ void rewrite(rdma_cm_event& event) {
   if (event.event == RDMA_CM_EVENT_DISCONNECTED && settings().disconnect_status != 0) {
     event.status = settings().disconnect_status;
   }
+  if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST && settings().foreign_path &&
+      event.id->route.num_paths > 0) {
+    event.id->route.path_rec->dgid.raw[15] ^= 0x80;
+  }
   const Personality& personality = personality_of(*event.id->verbs);
   if (personality.iwarp) rewrite_iwarp(personality, event);
 }
