@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(asio_rdma VERSION 0.1.0 DESCRIPTION "RDMA for Boost.Asio programs" LANGUAGES CXX)
+project(asio_rdma VERSION 0.2.0 DESCRIPTION "RDMA for Boost.Asio programs" LANGUAGES CXX)
 
 option(ASIO_RDMA_BUILD_PROGRAMS "Build the programs and examples" ${PROJECT_IS_TOP_LEVEL})
 option(ASIO_RDMA_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})

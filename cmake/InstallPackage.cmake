@@ -8,7 +8,7 @@ get_target_property(library_type asio_rdma TYPE)
 install(TARGETS asio_rdma EXPORT asio_rdma-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/asio_rdma TYPE INCLUDE)
 # Conan's copy of the sources has no manual.
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC OPTIONAL PATTERN Doxyfile EXCLUDE)
 install(EXPORT asio_rdma-targets NAMESPACE asio_rdma:: DESTINATION ${package_directory})
 

@@ -12,7 +12,6 @@ namespace error {
 /// Failures for which Asio has no value of its own. `message()` gives the cause and the remedy.
 ///
 /// Most compare equal to the nearest `errc` condition, such as `rejected` to `connection_refused`.
-/// The numbers never change; new values go last.
 enum Code : int {
   no_device = 1,          ///< This machine has no usable RDMA device.
   address_not_rdma,       ///< No RDMA device serves the address.

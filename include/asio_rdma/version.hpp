@@ -4,7 +4,7 @@
 
 // The version of these headers.
 #define ASIO_RDMA_VERSION_MAJOR 0
-#define ASIO_RDMA_VERSION_MINOR 1
+#define ASIO_RDMA_VERSION_MINOR 2
 #define ASIO_RDMA_VERSION_PATCH 0
 /// One number to compare, formed as `BOOST_VERSION` is: 1.2.3 is 100203.
 #define ASIO_RDMA_VERSION \

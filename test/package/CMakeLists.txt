@@ -9,7 +9,7 @@ if(GIT_URL)
 elseif(SUBDIRECTORY)
   add_subdirectory(${SUBDIRECTORY} asio_rdma)
 else()
-  set(VERSION 0.1 CACHE STRING "The version to ask for")
+  set(VERSION 0.2 CACHE STRING "The version to ask for")
   find_package(asio_rdma ${VERSION} REQUIRED)
 endif()
 

@@ -27,7 +27,7 @@ refuses_later_version() {
 use_pkg_config() (
   PKG_CONFIG_PATH=$(echo "$work/$1"/lib*/pkgconfig)
   export PKG_CONFIG_PATH
-  read -ra flags < <(pkg-config --cflags --libs 'asio_rdma >= 0.1') &&
+  read -ra flags < <(pkg-config --cflags --libs 'asio_rdma >= 0.2') &&
     mkdir "pkg-config-$1" &&
     "${CXX:-c++}" project/echo_client.cpp -o "pkg-config-$1/echo_client" "${flags[@]}" \
       "-Wl,-rpath,$(pkg-config --variable=libdir asio_rdma)"
@@ -45,7 +45,7 @@ use_conan() (
     -o 'asio_rdma/*:system_boost=True')
   "$conan" profile detect &&
     "$conan" create "$root/conan" "${settings[@]}" -c "tools.cmake.cmake_layout:test_folder=$work" &&
-    "$conan" install --requires 'asio_rdma/[>=0.1]' "${settings[@]}" -g CMakeDeps -g CMakeToolchain \
+    "$conan" install --requires 'asio_rdma/[>=0.2]' "${settings[@]}" -g CMakeDeps -g CMakeToolchain \
       --output-folder conan &&
     use_cmake conan --toolchain "$work/conan/conan_toolchain.cmake" -DCMAKE_BUILD_TYPE=Debug
 )
