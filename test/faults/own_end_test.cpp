@@ -22,18 +22,25 @@ void check_connect_and_listen_say(error_code code, const std::string& cause) {
 }  // namespace
 
 TEST_CASE("an interface that is set down is named, and its address is not said to be removed") {
-  const Link link;
-  {
-    Pair pair(impatient, {}, Link::path());
-    pair.check_usable();
-    const Change down("ip link set v0 down", "ip link set v0 up");
-    pair.client.async_send(asio::buffer("lost", 4), Sized());
-    CHECK(pair.disconnect(pair.client).error() != success);
-    CHECK_CONTAINS(pair.client.diagnostic(), "port is down");
-    CHECK(pair.client.diagnostic().find("removed") == std::string::npos);
+  // Soft-RoCE does not recover from this, so the device is a spare that only the new process opens.
+  std::optional<Change> spare;
+  if (std::getenv("ON_SPARE_DEVICE") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
+    spare.emplace(
+        "ip link add spare0 up type dummy && ip address add 198.51.100.7/24 dev spare0 && "
+        "rdma link add spare type " +
+            rdma_device().driver() + " netdev spare0",
+        "rdma link delete spare; ip link delete spare0");
   }
-  wait_until_usable(Link::path().client);
-  wait_until_usable(Link::path().server);
+  if (!in_new_process_with("ON_SPARE_DEVICE")) return;
+  const auto address = asio::ip::make_address("198.51.100.7");
+  wait_until_usable(address);
+  Pair pair(impatient, {}, {address, address});
+  pair.check_usable();
+  shell("ip link set spare0 down");
+  pair.client.async_send(asio::buffer("lost", 4), Sized());
+  CHECK(pair.disconnect(pair.client).error() != success);
+  CHECK_CONTAINS(pair.client.diagnostic(), "port is down");
+  CHECK(pair.client.diagnostic().find("removed") == std::string::npos);
 }
 
 TEST_CASE("a container without the device files is told of them") {
