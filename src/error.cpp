@@ -87,6 +87,9 @@ const char* describe(Code code) noexcept {
              "the same at both ends";
     case unknown_policy:
       return "ASIO_RDMA_TRANSPORT must be rdma_only, prefer_rdma or tcp_only";
+    case delivery_unknown:
+      return "The connection ended without proof that the last transfers arrived; on iWARP, let "
+             "the peer stay until this end has disconnected, or have it answer them";
   }
   return "Unknown asio_rdma error";
 }
@@ -105,6 +108,8 @@ std::optional<boost::system::errc::errc_t> nearest_condition(Code code) noexcept
       return errc::host_unreachable;
     case handshake_failed:
       return errc::connection_aborted;
+    case delivery_unknown:
+      return errc::connection_reset;
     case rdma_silent:
       return errc::timed_out;
     case peer_not_receiving:

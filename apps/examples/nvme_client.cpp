@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <asio_rdma/asio_rdma.hpp>
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -82,8 +83,9 @@ class Controller {
   asio::awaitable<void> flush() { co_await execute(io_, command(Opcode::flush, namespace_id)); }
 
   asio::awaitable<void> close() {
-    co_await io_.async_disconnect();
-    co_await admin_.async_disconnect();
+    // Each command has had its answer, so the disconnects need prove nothing.
+    co_await io_.async_disconnect(asio::as_tuple(asio::deferred));
+    co_await admin_.async_disconnect(asio::as_tuple(asio::deferred));
   }
 
   [[nodiscard]] char* data() const { return static_cast<char*>(buffer_.buffer().data()); }

@@ -52,7 +52,8 @@ asio::awaitable<unsigned> run_client(asio_rdma::Endpoint server, unsigned count)
     co_await advertise(connection, writable.remote());
     if (sink != source) throw std::runtime_error("the text came back changed");
   }
-  co_await connection.async_disconnect();
+  // Each message has had its answer, so the disconnect need prove nothing.
+  co_await connection.async_disconnect(asio::as_tuple(asio::deferred));
   co_return count;
 }
 

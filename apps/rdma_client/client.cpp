@@ -108,15 +108,18 @@ class Client {
     });
   }
 
-  static void disconnect(asio_rdma::Connection& connection, std::function<void()> then) {
-    connection.async_disconnect([&connection, then = std::move(then)](error_code error) {
-      if (error) throw std::runtime_error("cannot disconnect: " + explain(error, connection));
+  static void disconnect(Link& link, std::function<void()> then) {
+    link.connection.async_disconnect([&link, then = std::move(then)](error_code error) {
+      // Another server may leave as soon as it has answered, and its answer is proof enough.
+      if (error && (link.is_ours || error != asio_rdma::error::delivery_unknown)) {
+        throw std::runtime_error("cannot disconnect: " + explain(error, link.connection));
+      }
       then();
     });
   }
 
   void close_links() {
-    for (Link& link : links_) disconnect(link.connection, [this] { loop_.end_task(); });
+    for (Link& link : links_) disconnect(link, [this] { loop_.end_task(); });
     loop_.run(links_.size());
     workloads_.clear();
     datagram_workloads_.clear();
@@ -205,7 +208,7 @@ class Client {
     dialer_.dial(request, [this, &place, begun = Clock::now()](Link link) {
       result_.meter.time_round_trip(begun);
       place = std::move(link);
-      disconnect(place.connection, [this, &place] {
+      disconnect(place, [this, &place] {
         result_.meter.count_operation();
         connect_and_leave(place);
       });

@@ -193,9 +193,8 @@ class Connection {
   /// It does not wait for the peer's program. Transfers begun meanwhile give `shut_down` at once.
   /// Messages that had arrived can still be received.
   /// @par Completion
-  /// `void(error_code)`. Success also if the peer left first and no transfer failed; otherwise
-  /// `connection_reset`. On iWARP also `connection_reset` if the program has not yet heard of the
-  /// peer's leaving, and several transfers may be lost.
+  /// `void(error_code)`. Success proves that arrival, also if the peer left first. Otherwise
+  /// `connection_reset` if a transfer was cut off, or on iWARP `error::delivery_unknown`.
   /// @par Cancellation
   /// Total: the connection stays usable.
   template <detail::TokenFor<> Token = asio::deferred_t>

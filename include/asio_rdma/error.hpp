@@ -42,6 +42,7 @@ enum Code : int {
   rdma_silent,            ///< Why TCP is used: RDMA gave no answer in time.
   iwarp_needs_port,       ///< The device is iWARP, and `iwarp_port` gives it no port of its own.
   unknown_policy,         ///< `ASIO_RDMA_TRANSPORT` names no `TransportPolicy`.
+  delivery_unknown,       ///< The connection ended without proof that the last transfers arrived.
 };
 
 /// The category of `Code`, named "asio_rdma".

@@ -70,15 +70,12 @@ void ConnectionState::start_wait_disconnect(Operation& operation) {
   operation.kind = OperationKind::wait_disconnect;
   const Lock held = begin(operation);
   if (transfers_) return end_waits_.push(operation);
-  wait_has_reported_end_ = true;
   refuse(operation);
 }
 
 [[gnu::noinline]] void ConnectionState::refuse(Operation& operation) {
   if (transfers_) return complete(operation, asio::error::shut_down);
-  const bool knew = wait_has_reported_end_ || receives_.has_reported_end();
-  complete(operation, error_for(ending_, operation.kind,
-                                knew ? Begun::after_the_program_knew : Begun::after_the_end));
+  complete(operation, error_for(ending_, operation.kind, Begun::after_the_end));
 }
 
 std::optional<Message> ConnectionState::try_receive() {
@@ -138,7 +135,6 @@ void ConnectionState::on_end(const Ending& ending) {
     receives_.end(error_of(OperationKind::receive_message));
   }
   complete_all(disconnects_, error_of(OperationKind::disconnect));
-  wait_has_reported_end_ = !end_waits_.empty();
   complete_all(end_waits_, error_of(OperationKind::wait_disconnect));
 }
 

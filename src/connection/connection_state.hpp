@@ -51,6 +51,7 @@ class ConnectionState final : public IoObject, private ReliableConnection::User 
   void on_end(const Ending& ending) override;
   [[nodiscard]] FailedWorkRequest describe(std::uint64_t number) const override;
   void add_to(FailureContext& context) const override;
+  [[nodiscard]] bool peer_may_refuse() const noexcept override { return true; }
 
   const ConnectionInfo info_;
   Statistics statistics_;
@@ -66,7 +67,6 @@ class ConnectionState final : public IoObject, private ReliableConnection::User 
 
   /// Valid while `transfers_` is empty.
   Ending ending_;
-  bool wait_has_reported_end_ = false;
 };
 
 }  // namespace asio_rdma::detail

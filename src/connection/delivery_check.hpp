@@ -1,18 +1,19 @@
 #pragma once
 
 #include <functional>
-#include <variant>
+#include <memory>
 
-#include "connection/socket_watch.hpp"
+#include "soft_iwarp/socket_watch.hpp"
 #include "verbs/behaviour.hpp"
 
 namespace asio_rdma::detail {
 
-/// Answers "did it arrive?" for a connection, in whichever way its device allows.
+/// Answers "did it arrive?" where a completion does not: with an empty READ, which is answered only
+/// after all that was sent before it has been placed. Soft-iWARP needs a `SocketWatch` too.
 class DeliveryCheck {
  public:
   enum class Answer {
-    arrived,     // Or nothing more can be learnt.
+    finished,    // Nothing more can be learnt. `SendQueue::confirmed` tells what has arrived.
     needs_read,  // Post an empty READ, and ask again when it has completed.
     later,       // The `SocketWatch` will report.
   };
@@ -20,58 +21,40 @@ class DeliveryCheck {
   /// `make_watch` is called only for a device that needs one.
   DeliveryCheck(const verbs::Behaviour& device, bool can_read,
                 const std::function<std::unique_ptr<SocketWatch>()>& make_watch)
-      : can_read_(can_read) {
-    if (device.empty_read_is_unsafe) {
-      way_ = make_watch();
-    } else if (device.completion_is_local && can_read) {
-      way_ = ByEmptyRead();
-    }
-  }
+      : socket_(device.empty_read_is_unsafe ? make_watch() : nullptr),
+        can_read_(device.completion_is_local && can_read) {}
 
   /// For a send queue that has drained. `unconfirmed`: something in it completed only locally.
-  Answer ask(bool unconfirmed) {
-    if (SocketWatch* watch = socket(); watch != nullptr && (unconfirmed || watch->is_waiting())) {
-      watch->await_acknowledgement();
+  Answer ask(bool unconfirmed, bool peer_may_refuse) {
+    if (socket_ && (unconfirmed || socket_->is_waiting())) {
+      socket_->await_acknowledgement(peer_may_refuse);
       return Answer::later;
     }
-    return unconfirmed && probes_with_read() ? Answer::needs_read : Answer::arrived;
+    return unconfirmed ? ask_without_socket() : Answer::finished;
   }
-  /// For when the socket has shown nothing.
+  /// For when the socket has proved nothing.
   [[nodiscard]] Answer ask_without_socket() const noexcept {
-    return can_read_ ? Answer::needs_read : Answer::arrived;
+    return can_read_ ? Answer::needs_read : Answer::finished;
   }
 
   /// An empty WRITE that completes only locally says nothing of the peer, unless the socket does.
-  [[nodiscard]] bool probes_with_read() const noexcept {
-    return std::holds_alternative<ByEmptyRead>(way_);
-  }
+  [[nodiscard]] bool probes_with_read() const noexcept { return can_read_ && !socket_; }
 
-  void amend(Liveness::Activity& activity, Clock::time_point now, Clock::duration interval) const {
-    if (SocketWatch* watch = socket()) watch->amend(activity, now, interval);
+  void amend(Liveness::Activity& activity) const {
+    if (socket_) socket_->amend(activity);
   }
 
   /// For a connection that has ended unasked. It comes before rdma_disconnect closes the socket.
   [[nodiscard]] SocketWatch::End inspect_end() const noexcept {
-    const SocketWatch* watch = socket();
-    return watch != nullptr ? watch->inspect_end() : SocketWatch::End();
+    return socket_ ? socket_->inspect_end() : SocketWatch::End();
   }
 
   void stop() noexcept {
-    if (SocketWatch* watch = socket()) watch->stop();
+    if (socket_) socket_->stop();
   }
 
  private:
-  /// Also where the peer allows no READ: then the completion is all that there is.
-  struct ByCompletion {};
-  struct ByEmptyRead {};
-  using BySocket = std::unique_ptr<SocketWatch>;
-
-  [[nodiscard]] SocketWatch* socket() const noexcept {
-    const auto* watch = std::get_if<BySocket>(&way_);
-    return watch != nullptr ? watch->get() : nullptr;
-  }
-
-  std::variant<ByCompletion, ByEmptyRead, BySocket> way_;
+  std::unique_ptr<SocketWatch> socket_;
   bool can_read_;
 };
 

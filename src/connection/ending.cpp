@@ -16,12 +16,11 @@ error_code error_for(const Ending& ending, OperationKind kind, Begun begun) noex
       return asio::error::eof;
     case OperationKind::wait_disconnect:
       return {};
-    case OperationKind::disconnect: {
-      // A program that has not heard of the peer's leaving would take success for proof.
-      const bool in_doubt = ending.delivery_in_doubt && begun != Begun::after_the_program_knew;
-      const bool failed = ending.cause == Cause::peer_left && (ending.lost_transfers || in_doubt);
-      return failed ? asio::error::connection_reset : error_code();
-    }
+    case OperationKind::disconnect:
+      if (ending.cause == Cause::peer_left && ending.lost_transfers) {
+        return asio::error::connection_reset;
+      }
+      return ending.delivery_in_doubt ? error::delivery_unknown : error_code();
     default:
       if (ending.cause == Cause::disconnected) return asio::error::shut_down;
       return asio::error::connection_reset;

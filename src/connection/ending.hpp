@@ -18,7 +18,7 @@ struct Ending {
   error_code failure{};
   /// Transfers were still pending.
   bool lost_transfers = false;
-  /// Several transfers had completed only locally, and nothing shows that they arrived.
+  /// Transfers had completed only locally, and nothing shows that they arrived.
   bool delivery_in_doubt = false;
 };
 
@@ -26,7 +26,6 @@ struct Ending {
 enum class Begun {
   before_the_end,
   after_the_end,
-  after_the_program_knew,  // It has had `eof`, or the result of `async_wait_disconnect`.
 };
 
 /// What an operation completes with once its connection has ended. A receive gets the unread

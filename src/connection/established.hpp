@@ -41,6 +41,8 @@ struct Established {
   unsigned interface = 0;
   /// The peer has disconnected already. Its messages may still be in the completion queue.
   bool peer_has_left = false;
+  /// The server may still be in an `rdma_accept` that overlooks what arrives: see `AcceptWait`.
+  bool server_may_be_accepting = false;
   /// Without rdma_cm, what the id would tell.
   struct DirectPath {
     std::uint8_t port = 0;

@@ -8,14 +8,8 @@ namespace {
 // A stall is reported at most an eighth of its limit late.
 constexpr int checks_per_limit = 8;
 constexpr int keepalive_periods_per_probe = 3;
-// The server's rdma_accept has to return before this, even on a busy machine.
-constexpr std::chrono::milliseconds follow_up_delay{200};
 
 }  // namespace
-
-void Liveness::follow_up_first_request(Clock::time_point now) noexcept {
-  if (keepalive_ != Clock::duration::zero()) follow_up_due_ = now + follow_up_delay;
-}
 
 void Liveness::watch_requests(Clock::time_point now, const Activity& activity) noexcept {
   watching_ = true;
@@ -29,30 +23,26 @@ Liveness::Verdict Liveness::check(Clock::time_point now, const Activity& activit
   if (!watching_ || activity.path == Path::moving || (retired && activity.path != Path::stuck)) {
     last_progress_ = now;
   }
-  if (activity.signs_of_life != seen_.signs_of_life) last_heard_ = now;
+  if (activity.signs_of_life != seen_.signs_of_life) {
+    last_heard_ = now;
+    probe_pause_ = keepalive_;
+  }
   seen_ = activity;
   watching_ = activity.requests_in_flight;
 
   if (watching_ && now >= expiry(last_progress_, stall_limit())) return Verdict::stalled;
-  if (now >= follow_up_due_) {
-    follow_up_due_ = never;
-    const bool has_sent = activity.requests_retired != 0 || activity.requests_in_flight;
-    if (has_sent && activity.signs_of_life == 0) return Verdict::probe;
-  }
-  if (now < expiry(last_heard_, keepalive_)) return Verdict::fine;
+  if (now < expiry(last_heard_, probe_pause_)) return Verdict::fine;
   last_heard_ = now;
+  probe_pause_ += std::min(probe_pause_, keepalive_ - probe_pause_);
   return activity.probe_in_flight ? Verdict::fine : Verdict::probe;
 }
 
 Clock::time_point Liveness::next_check(Clock::time_point now) const noexcept {
-  const Clock::time_point probe_due = std::min(follow_up_due_, expiry(last_heard_, keepalive_));
+  const Clock::time_point probe_due = expiry(last_heard_, probe_pause_);
   const Clock::duration limit = stall_limit();
   if (!watching_ || limit == Clock::duration::zero()) return probe_due;
-  return std::min({probe_due, expiry(last_progress_, limit), expiry(now, check_interval())});
-}
-
-Clock::duration Liveness::check_interval() const noexcept {
-  return stall_limit() / checks_per_limit;
+  return std::min(
+      {probe_due, expiry(last_progress_, limit), expiry(now, limit / checks_per_limit)});
 }
 
 Clock::duration Liveness::stall_limit() const noexcept {

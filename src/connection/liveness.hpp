@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "engine/clock.hpp"
@@ -27,11 +28,16 @@ class Liveness {
 
   Liveness() noexcept = default;
   Liveness(Clock::duration send_timeout, Clock::duration keepalive, Clock::time_point now) noexcept
-      : send_timeout_(send_timeout), keepalive_(keepalive), last_heard_(now) {}
+      : send_timeout_(send_timeout),
+        keepalive_(keepalive),
+        probe_pause_(keepalive),
+        last_heard_(now) {}
 
-  /// For a client whose first bytes the server may overlook until more come. Asks for one probe
-  /// soon, if by then it has sent and heard nothing. Without a keepalive there are no probes.
-  void follow_up_first_request(Clock::time_point now) noexcept;
+  /// For a client whose first bytes the server may overlook until more come. Until the peer is
+  /// heard, probes go out after 1, 2, 4... ms. Without a keepalive there are no probes.
+  void probe_early() noexcept {
+    probe_pause_ = std::min<Clock::duration>(keepalive_, std::chrono::milliseconds(1));
+  }
 
   /// If not, `watch_requests` is due at the next post.
   [[nodiscard]] bool watches_requests() const noexcept { return watching_; }
@@ -48,15 +54,12 @@ class Liveness {
     return send_timeout_ != Clock::duration::zero();
   }
 
-  /// The usual time between two checks while something is in flight.
-  [[nodiscard]] Clock::duration check_interval() const noexcept;
-
  private:
   Clock::duration send_timeout_{};
   Clock::duration keepalive_{};
+  Clock::duration probe_pause_{};
   Clock::time_point last_heard_;
   Clock::time_point last_progress_;
-  Clock::time_point follow_up_due_ = never;
   Activity seen_;
   bool watching_ = false;
 };

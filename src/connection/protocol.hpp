@@ -26,6 +26,12 @@ class HandshakeProtocol {
   /// with its rejection.
   virtual void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const = 0;
 
+  /// Whether the server that sent `hello` may transmit before its client has, even on iWARP.
+  [[nodiscard]] virtual bool server_may_send_first(const PrivateData& /*hello*/,
+                                                   const verbs::Behaviour& /*device*/) const {
+    return false;
+  }
+
   /// These two run on the pool.
   [[nodiscard]] virtual std::shared_ptr<Domain> domain_on(
       const verbs::DeviceContext::Pointer& device) const = 0;

@@ -27,6 +27,7 @@ ReliableConnection::ReliableConnection(IoObject& owner, User& user, const Connec
       queues_(std::move(established.queues)),
       sends_(queues_->sends()),
       peer_left_before_start_(established.peer_has_left),
+      began_during_accept_(established.server_may_be_accepting),
       liveness_(established.options.send_timeout, established.options.keepalive, Clock::now()),
       liveness_deadline_([this] { check_liveness(); }),
       delivery_(behaviour_, established.read_depth != 0, [&] {
@@ -34,6 +35,7 @@ ReliableConnection::ReliableConnection(IoObject& owner, User& user, const Connec
             owner_.engine().deadlines(), info_.local, info_.remote, established.interface,
             [this](SocketWatch::Result result) { on_socket_result(result); });
       }) {
+  if (began_during_accept_) liveness_.probe_early();
   limits_.read_depth = std::min(limits_.read_depth, established.read_depth);
 }
 
@@ -48,11 +50,7 @@ void ReliableConnection::start() {
     const verbs::Observing scope = tracer_.observe();
     failure_of([&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); });
   }
-  const Clock::time_point now = Clock::now();
-  if (behaviour_.overlooks_early_data && role_ == Role::client) {
-    liveness_.follow_up_first_request(now);
-  }
-  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(now));
+  owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(Clock::now()));
   queues_->start(queues_->traced(*this, tracer_),
                  [this](const Failure& failure) { mark_failed(failure); });
   if (peer_left_before_start_) step(Input::peer_left);
@@ -66,7 +64,6 @@ void ReliableConnection::start() {
   const WorkId id(completion.wr_id);
   if (id.is_receive()) {
     ++messages_received_;
-    sends_.note_message_from_peer();
     return user_.on_receive(completion);
   }
   if (needs_visits_ || !sends_.is_usual(id.index())) [[unlikely]]
@@ -84,7 +81,10 @@ void ReliableConnection::start() {
 // Only the first failure says anything. All that follows it is flushed.
 [[gnu::noinline]] void ReliableConnection::on_failed_completion(const ibv_wc& completion) {
   const WorkId id(completion.wr_id);
-  const bool flushed = completion.status == IBV_WC_WR_FLUSH_ERR ||
+  // An unsafe READ that fails says only that the peer had begun to transmit.
+  const bool is_unsafe_probe =
+      behaviour_.empty_read_is_unsafe && !id.is_receive() && SendQueue::is_probe(id.index());
+  const bool flushed = completion.status == IBV_WC_WR_FLUSH_ERR || is_unsafe_probe ||
                        (behaviour_.blames_request_for_close && !id.is_receive() &&
                         completion.status == IBV_WC_LOC_QP_OP_ERR);
   if (!flushed && !failure_) {
@@ -150,7 +150,9 @@ void ReliableConnection::on_cm_event(verbs::CmEvent event) {
   }
   if (!is_idle) return;
   signal_unsignalled();
-  if (sends_.is_empty()) on_delivery(delivery_.ask(sends_.confirmed() != sends_.retired()));
+  if (sends_.is_empty())
+    on_delivery(delivery_.ask(sends_.has_unconfirmed(),
+                              user_.peer_may_refuse() || server_may_be_accepting()));
 }
 
 void ReliableConnection::end_after_failure() {
@@ -191,7 +193,7 @@ void ReliableConnection::check_liveness() {
   if (failed_) return;
   const Clock::time_point now = Clock::now();
   Liveness::Activity seen = activity();
-  delivery_.amend(seen, now, liveness_.check_interval());
+  delivery_.amend(seen);
   const Liveness::Verdict verdict = liveness_.check(now, seen);
   if (verdict == Liveness::Verdict::stalled) {
     const bool only_probe = sends_.retired() == sends_.enlisted();
@@ -205,12 +207,16 @@ void ReliableConnection::check_liveness() {
   }
   schedule_check(now);
   if (!sends_.expects_completion()) signal_unsignalled();
+  if (machine_.state() == State::confirming && server_may_be_accepting()) {
+    post_with([&] { sends_.post_nudge(); });
+  }
   // A disconnect that is under way needs no probe.
   if (verdict != Liveness::Verdict::probe || !is_open() || sends_.has_probe_in_flight()) return;
 
   const bool client_has_sent =
       role_ == Role::client || messages_received_ != 0 || sends_.enlisted() != 0;
-  if (behaviour_.client_sends_first && !client_has_sent) return;
+  if (behaviour_.client_sends_first && !client_has_sent && !behaviour_.server_may_probe_first)
+    return;
   // Where the peer acknowledges each work request, any that is in flight is as good as a probe.
   if (behaviour_.completion_is_local || !sends_.expects_completion()) {
     post_probe(delivery_.probes_with_read());
@@ -229,12 +235,14 @@ Liveness::Activity ReliableConnection::activity() const noexcept {
 // The end.
 
 void ReliableConnection::disconnect() {
+  is_disconnecting_ = true;
   step(Input::disconnect);
   needs_visits_ = !machine_.has_ended();
   owner_.request_visit();
 }
 
 void ReliableConnection::cancel_disconnect() {
+  is_disconnecting_ = false;
   step(Input::disconnect_cancelled);
   delivery_.stop();
   needs_visits_ = failed_ && !machine_.has_ended();
@@ -242,15 +250,15 @@ void ReliableConnection::cancel_disconnect() {
 
 void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
   if (answer == DeliveryCheck::Answer::later) return;
-  step(answer == DeliveryCheck::Answer::arrived ? Input::drained : Input::drained_unconfirmed);
+  step(answer == DeliveryCheck::Answer::finished ? Input::drained : Input::drained_unconfirmed);
 }
 
 void ReliableConnection::on_socket_result(SocketWatch::Result result) {
   if (failed_) return;
   if (result == SocketWatch::Result::lost) return step(Input::queue_pair_failed);
-  if (result == SocketWatch::Result::acknowledged) return sends_.confirm(sends_.retired());
-  on_delivery(result == SocketWatch::Result::settled ? DeliveryCheck::Answer::arrived
-                                                     : delivery_.ask_without_socket());
+  if (result == SocketWatch::Result::unproven) return on_delivery(delivery_.ask_without_socket());
+  sends_.confirm(sends_.retired());
+  if (result == SocketWatch::Result::settled) step(Input::drained);
 }
 
 void ReliableConnection::fail(const Failure& failure) {
@@ -276,7 +284,11 @@ void ReliableConnection::step(Input input) {
       // The id stays until the peer answers or the program closes, so a lost DREQ is sent again.
       stop_queue_pair(true);
       failure_.reset();
-      return user_.on_end({.cause = Ending::Cause::disconnected});
+      if (sends_.has_unconfirmed()) {
+        failure_.emplace(error::delivery_unknown,
+                         to_string(info_.remote) + " allows no READ that could check the delivery");
+      }
+      return report_end({.cause = Ending::Cause::disconnected});
     case TeardownMachine::Action::drain_and_fail:
       return drain_and_fail(input == Input::peer_left);
     case TeardownMachine::Action::abort:
@@ -321,13 +333,19 @@ void ReliableConnection::drain_and_fail(bool peer_left) {
   // Where errors only close, a flush is all that shows of the peer's leaving until DISCONNECTED.
   const bool in_order = !failure_ && (peer_left || behaviour_.errors_only_close);
   if (!failure_) failure_ = in_order ? explain_departure(known) : explain_flush(investigate());
-  user_.on_end({
+  report_end({
       .cause = in_order ? Ending::Cause::peer_left : Ending::Cause::failed,
       .failure = failure_->code(),
       .lost_transfers = sends_.retired() != sends_.enlisted(),
-      // Leaving is a usual answer to one last transfer, but of more nothing is known.
-      .delivery_in_doubt = sends_.unanswered() > (socket.stranded_bytes != 0 ? 0 : 1),
   });
+}
+
+void ReliableConnection::report_end(Ending ending) {
+  ending.delivery_in_doubt = sends_.has_unconfirmed();
+  ended_unproven_ =
+      is_disconnecting_ && error_for(ending, OperationKind::disconnect, Begun::before_the_end) ==
+                               error::delivery_unknown;
+  user_.on_end(ending);
 }
 
 void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {

@@ -34,6 +34,8 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
       return {.kind = OperationKind::other};
     }
     virtual void add_to(FailureContext& /*context*/) const {}
+    /// False for a protocol whose flow control and keys leave the peer's adapter nothing to refuse.
+    [[nodiscard]] virtual bool peer_may_refuse() const noexcept { return false; }
 
    protected:
     ~User() = default;
@@ -96,6 +98,10 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   [[nodiscard]] Tracer& tracer() noexcept { return tracer_; }
   /// The first real failure, or how the peer left.
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
+  /// `delivery_unknown` if a disconnect has ended without proof, and otherwise `error`.
+  [[nodiscard]] error_code unless_unproven(error_code error) const noexcept {
+    return ended_unproven_ ? error::delivery_unknown : error;
+  }
   [[nodiscard]] Connection::NativeHandle native_handle() const noexcept;
 
  private:
@@ -112,6 +118,9 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   void attend(bool is_idle);
   void end_after_failure();
 
+  [[nodiscard]] bool server_may_be_accepting() const noexcept {
+    return began_during_accept_ && messages_received_ == 0;
+  }
   void on_delivery(DeliveryCheck::Answer answer);
   void on_socket_result(SocketWatch::Result result);
   void post_probe(bool as_read);
@@ -126,6 +135,7 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   void step(Input input);
   void look_for_earlier_failure();
   void drain_and_fail(bool peer_left);
+  void report_end(Ending ending);
   void stop_queue_pair(bool keep_completions) noexcept;
   void destroy_id() noexcept;
 
@@ -145,6 +155,7 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   std::unique_ptr<Queues> queues_;
   SendQueue& sends_;
   const bool peer_left_before_start_;
+  const bool began_during_accept_;
 
   Liveness liveness_;
   Deadline liveness_deadline_;
@@ -159,6 +170,8 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   bool needs_visits_ = false;
   /// The adapter flushed the queue pair before anything else had gone wrong.
   bool flushed_unasked_ = false;
+  bool is_disconnecting_ = false;
+  bool ended_unproven_ = false;
 };
 
 }  // namespace asio_rdma::detail

@@ -223,7 +223,7 @@ error_code RdmaMessages::outcome_of_close() const noexcept {
   if (const std::optional<bool> has_everything = protocol_.peer_has_everything()) {
     return *has_everything ? error_code() : asio::error::broken_pipe;
   }
-  return disconnected_in_order_ ? error_code() : ended_;
+  return disconnected_in_order_ ? error_code() : connection_.unless_unproven(ended_);
 }
 
 std::size_t RdmaMessages::undelivered_bytes() const noexcept {

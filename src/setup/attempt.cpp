@@ -32,6 +32,7 @@ Attempt::Attempt(Engine& engine, Owner& owner, Tracer& tracer, std::shared_ptr<v
 
 Attempt::~Attempt() {
   if (!parts_) return;
+  accept_wait_.reset();
   engine_.cm_events().unsubscribe(id());
   give_back(std::move(parts_));
 }
@@ -87,12 +88,15 @@ void Attempt::make_queues(const SetupPlan& plan, Calls calls, Then then) {
   });
 }
 
-// A client's message can overtake the handshake's last one, and proves that it was sent.
+// A client's message proves that it has sent the handshake's last one, which may be lost. But that
+// one gets time to come: if a disconnect follows rdma_notify closely, the kernel goes on repeating
+// its reply, and rdma_destroy_id waits a minute for that.
 void Attempt::expect_completions(Parts& parts) const {
-  if (parts.role == Role::client || !behaviour().has_infiniband_handshake) {
-    return parts.queues->expect_completions(nullptr);
-  }
-  parts.queues->expect_completions(
+  constexpr std::chrono::milliseconds wait_for_last_message{250};
+  parts.queues->expect_completions();
+  if (parts.role == Role::client || !behaviour().has_infiniband_handshake) return;
+  parts.queues->after_next_completion(
+      wait_for_last_message,
       [id = parts.id.get(), tracer = Tracer(*parts.queues->engine(), tracer_)]() mutable {
         tracer.call("rdma_notify", [&] { id->notify_established(); });
       });
@@ -108,6 +112,10 @@ void Attempt::call_peer(const Endpoint& peer, Calls call, Then then) {
   const std::optional<Failure> failure = failure_of([&] { call(*parts_); });
   tracer_.report_collected(parts_->tracer);
   go_on(failure, then);
+}
+
+void Attempt::await_servers_accept(Then then) {
+  accept_wait_.emplace(*parts_->queues, tracer_, std::move(then));
 }
 
 void Attempt::run_on_pool(const std::string& waits_for, Calls calls, Then then) {
@@ -178,6 +186,7 @@ const std::shared_ptr<Engine>& Attempt::engine_for(
 
 Established Attempt::hand_over(const std::shared_ptr<Engine>& target) {
   static_cast<void>(target->executor());  // Throws if that context has ended.
+  accept_wait_.reset();
   if (target.get() != &engine_) {
     if (parts_->queues->is_movable()) parts_->queues->move_to(target);
     tracer_.call("rdma_migrate_id", [&] { id().migrate(target->cm_events().channel()); });

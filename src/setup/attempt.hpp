@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "connection/established.hpp"
+#include "soft_iwarp/accept_wait.hpp"
 
 namespace asio_rdma::detail {
 
@@ -58,6 +59,9 @@ class Attempt final : private CmEventSink {
   /// For `rdma_connect` and `rdma_accept`.
   void call_peer(const Endpoint& peer, Calls call, Then then);
 
+  /// For a client that has had the reply, on a device that `overlooks_early_data`.
+  void await_servers_accept(Then then);
+
   /// Gives back what `make_queues` took, so that it can be tried again.
   void drop_queues();
 
@@ -92,6 +96,7 @@ class Attempt final : private CmEventSink {
   Tracer& tracer_;
   std::shared_ptr<Parts> parts_;
   BlockingCall call_;
+  std::optional<AcceptWait> accept_wait_;
   std::vector<verbs::CmEvent> held_events_;
   /// The peer's address, while destroying the queue pair would wait for its answer.
   std::string awaits_peer_;

@@ -118,7 +118,25 @@ void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
   if (!attempt_->behaviour().exchanges_read_depths) {
     parts.read_depth = parameters_of(parts).initiator_depth;
   }
+  if (attempt_->behaviour().overlooks_early_data) {
+    if (may_read_at_once()) {
+      return attempt_->await_servers_accept([this] { step(Input::established); });
+    }
+    parts.server_may_be_accepting = true;
+  }
   step(Input::established);
+}
+
+// An empty READ must not find the server transmitting. A hello that is wrong is reported later.
+bool ClientHandshake::may_read_at_once() const {
+  bool is_silent = !plan_.protocol;
+  if (plan_.protocol) {
+    failure_of([&] {
+      is_silent =
+          !plan_.protocol->server_may_send_first(info_.peer_private_data, attempt_->behaviour());
+    });
+  }
+  return is_silent && attempt_->parts().read_depth != 0;
 }
 
 void ClientHandshake::on_event(verbs::CmEvent event) {

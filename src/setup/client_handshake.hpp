@@ -27,6 +27,7 @@ class ClientHandshake final : public Handshake {
   void create_queue_pair();
   void send_request();
   void take_reply(const verbs::CmEvent& reply);
+  [[nodiscard]] bool may_read_at_once() const;
 
   void on_failed_call(const Failure& failure) override;
   [[nodiscard]] Failure explain_timeout(Clock::duration limit) const override;

@@ -74,7 +74,7 @@ QueuePairAddress DirectSetup::prepare(const std::shared_ptr<Domain>& domain,
   move_to_init();
   if (!queues.shares_receives())
     parts.tracer.call("ibv_post_recv", [&] { queues.post_receives(); });
-  queues.expect_completions(nullptr);
+  queues.expect_completions();
   parts.read_depth = queues.limits().read_depth;
   parts.direct_path = {to_byte(direct.port), direct.mtu};
   retain();

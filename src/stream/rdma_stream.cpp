@@ -311,7 +311,7 @@ error_code RdmaStream::outcome_of_close() const noexcept {
   if (protocol_.undelivered() != 0) {
     return protocol_.peer_has_left() ? asio::error::broken_pipe : ended_;
   }
-  return ended_in_order() ? error_code() : ended_;
+  return ended_in_order() ? error_code() : connection_.unless_unproven(ended_);
 }
 
 // Our goodbye need not reach a peer that has said its own. But after a mere shutdown the peer still

@@ -9,6 +9,12 @@ void StreamProtocol::check_hello(const PrivateData& hello, const verbs::Behaviou
   hello_in(hello, device);
 }
 
+// librdmacm's servers do, and ours do not. Only the credits tell them apart: librdmacm grants 384.
+bool StreamProtocol::server_may_send_first(const PrivateData& hello,
+                                           const verbs::Behaviour& device) const {
+  return hello_in(hello, device).credits != StreamMemory::window;
+}
+
 // A domain of its own, or any other peer that guessed the key could write into this stream.
 std::shared_ptr<Domain> StreamProtocol::domain_on(
     const verbs::DeviceContext::Pointer& device) const {

@@ -11,6 +11,8 @@ class StreamProtocol final : public SocketProtocol {
  public:
   explicit StreamProtocol(const StreamOptions& options) noexcept : options_(options) {}
 
+  [[nodiscard]] bool server_may_send_first(const PrivateData& hello,
+                                           const verbs::Behaviour& device) const override;
   void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const override;
   [[nodiscard]] std::shared_ptr<Domain> domain_on(
       const verbs::DeviceContext::Pointer& device) const override;

@@ -61,23 +61,28 @@ void Queues::post_receives() {
   if (!shares_receives_) receives_->post_all(*queue_pair_, work_id_);
 }
 
-void Queues::expect_completions(std::function<void()> on_first_message) {
+void Queues::expect_completions() {
   engine_->assert_locked();
-  on_first_message_ = std::move(on_first_message);
   if (!shares_receives_) return;
   shared_receives_->join(queue_pair_->get()->qp_num, *this);
   member_ = queue_pair_->get()->qp_num;
 }
 
+void Queues::after_next_completion(Clock::duration delay, std::function<void()> call) noexcept {
+  after_completion_due_.clear();
+  delay_after_completion_ = delay;
+  after_completion_ = std::move(call);
+}
+
 void Queues::on_completion(const ibv_wc& completion) {
   early_completions_.push_back(completion);
-  if (completion.status == IBV_WC_SUCCESS && on_first_message_) {
-    std::exchange(on_first_message_, nullptr)();
+  if (completion.status == IBV_WC_SUCCESS && after_completion_ && !after_completion_due_.is_set()) {
+    engine_->deadlines().set(after_completion_due_, Clock::now() + delay_after_completion_);
   }
 }
 
 void Queues::move_to(std::shared_ptr<Engine> engine) {
-  on_first_message_ = nullptr;
+  after_next_completion({}, nullptr);
   const std::shared_ptr<Engine> earlier = std::exchange(engine_, std::move(engine));
   earlier->completions().move_to(engine_->completions(), *slot_);
 }
@@ -91,7 +96,7 @@ CompletionSink& Queues::traced(CompletionSink& sink, Tracer& tracer) {
 
 void Queues::start(CompletionSink& sink, std::function<void(const Failure&)> on_post_failure) {
   engine_->assert_locked();
-  on_first_message_ = nullptr;
+  after_next_completion({}, nullptr);
   slot_->source->redirect(work_id_, sink);
   if (member_) shared_receives_->join(*member_, sink);
   if (!shares_receives_) receives_->serve(engine_, std::move(on_post_failure));
@@ -125,7 +130,7 @@ void Queues::detach() noexcept {
   leave_shared_receives();
   if (slot_) engine_->completions().detach(*std::exchange(slot_, std::nullopt));
   shared_receives_.reset();
-  on_first_message_ = nullptr;
+  after_next_completion({}, nullptr);
 }
 
 void Queues::leave_shared_receives() noexcept {

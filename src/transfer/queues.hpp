@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/deadlines.hpp"
 #include "transfer/send_queue.hpp"
 #include "transfer/shared_receives.hpp"
 #include "transfer/transfer_trace.hpp"
@@ -35,8 +36,12 @@ class Queues final : private CompletionSink {
   void create_queue_pair(std::shared_ptr<verbs::CmId> id);
   /// No lock. The queue pair must have reached INIT.
   void post_receives();
-  /// From now on completions are kept for `start`. `on_first_message` may be empty.
-  void expect_completions(std::function<void()> on_first_message);
+  /// From now on completions are kept for `start`.
+  void expect_completions();
+  [[nodiscard]] std::vector<ibv_wc>& early_completions() noexcept { return early_completions_; }
+  /// Optional. Runs `call` once, `delay` after the next completion that is kept, unless `start`
+  /// comes first. An empty `call` withdraws the earlier one.
+  void after_next_completion(Clock::duration delay, std::function<void()> call) noexcept;
   /// Optional, for a movable completion queue. Needs both locks.
   void move_to(std::shared_ptr<Engine> engine);
   /// The sink to give to `start`. If transfers are traced, `tracer` hears of them until `stop`.
@@ -91,7 +96,9 @@ class Queues final : private CompletionSink {
   std::optional<std::uint32_t> member_;
   std::vector<ibv_wc> early_completions_;
   std::optional<Failure> early_failure_;
-  std::function<void()> on_first_message_;
+  std::function<void()> after_completion_;
+  Clock::duration delay_after_completion_{};
+  Deadline after_completion_due_{[this] { std::exchange(after_completion_, nullptr)(); }};
   std::unique_ptr<TransferTrace> transfer_trace_;
 };
 

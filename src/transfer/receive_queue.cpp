@@ -89,7 +89,6 @@ void ReceiveQueue::match() {
     unread_.pop_front();
   }
   if (!end_ || waiting_.empty()) return;
-  reported_end_ = true;
   owner_.complete_all(waiting_, end_);
 }
 

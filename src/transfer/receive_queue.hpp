@@ -36,7 +36,6 @@ class ReceiveQueue {
   /// Drops the unread messages, and aborts the receives that wait.
   void drop() noexcept;
 
-  [[nodiscard]] bool has_reported_end() const noexcept { return reported_end_; }
   [[nodiscard]] std::size_t unread() const noexcept { return unread_.size(); }
 
  private:
@@ -59,7 +58,6 @@ class ReceiveQueue {
   boost::circular_buffer<Arrival> unread_;
   error_code end_;
   bool expects_messages_ = false;
-  bool reported_end_ = false;
 };
 
 }  // namespace asio_rdma::detail

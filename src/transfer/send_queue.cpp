@@ -32,26 +32,34 @@ void SendQueue::make_chain() {
 void SendQueue::post_probe(bool as_read) {
   assert(!probe_in_flight_);
   if (holds_any()) post_held();
+  probe_in_flight_ = true;
+  probe_is_read_ = as_read;
+  before_probe_ = enlisted_;
+  ++probes_sent_;
+  post_empty(as_read);
+}
+
+void SendQueue::post_empty(bool as_read, std::uint32_t index) {
   // Some providers read the first entry even if there is none.
   ibv_sge nothing{0, 0, key_of_nothing_};
   ibv_send_wr work{};
-  work.wr_id = id_.for_send(probe_index);
+  work.wr_id = id_.for_send(index);
   work.opcode = as_read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
   work.send_flags = IBV_SEND_SIGNALED;
   work.wr.rdma.rkey = key_of_nothing_;
   work.sg_list = &nothing;
   work.num_sge = as_read && empty_read_needs_entry_ ? 1 : 0;
-
-  probe_in_flight_ = true;
-  probe_is_read_ = as_read;
-  before_probe_ = signalled_ = enlisted_;
-  ++probes_sent_;
   post(work);
 }
 
 [[gnu::noinline]] void SendQueue::on_unusual_success(std::uint32_t index) noexcept {
+  if (index == nudge_index) {
+    nudge_in_flight_ = false;
+    return;
+  }
   if (index == probe_index) {
     probe_in_flight_ = false;
+    signalled_ = std::max(signalled_, before_probe_);
     if (!completes_out_of_order_) retired_ = std::max(retired_, before_probe_);
     if (retired_ < before_probe_) ++overtaking_probes_;
     // A READ is answered only after all that was sent before it has been placed.
@@ -64,10 +72,9 @@ void SendQueue::post_probe(bool as_read) {
 }
 
 std::optional<std::uint64_t> SendQueue::on_failure(std::uint32_t index) noexcept {
-  const bool is_probe = index == probe_index;
-  const std::uint64_t number = is_probe ? before_probe_ : number_of(index);
+  const std::uint64_t number = is_probe(index) ? before_probe_ : number_of(index);
   if (!completes_out_of_order_) retired_ = std::max(retired_, number);
-  return is_probe ? std::nullopt : std::optional(number);
+  return is_probe(index) ? std::nullopt : std::optional(number);
 }
 
 }  // namespace asio_rdma::detail

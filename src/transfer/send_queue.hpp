@@ -23,6 +23,7 @@ class SendQueue {
   SendQueue(verbs::QueuePair& queue_pair, WorkId id, std::size_t depth,
             const verbs::Behaviour& behaviour);
 
+  /// How many more work requests may be enlisted now.
   [[nodiscard]] std::uint32_t free_slots() const noexcept {
     return depth_ - static_cast<std::uint32_t>(enlisted_ - retired_);
   }
@@ -63,9 +64,16 @@ class SendQueue {
   void post(ibv_send_wr& chain) { queue_pair_.post_send(chain); }
   /// An empty WRITE or READ, which the peer's adapter answers and its program never sees.
   void post_probe(bool as_read);
+  /// A probe that the caller accounts for, before the queue's first work request.
+  void post_empty(bool as_read, std::uint32_t index = probe_index);
+  /// An empty WRITE behind a probe, in a queue that holds nothing else. One at a time.
+  void post_nudge() {
+    if (!std::exchange(nudge_in_flight_, true)) post_empty(false, nudge_index);
+  }
 
+  [[nodiscard]] static bool is_probe(std::uint32_t index) noexcept { return index >= probe_index; }
   [[nodiscard]] bool is_usual(std::uint32_t index) const noexcept {
-    return index != probe_index && !signals_all();
+    return index < probe_index && !signals_all();
   }
   void on_success(std::uint32_t index) noexcept {
     if (!is_usual(index)) [[unlikely]]
@@ -78,7 +86,8 @@ class SendQueue {
 
   [[nodiscard]] std::uint64_t enlisted() const noexcept { return enlisted_; }
   [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
-  /// Work requests at the end of the queue that no completion will retire yet.
+  /// Work requests behind the last signalled one. A probe takes them off only once it has
+  /// completed.
   [[nodiscard]] std::uint64_t unsignalled() const noexcept { return enlisted_ - signalled_; }
   [[nodiscard]] bool signals_all() const noexcept { return completes_out_of_order_; }
   [[nodiscard]] bool expects_completion() const noexcept {
@@ -99,20 +108,12 @@ class SendQueue {
   [[nodiscard]] std::uint64_t confirmed() const noexcept {
     return completion_is_local_ ? confirmed_ : retired_;
   }
-  void confirm(std::uint64_t count) noexcept {
-    confirmed_ = std::max(confirmed_, count);
-    answered_ = std::max(answered_, count);
-  }
-  /// Transfers that have completed unconfirmed since the peer's last message.
-  [[nodiscard]] std::uint64_t unanswered() const noexcept {
-    return completion_is_local_ ? retired_ - std::min(answered_, retired_) : 0;
-  }
-  void note_message_from_peer() noexcept { answered_ = retired_; }
-  /// A retired work request belongs to the same transfer as the next.
-  void note_partial_transfer() noexcept { ++answered_; }
+  [[nodiscard]] bool has_unconfirmed() const noexcept { return confirmed() < retired_; }
+  void confirm(std::uint64_t count) noexcept { confirmed_ = std::max(confirmed_, count); }
 
  private:
   static constexpr std::uint32_t probe_index = max_depth;
+  static constexpr std::uint32_t nudge_index = max_depth + 1;
 
   struct Link {
     ibv_send_wr work;
@@ -132,6 +133,7 @@ class SendQueue {
   bool empty_read_needs_entry_;
   std::uint32_t key_of_nothing_;
   bool probe_in_flight_ = false;
+  bool nudge_in_flight_ = false;
   bool probe_is_read_ = false;
 
   // Each counts work requests from the start.
@@ -139,7 +141,6 @@ class SendQueue {
   std::uint64_t signalled_ = 0;
   std::uint64_t retired_ = 0;
   std::uint64_t confirmed_ = 0;
-  std::uint64_t answered_ = 0;
   std::uint64_t before_probe_ = 0;
 
   std::vector<Link> chain_;

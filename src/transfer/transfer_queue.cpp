@@ -207,7 +207,7 @@ void TransferQueue::on_retired() noexcept {
     Transfer& operation = posted_.empty() ? waiting_.front() : posted_.front();
     if (!operation.is_simple) builder_.finish(request(retired_));
     ++retired_;
-    if (--operation.requests_in_flight != 0) sends_.note_partial_transfer();
+    --operation.requests_in_flight;
     if (fetches(operation.kind)) {
       --fetches_in_flight_;
       sends_.confirm(retired_);

@@ -13,7 +13,8 @@ namespace {
 using verbs::Failure;
 
 // Even where a device takes more: each completion shows `send_timeout` that there is progress.
-constexpr std::size_t largest_piece = std::size_t{4} << 20;
+// At 10 kB/s a piece takes 26 of its 30 s.
+constexpr std::size_t largest_piece = std::size_t{256} << 10;
 
 [[noreturn]] void fail_unsupported(const std::string& what) {
   throw Failure(asio::error::operation_not_supported, what);
@@ -269,6 +270,7 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
 std::size_t WorkRequestBuilder::limit_read(const Transfer& operation,
                                            std::size_t most) const noexcept {
   constexpr std::size_t smallest_page = 4096;
+  most = std::min(most, largest_piece);
   const std::size_t to_boundary =
       smallest_page - (operation.remote.address + operation.bytes_posted) % smallest_page;
   return to_boundary < behaviour_.longest_garbled_payload ? std::min(most, to_boundary) : most;

@@ -55,6 +55,7 @@ void add_iwarp_driver(const ibv_device_attr& attributes, Behaviour& behaviour) n
       // Where nobody listens, rdma_connect itself fails.
       behaviour.status_of_rejection = -ECONNRESET;
       behaviour.status_of_no_listener = -ECONNREFUSED;
+      behaviour.server_may_probe_first = true;
       return add_soft_iwarp_faults(behaviour);
     case chelsio:
       behaviour.status_of_rejection = -ECONNREFUSED;

@@ -60,6 +60,8 @@ struct Behaviour {
   /// Immediate data that it adds to iWARP. Only the program can know that the peer has it too.
   bool adds_immediate_to_writes = false;
   bool adds_immediate_to_sends = false;
+  /// Despite `client_sends_first`, an empty WRITE to a client that has been silent does no harm.
+  bool server_may_probe_first = false;
   /// It grants inline data, and then ignores IBV_SEND_INLINE.
   bool ignores_inline = false;
 

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <boost/endian/conversion.hpp>
+#include <tuple>
 
+#include "engine/blocking_pool.hpp"
 #include "verbs/descriptor_limit.hpp"
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
@@ -59,11 +61,27 @@ CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space)
 }
 
 CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id) noexcept
-    : channel_(std::move(channel)), id_(id) {
+    : channel_(std::move(channel)), id_(id), has_peer_(true) {
   id_->context = next_serial();
 }
 
-CmId::~CmId() { DeviceContext::note_end_of(*this); }
+CmId::~CmId() {
+  DeviceContext::note_end_of(*this);
+  if (!has_peer_ || in_forked_child()) return;
+  // Without a thread or memory to be had, the id is destroyed here after all.
+  failure_of([&] {
+    // The ids have a share of the threads to themselves, so they hold up no handshake.
+    detail::BlockingPool::instance().submit("rdma_destroy_id", [channel = channel_, id = get()] {
+      const bool device_is_removed = channel->has_seen_removal_of(id->verbs);
+      DestroyWith<rdma_destroy_id>()(id);
+      if (device_is_removed) DeviceContext::forget_removed();
+    });
+    std::ignore = id_.release();
+    if (CallObserver* const observer = Observing::observer()) {
+      observer->on_call("rdma_destroy_id", {}, 0, "left to another thread, since it may wait");
+    }
+  });
+}
 
 std::uint64_t CmId::serial_of(const rdma_cm_id& id) noexcept {
   return reinterpret_cast<std::uintptr_t>(id.context);
@@ -111,6 +129,7 @@ void CmId::resolve_route(std::chrono::milliseconds timeout) {
 
 void CmId::connect(const HandshakeParameters& parameters) {
   rdma_conn_param native = to_native(parameters);
+  has_peer_ = true;
   call_peer("rdma_connect", rdma_connect, get(), &native);
 }
 

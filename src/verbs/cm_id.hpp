@@ -25,6 +25,9 @@ struct HandshakeParameters {
 };
 
 /// rdma_cm's counterpart of a socket. Destroying it rejects or disconnects the peer, as is due.
+///
+/// The kernel can then wait a minute for its messages to that peer, so a thread of the pool
+/// destroys an id that has had one. Any other id is destroyed at once, which frees its port.
 class CmId {
  public:
   explicit CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space = RDMA_PS_TCP);
@@ -92,6 +95,7 @@ class CmId {
  private:
   std::shared_ptr<EventChannel> channel_;
   std::unique_ptr<rdma_cm_id, DestroyWith<rdma_destroy_id>> id_;
+  bool has_peer_ = false;
 };
 
 }  // namespace asio_rdma::verbs

@@ -89,6 +89,7 @@ std::optional<CmEvent> EventChannel::next_event() {
     event.initiator_depth = parameters.initiator_depth;
   }
 
+  if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) removed_device_ = original->id->verbs;
   if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
     event.request = std::make_shared<CmId>(shared_from_this(), original->id);
   }

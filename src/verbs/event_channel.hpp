@@ -2,6 +2,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -51,6 +52,11 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
   /// Never waits.
   std::optional<CmEvent> next_event();
 
+  /// Whether the latest DEVICE_REMOVAL was for `device`. Any thread may ask.
+  [[nodiscard]] bool has_seen_removal_of(const ibv_context* device) const noexcept {
+    return device != nullptr && removed_device_ == device;
+  }
+
   /// Fetching an event can modify the queue pair of its id. While this is held, none is fetched.
   [[nodiscard]] std::unique_lock<std::mutex> pause() { return std::unique_lock(fetching_); }
 
@@ -58,6 +64,7 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
   std::unique_ptr<rdma_event_channel, DestroyWith<rdma_destroy_event_channel>> channel_;
   SharedOrigin origin_{"rdma_create_event_channel"};
   std::mutex fetching_;
+  std::atomic<const ibv_context*> removed_device_{nullptr};
 };
 
 }  // namespace asio_rdma::verbs

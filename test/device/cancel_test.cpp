@@ -136,9 +136,6 @@ TEST_CASE("a connection goes to the next accept, whichever context that names") 
   const Outcome<Connection> accepted;
   acceptor.async_accept(second.io, accepted);
   Connection server = bed.value_of(accepted);
-  // Soft-iWARP may overlook "early" until more comes, and the client's context sends no probe while
-  // only the server's runs.
-  if (on_iwarp()) REQUIRE(bed.write(client, {}, {}).error() == success);
   CHECK(text_of(second.value_of(second.receive(server)).data()) == "early");
   REQUIRE(bed.send(client, asio::buffer("late", 4)).error() == success);
   CHECK(text_of(second.value_of(second.receive(server)).data()) == "late");

@@ -64,10 +64,16 @@ TEST_CASE("a stalled receiver finds both the messages and the disconnect, in tha
   check_delivered_then_eof(stalled, server, 50, 100);
 }
 
-TEST_CASE("disconnecting after the peer, twice, and at the same time all succeed") {
+TEST_CASE(
+    "disconnecting after the peer, twice, and at the same time succeeds where there is proof") {
   for (int round = 0; round < 40; ++round) {
     Pair pair;
     pair.check_usable();
+    // On iWARP the end that is still there can no longer check its last send. A read does it now.
+    const MemoryRegion near = region_with(pair.client.domain(), Bytes(1));
+    const MemoryRegion far = region_with(pair.server.domain(), Bytes(1));
+    pair.value_of(pair.read(pair.client, near.buffer(), far.remote()));
+    pair.value_of(pair.read(pair.server, far.buffer(), near.remote()));
     const std::array<Outcome<>, 3> ends;
     pair.client.async_disconnect(ends[0]);
     pair.client.async_disconnect(ends[1]);
@@ -101,12 +107,13 @@ TEST_CASE("when both ends send and disconnect, only one whose sends were cut off
     for (const std::size_t end : {0U, 1U}) {
       std::size_t succeeded = 0;
       for (const Sized& each : sends[end]) succeeded += pair.await(each).error() ? 0U : 1U;
-      const error_code promised = succeeded == count ? success : asio::error::connection_reset;
+      error_code promised = succeeded == count ? success : asio::error::connection_reset;
       CHECK(sends[end].back().error() == promised);
+      if (on_iwarp() && !promised && disconnects[end].error()) promised = error::delivery_unknown;
       CHECK(disconnects[end].error() == promised);
       CHECK(pair.disconnect(*ends[end]).error() == promised);
       // On iWARP a send's success says only that the local adapter has it.
-      if (!on_iwarp()) CHECK(ends[1 - end]->statistics().unread_messages >= succeeded);
+      if (!on_iwarp() || !promised) CHECK(ends[1 - end]->statistics().unread_messages >= succeeded);
     }
     CHECK((disconnects[0].error() == success || disconnects[1].error() == success));
     if (server_is_held_up) CHECK(disconnects[1].error() == asio::error::connection_reset);
@@ -118,8 +125,12 @@ TEST_CASE("a disconnect does not report success when messages did not arrive") {
   for (int count = 0; count < 4; ++count) pair.client.async_send(asio::buffer("x", 1), Sized());
   // On iWARP the peer's adapter takes them all, and objects a moment later.
   if (on_iwarp()) wait_for_end(pair, pair.server);
-  CHECK(pair.disconnect(pair.client).error() ==
-        (on_iwarp() ? asio::error::connection_reset : asio::error::timed_out));
+  const error_code error = pair.disconnect(pair.client).error();
+  if (on_iwarp()) {
+    CHECK((error == error::delivery_unknown || error == asio::error::connection_reset));
+  } else {
+    CHECK(error == asio::error::timed_out);
+  }
 }
 
 TEST_CASE("a peer that disconnected is not called unreachable, however late the loop looks") {

@@ -144,12 +144,14 @@ TEST_CASE("a long ping-pong with random pauses strands no completion") {
   });
 }
 
-TEST_CASE("keepalive probes an idle peer unseen, and an iWARP server never speaks first") {
+TEST_CASE(
+    "keepalive probes an idle peer unseen, and the server of iWARP hardware never speaks first") {
   Pair pair({.keepalive = 20ms});
   const Outcome<Message> nothing;
   pair.server.async_receive_message(nothing);
   pair.run_until([&] { return pair.client.statistics().probes_sent >= 5; });
-  CHECK((pair.server.statistics().probes_sent == 0) == on_iwarp());
+  const bool must_wait = on_iwarp() && rdma_device().driver() != "siw";
+  CHECK((pair.server.statistics().probes_sent == 0) == must_wait);
   CHECK_FALSE(nothing.done());
 
   REQUIRE(pair.send(pair.client, {}).error() == success);
@@ -158,29 +160,6 @@ TEST_CASE("keepalive probes an idle peer unseen, and an iWARP server never speak
   pair.run_until([&] { return pair.server.statistics().probes_sent >= 5; });
   CHECK(pair.server.statistics().messages_received == 1);
   pair.check_usable();
-}
-
-TEST_CASE("a client follows an unanswered first message with a probe, on Soft-iWARP alone") {
-  Bed bed;
-  Acceptor acceptor(bed.io, {rdma_address(), 0});
-  const Outcome<Connection> accepted;
-  acceptor.async_accept(accepted);
-  Connection client;
-  Connector connector(bed.io, {.keepalive = 1h});
-  connector.async_connect(acceptor.local_endpoint(), [&](error_code error, Connection connection) {
-    REQUIRE(error == success);
-    client = std::move(connection);
-    client.async_send(asio::buffer("first", 5), Sized());
-    client.async_wait_disconnect(Outcome<>());
-  });
-  Connection server = bed.value_of(accepted);
-  const bool follows_up = rdma_device().driver() == "siw";
-  if (follows_up) {
-    CHECK(text_of(bed.value_of(bed.receive(server)).data()) == "first");
-    bed.run_until([&] { return client.statistics().probes_sent != 0; });
-  }
-  bed.run_for(500ms);
-  CHECK(client.statistics().probes_sent == (follows_up ? 1 : 0));
 }
 
 TEST_CASE("a context that was idle past its deadlines finds its connections healthy") {

@@ -6,7 +6,6 @@
 
 #include "faults/server.hpp"
 #include "faults/support/baseline.hpp"
-#include "faults/support/child.hpp"
 #include "support/streams.hpp"
 
 namespace asio_rdma::test {
@@ -87,12 +86,15 @@ TEST_CASE("the deadlines hold when the route is withdrawn") {
   check_all_fail_in_time(spare.path, withdraw, "link");
 }
 
-TEST_CASE("the deadlines hold on a kernel without sock_diag") {
-  if (!in_new_process_with("WITHOUT_SOCK_DIAG")) return;
+TEST_CASE("on a kernel without sock_diag a disconnect still has proof, or fails in time") {
   const Change unloaded("modprobe --remove tcp_diag", "modprobe tcp_diag");
-  const SpareAddress spare;
-  check_all_fail_in_time(
-      spare.path, [] { shell(SpareAddress::removal); }, "has been removed");
+  Link link;
+  for (const bool is_lost : {false, true}) {
+    Pair pair(impatient, {}, Link::path());
+    if (is_lost) link.black_out();
+    pair.client.async_send(asio::buffer("last", 4), Sized());
+    CHECK(pair.disconnect(pair.client).error() == (is_lost ? silence() : success));
+  }
 }
 
 TEST_CASE("without deadlines, a disconnect still fails if its message never arrived") {

@@ -5,7 +5,6 @@ source "${BASH_SOURCE[0]%/*}/../programs/harness.sh"
 
 # By their full path, since ours have the same names.
 theirs=/usr/bin
-let_servers_go_first
 
 is_listening() {
   [[ $(rdma resource show cm_id) == *"LISTEN"*"pid ${pids[server]} "* ]]
@@ -36,6 +35,7 @@ their_server_cannot_be_written() {
 
 # Their client checks nothing. That the echo is right is shown by the examples' tests.
 their_client() {
+  let_servers_go_first
   start_server --once
   run 0 "$theirs/rdma_client" -s "$RDMA_ADDRESS" -p "$port"
   expect_text out 'rdma_client: end 0'
@@ -51,6 +51,7 @@ their_rping_server() {
 }
 
 their_rping_client() {
+  let_servers_go_first
   start_listener "$bin/example_rping" server "$RDMA_ADDRESS" 0
   run 0 "$theirs/rping" -c -a "$RDMA_ADDRESS" -p "$port" -C 70 -S 1000 -V -v
   expect_text out 'ping data: rdma-ping-69: LMNOP'

@@ -8,11 +8,11 @@ pings=600
 if is_full_size; then
   pings=66000 patience=900
 fi
-let_servers_go_first
 
 wget_fetches() {
   local preload=(/usr/lib{/*-linux-gnu,64}/rsocket/librspreload.so)
   [[ -e ${preload[0]} ]] || preload=("${preload[1]}")
+  let_servers_go_first
   mkdir site
   random_file site/file 3000000
   ASIO_RDMA_TRACE=1 start_listener "$bin/example_http_server" site 0
@@ -26,6 +26,7 @@ wget_fetches() {
 # join OUR-ROLE THEIR-MODE: our end has the files `our_input` and `our_output`, and theirs likewise.
 join() {
   if [[ $1 == server ]]; then
+    let_servers_go_first
     cat_listens our_input our_output
     start client between their_input their_output \
       "$bin/rsocket_peer" connect "$RDMA_ADDRESS" "$port" "$2"
@@ -56,6 +57,7 @@ they_shut_down_first() {
 
 echoes_pings() {
   if [[ $1 == server ]]; then
+    let_servers_go_first
     listen_with /dev/null /dev/null "$bin/stream_echo" listen "$RDMA_ADDRESS" 0
     start client between /dev/null their_output \
       "$bin/rsocket_peer" connect "$RDMA_ADDRESS" "$port" ping "$pings"

@@ -5,9 +5,10 @@ source "${BASH_SOURCE[0]%/*}/cat.sh"
 
 echoes_from() {
   local style
-  let_servers_go_first
   start_listener "$@"
   for style in callback coroutine rdma_cm; do
+    # That one is plain librdmacm.
+    [[ $style != rdma_cm ]] || { let_servers_go_first && put_server_first; }
     run 0 "$bin/example_${style}_echo_client" "$RDMA_ADDRESS" "$port" "hello, $style"
     expect_text out "^hello, $style$"
   done

@@ -34,12 +34,18 @@ skip_on_iwarp() {
 }
 
 # Soft-iWARP overlooks a message that arrives before the server's rdma_accept has returned
-# (docs/troubleshooting.md), and a client that sends no probes then waits for ever. No client runs that early
-# if it shares one processor with a server of real-time priority.
+# (docs/troubleshooting.md), and a client that does not use this library then waits for ever. No client runs
+# that early if it shares one processor with a server of real-time priority.
 let_servers_go_first() {
   is_iwarp || return 0
   taskset --cpu-list --pid 0 "$BASHPID" >/dev/null
   servers_go_first=1
+}
+
+put_server_first() {
+  [[ -n $servers_go_first ]] || return 0
+  taskset --all-tasks --cpu-list --pid 0 "${pids[server]}" >/dev/null
+  chrt --all-tasks --fifo --pid 1 "${pids[server]}"
 }
 
 # Nothing ever arrives on this descriptor, so it pauses without starting a process.
@@ -76,7 +82,7 @@ start() {
   : >"$1.out"
   "${@:2}" >"$1.out" 2>"$1.err" &
   pids[$1]=$!
-  [[ $1 != server || -z $servers_go_first ]] || chrt --all-tasks --fifo --pid 1 "${pids[server]}"
+  [[ $1 != server ]] || put_server_first
 }
 
 has_ended() {

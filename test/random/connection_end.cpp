@@ -342,8 +342,8 @@ void ConnectionEnd::disconnect() {
     std::erase(disconnects_, &call);
     if (was_turned_away(call, error)) return;
     disconnect_is_over_ = true;
-    const bool may_have_lost = transfer_failed_ || (on_iwarp() && !settled_ && peer_->leaving_);
-    if (error == asio::error::connection_reset && may_have_lost) return;
+    if (error == asio::error::connection_reset && transfer_failed_) return;
+    if (error == error::delivery_unknown && on_iwarp() && peer_->leaving_) return;
     expect_error(error, success);
     confirmed_by_disconnect_ = !peer_->leaving_;
   }));

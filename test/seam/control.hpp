@@ -56,6 +56,8 @@ struct Answer {
 struct Settings {
   /// How long a personality's calls that wait for the peer do. `RDMA_LIKE_STALL_MS` adds to it.
   std::chrono::milliseconds stall{};
+  /// How long `rdma_destroy_id` takes for an id that has a peer's address.
+  std::chrono::milliseconds destroying_peers_id{};
   /// Of every DISCONNECTED. cxgb4 tells a reset that way.
   int disconnect_status = 0;
   /// Every failed completion is a flush, as Soft-RoCE's first one sometimes is in Linux 6.12.

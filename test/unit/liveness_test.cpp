@@ -34,24 +34,19 @@ TEST_CASE("a silent peer is probed once a period, and a lively one never") {
   }
 }
 
-TEST_CASE("an unanswered first request is followed by one early probe") {
-  const auto probed_after = [](const Liveness::Activity& activity) {
-    Liveness liveness(0s, 10s, origin);
-    liveness.follow_up_first_request(origin);
-    const auto [verdict, time] = first_verdict(liveness, activity);
-    REQUIRE(verdict == Liveness::Verdict::probe);
-    CHECK(liveness.next_check(origin + time) >= origin + 10s);
-    return time;
-  };
-  CHECK(probed_after({.requests_retired = 1}) == 200ms);
-  CHECK(probed_after({.requests_in_flight = true}) == 200ms);
-  CHECK(probed_after({}) == 10s);
-  CHECK(probed_after({.requests_retired = 1, .signs_of_life = 1}) == 10'200ms);
+TEST_CASE("early probes thin out, and end once the peer is heard") {
+  Liveness liveness(0s, 10s, origin);
+  liveness.probe_early();
+  for (const Clock::duration time : {1ms, 3ms, 7ms, 15ms}) {
+    CHECK((first_verdict(liveness, {}) == std::pair{Liveness::Verdict::probe, time}));
+  }
+  CHECK(liveness.check(origin + 31ms, {.signs_of_life = 1}) == Liveness::Verdict::fine);
+  CHECK(liveness.next_check(origin + 31ms) == origin + 10'031ms);
 }
 
-TEST_CASE("without a keepalive, no probe follows a first request") {
+TEST_CASE("without a keepalive, there are no early probes") {
   Liveness liveness(0s, 0s, origin);
-  liveness.follow_up_first_request(origin);
+  liveness.probe_early();
   CHECK(liveness.next_check(origin) == never);
 }
 

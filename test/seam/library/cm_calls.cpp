@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "seam/library/events.hpp"
@@ -126,6 +127,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* owner,
 }
 
 int rdma_destroy_id(rdma_cm_id* id) {
+  if (rdma_get_dst_port(id) != 0) std::this_thread::sleep_for(settings().destroying_peers_id);
   {
     const std::lock_guard lock(mutex);
     handshakes.erase(id);

@@ -8,7 +8,7 @@
 
 #include "faults/support/baseline.hpp"
 #include "faults/support/link.hpp"
-#include "seam/tests/seam.hpp"
+#include "seam/tests/like.hpp"
 
 namespace asio_rdma::test {
 namespace {
@@ -239,7 +239,9 @@ TEST_CASE("a small device at either end lowers that end's limits, and the read d
   }
 }
 
-TEST_CASE("a server probes before its client has sent anything, but never on iWARP") {
+TEST_CASE("a server probes before its client has sent anything, but never on iWARP hardware") {
+  std::optional<Like> hardware;
+  if (on_iwarp()) hardware.emplace("irdma-iwarp");
   const Seam seam;
   Pair pair({.keepalive = 0s}, {.keepalive = 10ms});
   pair.server.async_wait_disconnect([](error_code) {});

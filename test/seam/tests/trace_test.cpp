@@ -61,6 +61,7 @@ struct Traced : Bed {
 
   /// The same calls, as often, and each connection's in the order in which they were made.
   void check_against_seam() const {
+    settled_resources();
     Names seen = seam.record().sequence;
     std::erase_if(seen, [](const std::string& call) { return !is_step(call); });
     Names all;
@@ -70,6 +71,7 @@ struct Traced : Bed {
       if (event.kind != Kind::call || !is_step(event.name)) continue;
       if (event.detail.starts_with("in the same call")) continue;
       all.emplace_back(event.name);
+      if (event.detail.starts_with("left to another thread")) continue;
       by_id[event.id].emplace_back(event.name);
     }
     INFO("the seam saw ", joined(seen));
@@ -199,7 +201,10 @@ TEST_CASE("the trace leaves transfers out unless they are asked for") {
   traced.connect_ends({});
   traced.check_usable(traced.client, traced.server);
   CHECK(traced.count(Kind::completion) == 0);
-  CHECK(std::ranges::count(traced.events, "ibv_post_send", &TraceEvent::name) == 0);
+  // Those that end a connect on Soft-iWARP are no transfers.
+  CHECK(std::ranges::none_of(traced.events, [](const TraceEvent& event) {
+    return event.name == "ibv_post_send" && !event.detail.ends_with("for the accept");
+  }));
 }
 
 }  // namespace asio_rdma::test

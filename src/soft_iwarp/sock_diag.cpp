@@ -1,4 +1,4 @@
-#include "connection/sock_diag.hpp"
+#include "soft_iwarp/sock_diag.hpp"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstring>
 #include <span>
 
@@ -19,9 +18,10 @@ namespace {
 using Bytes = std::span<const std::byte>;
 using ReplyBuffer = std::array<std::byte, 2048>;
 
-// Of tcpi_bytes_acked. glibc's tcp_info ends before it, and the kernel's header clashes with
-// glibc's.
+// Of tcpi_bytes_acked and tcpi_bytes_received. glibc's tcp_info ends before them, and the kernel's
+// header clashes with glibc's.
 constexpr std::size_t offset_of_bytes_acked = 120;
+constexpr std::size_t offset_of_bytes_received = 128;
 
 template <class Value>
 std::optional<Value> value_at(Bytes bytes, std::size_t offset = 0) noexcept {
@@ -31,33 +31,25 @@ std::optional<Value> value_at(Bytes bytes, std::size_t offset = 0) noexcept {
   return value;
 }
 
-struct Reply {
-  /// The `errno` value if there is no reply.
-  int error = 0;
-  std::uint16_t type = NLMSG_NOOP;
-  Bytes payload{};
-};
-
 // The kernel answers within the call that sends, so this never waits. A descriptor that was kept
 // would need a lock, and would be shared with a forked child.
-Reply ask(const inet_diag_req_v2& question, std::uint16_t flags, ReplyBuffer& buffer) noexcept {
+Bytes ask(const inet_diag_req_v2& question, ReplyBuffer& buffer) noexcept {
   const struct {
     nlmsghdr header;
     inet_diag_req_v2 body;
-  } request{{sizeof request, SOCK_DIAG_BY_FAMILY, flags, 0, 0}, question};
+  } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0}, question};
 
   const int descriptor = ::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-  if (descriptor < 0) return {.error = errno};
+  if (descriptor < 0) return {};
   ssize_t size = ::send(descriptor, &request, sizeof request, 0);
   if (size >= 0) size = ::recv(descriptor, buffer.data(), buffer.size(), MSG_DONTWAIT);
-  const int error = errno;
   ::close(descriptor);
-  if (size < 0) return {.error = error};
+  if (size < 0) return {};
 
   const Bytes reply(buffer.data(), static_cast<std::size_t>(size));
   const auto header = value_at<nlmsghdr>(reply);
-  if (!header) return {.error = EPROTO};
-  return {.type = header->nlmsg_type, .payload = reply.subspan(sizeof *header)};
+  return header && header->nlmsg_type == SOCK_DIAG_BY_FAMILY ? reply.subspan(sizeof *header)
+                                                             : Bytes();
 }
 
 Bytes find_attribute(Bytes attributes, std::uint16_t type) noexcept {
@@ -104,22 +96,6 @@ std::optional<TcpState::Phase> phase_of(unsigned state) noexcept {
 
 }  // namespace
 
-// A look-up gives ENOENT both for a socket and for a module that is missing. A list of the sockets
-// that are in no state tells the two apart.
-bool is_available() noexcept {
-  static const bool available = [] {
-    inet_diag_req_v2 question{};
-    question.sdiag_family = AF_INET;
-    question.sdiag_protocol = IPPROTO_TCP;
-    ReplyBuffer buffer;
-    const Reply reply = ask(question, NLM_F_REQUEST | NLM_F_DUMP, buffer);
-    // A shortage of descriptors passes, and until then no other way works either.
-    if (reply.error == EMFILE || reply.error == ENFILE) return true;
-    return reply.type == NLMSG_DONE && value_at<int>(reply.payload) == 0;
-  }();
-  return available;
-}
-
 std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote,
                              unsigned interface) noexcept {
   inet_diag_req_v2 question{};
@@ -134,15 +110,16 @@ std::optional<TcpState> find(const Endpoint& local, const Endpoint& remote,
   question.id.idiag_cookie[0] = question.id.idiag_cookie[1] = INET_DIAG_NOCOOKIE;
 
   ReplyBuffer buffer;
-  const Reply reply = ask(question, NLM_F_REQUEST, buffer);
-  const auto socket = value_at<inet_diag_msg>(reply.payload);
-  if (reply.type != SOCK_DIAG_BY_FAMILY || !socket) return std::nullopt;
+  const Bytes reply = ask(question, buffer);
+  const auto socket = value_at<inet_diag_msg>(reply);
+  if (!socket) return std::nullopt;
   const auto phase = phase_of(socket->idiag_state);
   if (!phase) return std::nullopt;
-  const Bytes info = find_attribute(reply.payload.subspan(sizeof *socket), INET_DIAG_INFO);
+  const Bytes info = find_attribute(reply.subspan(sizeof *socket), INET_DIAG_INFO);
   return TcpState{.phase = *phase,
                   .unacknowledged = socket->idiag_wqueue,
-                  .acknowledged = value_at<std::uint64_t>(info, offset_of_bytes_acked),
+                  .acknowledged = value_at<std::uint64_t>(info, offset_of_bytes_acked).value_or(0),
+                  .received = value_at<std::uint64_t>(info, offset_of_bytes_received).value_or(0),
                   .unanswered_retries = socket->idiag_retrans};
 }
 

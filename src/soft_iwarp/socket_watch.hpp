@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "connection/liveness.hpp"
-#include "connection/tcp_progress.hpp"
 #include "engine/deadlines.hpp"
+#include "soft_iwarp/tcp_progress.hpp"
 
 namespace asio_rdma::detail {
 
@@ -16,10 +16,10 @@ namespace asio_rdma::detail {
 class SocketWatch {
  public:
   enum class Result {
-    acknowledged,  // The peer has all that was sent.
-    settled,       // And it has had time to object, or to finish a disconnect of its own.
+    acknowledged,  // TCP has delivered all, to a peer that refuses nothing.
+    settled,       // The peer has taken all, and has had time to finish a disconnect of its own.
     lost,          // The socket went away while TCP was retrying in vain.
-    unknown,       // The socket is not listed, or never falls silent.
+    unproven,      // The socket is not listed, or the peer is silent, so an empty READ must tell.
   };
 
   /// What the socket tells of an end that this program did not ask for.
@@ -36,17 +36,17 @@ class SocketWatch {
               std::function<void(Result)> report);
 
   /// Adds what the socket shows: a request that has completed may still be stuck in it.
-  void amend(Liveness::Activity& activity, Clock::time_point now, Clock::duration interval);
+  void amend(Liveness::Activity& activity);
 
   /// Does nothing if it is waiting already.
-  void await_acknowledgement();
+  void await_acknowledgement(bool peer_may_refuse);
   [[nodiscard]] bool is_waiting() const noexcept { return deadline_.is_set(); }
   void stop() noexcept { deadline_.clear(); }
 
   [[nodiscard]] End inspect_end() const noexcept;
 
  private:
-  std::optional<TcpState> read(Clock::time_point not_before);
+  std::optional<TcpState> read();
   void look();
   void look_again_in(Clock::duration pause);
 
@@ -60,8 +60,9 @@ class SocketWatch {
   std::size_t stranded_bytes_ = 0;
   Clock::time_point last_seen_;
   Clock::time_point began_;
-  Clock::time_point last_look_;
-  bool acknowledged_ = false;
+  bool peer_may_refuse_ = false;
+  /// `TcpState::received` when the last byte was seen to be acknowledged.
+  std::optional<std::uint64_t> received_by_then_;
 };
 
 }  // namespace asio_rdma::detail

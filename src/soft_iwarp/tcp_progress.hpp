@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "connection/liveness.hpp"
-#include "connection/tcp_state.hpp"
+#include "soft_iwarp/tcp_state.hpp"
 
 namespace asio_rdma::detail {
 
@@ -14,9 +15,7 @@ class TcpProgress {
   Liveness::Path path(const TcpState& socket) noexcept {
     const auto before = std::exchange(acknowledged_, socket.acknowledged);
     if (socket.unacknowledged == 0) return Liveness::Path::unknown;
-    const bool moves =
-        socket.acknowledged ? socket.acknowledged != before : socket.unanswered_retries == 0;
-    return moves ? Liveness::Path::moving : Liveness::Path::stuck;
+    return socket.acknowledged != before ? Liveness::Path::moving : Liveness::Path::stuck;
   }
 
   /// The bytes that `has_delivered` waits for are those of the next state that it is given.
@@ -25,9 +24,8 @@ class TcpProgress {
   /// Later bytes do not count, such as the answers to a peer that keeps reading.
   bool has_delivered(const TcpState& socket) noexcept {
     if (socket.unacknowledged == 0) return true;
-    if (!socket.acknowledged) return false;
-    if (!goal_) goal_ = *socket.acknowledged + socket.unacknowledged;
-    return *socket.acknowledged >= *goal_;
+    if (!goal_) goal_ = socket.acknowledged + socket.unacknowledged;
+    return socket.acknowledged >= *goal_;
   }
 
  private:
