@@ -11,7 +11,8 @@ struct Internals {
   static auto& io(auto& object) noexcept { return object.io_; }
   static auto& state(auto& object) noexcept { return object.state_; }
   static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
-  static auto& socket(auto& stream) noexcept { return stream.socket_; }
+  static auto& has_context(auto& socket) noexcept { return socket.has_context_; }
+  static auto& socket_options(auto& socket) noexcept { return socket.socket_options_; }
   static auto spin(const auto& polling) noexcept { return polling.spin_; }
   static auto& owner(auto& message) noexcept { return message.owner_; }
   static auto& data(auto& message) noexcept { return message.data_; }

@@ -30,6 +30,18 @@ Place find_place(const asio::ip::address& address) {
                  " until an RDMA interface has that address again");
 }
 
+UniqueDescriptor subscribe_to_changes() {
+  UniqueDescriptor notices(
+      socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE));
+  if (!notices && errno == EMFILE) verbs::fail_call("opening a netlink socket", EMFILE);
+  sockaddr_nl groups{};
+  groups.nl_family = AF_NETLINK;
+  groups.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
+  if (bind(notices.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups) != 0)
+    return {};
+  return notices;
+}
+
 }  // namespace
 
 Place Place::of(const verbs::CmId& bound) {
@@ -37,38 +49,19 @@ Place Place::of(const verbs::CmId& bound) {
           interface_of(to_endpoint(bound.local_address()).address())};
 }
 
-AddressWatch::Notices::Notices()
-    : descriptor(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE)) {
-  if (descriptor < 0 && errno == EMFILE) verbs::fail_call("opening a netlink socket", EMFILE);
-  sockaddr_nl groups{};
-  groups.nl_family = AF_NETLINK;
-  groups.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
-  if (descriptor >= 0 &&
-      bind(descriptor, reinterpret_cast<const sockaddr*>(&groups), sizeof groups) != 0) {
-    close(std::exchange(descriptor, -1));
-  }
-}
-
-AddressWatch::Notices::~Notices() {
-  if (descriptor >= 0) close(descriptor);
-}
-
-void AddressWatch::Notices::drain() const noexcept {
-  char ignored = 0;
-  for (int count = 0; count < notices_per_turn; ++count) {
-    if (recv(descriptor, &ignored, sizeof ignored, 0) < 0 && errno != ENOBUFS) return;
-  }
-}
-
 AddressWatch::AddressWatch(Engine& engine, asio::ip::address address, Follow follow, Report report)
     : engine_(engine),
       address_(std::move(address)),
       follow_(std::move(follow)),
       report_(std::move(report)),
+      notices_(subscribe_to_changes()),
       next_look_([this] { look(); }) {
-  if (notices_.descriptor < 0) return;
-  watch_.emplace(engine_, notices_.descriptor, [this] {
-    notices_.drain();
+  if (!notices_) return;
+  watch_.emplace(engine_, notices_.get(), [this] {
+    char ignored = 0;
+    for (int count = 0; count < notices_per_turn; ++count) {
+      if (recv(notices_.get(), &ignored, sizeof ignored, 0) < 0 && errno != ENOBUFS) break;
+    }
     note_change();
   });
 }

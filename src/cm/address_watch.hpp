@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "engine/engine.hpp"
+#include "engine/unique_descriptor.hpp"
 
 namespace asio_rdma::detail {
 
@@ -38,17 +39,6 @@ class AddressWatch {
   void note_change();
 
  private:
-  /// Readable after a change. -1 where netlink is forbidden.
-  struct Notices {
-    Notices();
-    Notices(const Notices&) = delete;
-    Notices& operator=(const Notices&) = delete;
-    ~Notices();
-    void drain() const noexcept;
-
-    int descriptor;
-  };
-
   void look();
   void on_result(const std::optional<Failure>& failure);
 
@@ -56,7 +46,8 @@ class AddressWatch {
   asio::ip::address address_;
   Follow follow_;
   Report report_;
-  Notices notices_;
+  /// Readable after a change. Empty where netlink is forbidden.
+  UniqueDescriptor notices_;
   std::optional<Watch> watch_;
   Deadline next_look_;
   BlockingCall call_;

@@ -8,6 +8,7 @@
 
 #include "connection/protocol.hpp"
 #include "engine/tracer.hpp"
+#include "engine/unique_descriptor.hpp"
 #include "transfer/queues.hpp"
 
 namespace asio_rdma::detail {
@@ -19,8 +20,6 @@ struct ConnectionInfo {
   Device device;
   PrivateData peer_private_data;
 };
-
-class TcpSocket;
 
 enum class Role : bool { client, server };
 
@@ -60,7 +59,7 @@ struct SetupResult {
   /// One of these three is set. Only a socket falls back to TCP.
   std::optional<Failure> failure{};
   std::optional<Established> established{};
-  std::shared_ptr<TcpSocket> tcp{};
+  UniqueDescriptor tcp{};
   error_code fallback_reason{};
 };
 

@@ -1,11 +1,11 @@
 #include "engine/blocked_threads.hpp"
 
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <boost/container/small_vector.hpp>
 
 #include "engine/engine.hpp"
+#include "engine/unique_descriptor.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -13,34 +13,20 @@ namespace {
 // How long a thread sleeps that nobody can wake, since no descriptor was left for its alarm.
 constexpr std::chrono::milliseconds nap_without_alarm{1};
 
-/// A thread's eventfd. A forked child gets a new one.
-class ThreadAlarm {
- public:
-  ThreadAlarm() noexcept = default;
-  ThreadAlarm(const ThreadAlarm&) = delete;
-  ThreadAlarm& operator=(const ThreadAlarm&) = delete;
-  ~ThreadAlarm() { close(); }
-
-  /// -1 at the descriptor limit, and once the thread's objects have been destroyed.
-  static int of_this_thread() noexcept {
-    thread_local bool has_ended = false;
-    if (has_ended) return -1;
-    thread_local struct Owned : ThreadAlarm {
-      ~Owned() { has_ended = true; }
-    } alarm;
-    if (std::exchange(alarm.fork_mark_, {}).is_inherited()) alarm.close();
-    if (alarm.descriptor_ < 0) alarm.descriptor_ = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return alarm.descriptor_;
+/// This thread's eventfd. -1 at the descriptor limit, and once the thread's objects are destroyed.
+int alarm_of_this_thread() noexcept {
+  thread_local bool has_ended = false;
+  if (has_ended) return -1;
+  thread_local struct Alarm {
+    ~Alarm() { has_ended = true; }
+    UniqueDescriptor descriptor;
+    ForkMark fork_mark;
+  } alarm;
+  if (std::exchange(alarm.fork_mark, {}).is_inherited() || !alarm.descriptor) {
+    alarm.descriptor = UniqueDescriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   }
-
- private:
-  void close() noexcept {
-    if (descriptor_ >= 0) ::close(std::exchange(descriptor_, -1));
-  }
-
-  int descriptor_ = -1;
-  ForkMark fork_mark_;
-};
+  return alarm.descriptor.get();
+}
 
 timespec time_until(Clock::time_point until) noexcept {
   const Clock::time_point now = Clock::now();
@@ -96,7 +82,7 @@ void BlockedThreads::sleep(Thread& thread, bool leads, Clock::time_point until) 
   };
   if (leads) add(engine_.watches().channels());
   if (thread.object != nullptr) add(thread.object->watches());
-  const int alarm = ThreadAlarm::of_this_thread();
+  const int alarm = alarm_of_this_thread();
   requests.push_back({alarm, POLLIN, 0});
   if (alarm < 0) until = std::min(until, Clock::now() + nap_without_alarm);
 

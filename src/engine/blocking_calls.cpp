@@ -1,11 +1,11 @@
 #include "engine/blocking_calls.hpp"
 
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <list>
 
 #include "engine/engine.hpp"
+#include "engine/unique_descriptor.hpp"
 
 namespace asio_rdma::detail {
 
@@ -25,31 +25,28 @@ class BlockingCalls::Mailbox {
   using Letters = std::list<std::shared_ptr<BlockingCall::State>>;
 
   Mailbox() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-    if (descriptor_ < 0) verbs::fail_call("eventfd", errno);
+    if (!descriptor_) verbs::fail_call("eventfd", errno);
   }
-  Mailbox(const Mailbox&) = delete;
-  Mailbox& operator=(const Mailbox&) = delete;
-  ~Mailbox() { ::close(descriptor_); }
 
-  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
 
   void deliver(Letters& letters) noexcept {
     {
       const std::lock_guard lock(mutex_);
       letters_.splice(letters_.end(), letters);
     }
-    eventfd_write(descriptor_, 1);
+    eventfd_write(descriptor(), 1);
   }
 
   Letters take() noexcept {
     eventfd_t ignored = 0;
-    eventfd_read(descriptor_, &ignored);
+    eventfd_read(descriptor(), &ignored);
     const std::lock_guard lock(mutex_);
     return std::exchange(letters_, {});
   }
 
  private:
-  int descriptor_;
+  UniqueDescriptor descriptor_;
   std::mutex mutex_;
   Letters letters_;
 };

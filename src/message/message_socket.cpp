@@ -1,9 +1,8 @@
-#include <asio_rdma/message_acceptor.hpp>
 #include <asio_rdma/message_socket.hpp>
 
-#include "internals.hpp"
 #include "message/message_carrier.hpp"
-#include "message/message_protocol.hpp"
+#include "message/message_factory.hpp"
+#include "socket/socket_acceptor.hpp"
 #include "socket/socket_state.hpp"
 
 namespace asio_rdma {
@@ -15,15 +14,13 @@ detail::MessageCarrier* message_carrier_of(const detail::SocketState& state) noe
 
 }  // namespace
 
-void MessageSocket::start_connect(detail::Operation& operation, const detail::Destination& server) {
-  socket_.start_connect(operation, server,
-                        [this] { return std::make_shared<detail::MessageProtocol>(options_); });
+detail::SharedAcceptor detail::listen(const IoExecutor& io, const Endpoint& local,
+                                      const MessageOptions& options) {
+  return listen_for_sockets(io, local, std::make_shared<MessageFactory>(options));
 }
 
-void MessageSocket::start_connect_to_any(detail::OperationWith<Endpoint>& operation,
-                                         const detail::Destination& server) {
-  socket_.start_connect_to_any(
-      operation, server, [this] { return std::make_shared<detail::MessageProtocol>(options_); });
+std::shared_ptr<const detail::CarrierFactory> MessageSocket::make_factory() const {
+  return std::make_shared<detail::MessageFactory>(options_);
 }
 
 void MessageSocket::skip() {
@@ -34,7 +31,7 @@ void MessageSocket::skip() {
 
 void MessageSocket::skip(error_code& error) noexcept {
   error = asio::error::bad_descriptor;
-  detail::locked(socket_.state(), [&](detail::SocketState& state) {
+  detail::locked(state_, [&](detail::SocketState& state) {
     if (!state.is_open()) return;
     detail::MessageCarrier* const carrier = message_carrier_of(state);
     const bool skipped = carrier != nullptr && carrier->skip();
@@ -44,19 +41,10 @@ void MessageSocket::skip(error_code& error) noexcept {
 }
 
 ProtectionDomain MessageSocket::domain() const noexcept {
-  return detail::to_public(detail::locked(socket_.state(), [](const detail::SocketState& state) {
+  return detail::to_public(detail::locked(state_, [](const detail::SocketState& state) {
     const detail::MessageCarrier* const carrier = message_carrier_of(state);
     return carrier != nullptr ? carrier->domain() : nullptr;
   }));
-}
-
-void MessageAcceptor::start_listening(const Endpoint& endpoint) {
-  acceptor_.listen(endpoint, std::make_shared<detail::MessageProtocol>(options_));
-}
-
-void MessageAcceptor::start_accept(detail::Operation& operation, MessageSocket& peer,
-                                   Endpoint* remote) {
-  acceptor_.start_accept(operation, detail::Internals::socket(peer), remote);
 }
 
 }  // namespace asio_rdma

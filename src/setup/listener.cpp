@@ -157,17 +157,17 @@ std::unique_ptr<ServerHandshake> Listener::take_request() {
   return nullptr;
 }
 
-ServerHandshake* Listener::next_finished() {
+std::shared_ptr<Engine> Listener::engine_of_next(const std::shared_ptr<Engine>& wanted) {
   while (!finished_.empty() && finished_.front().handshake->client_is_at_fault()) {
     finished_.pop_front();
   }
-  return finished_.empty() ? nullptr : finished_.front().handshake.get();
+  return finished_.empty() ? nullptr : finished_.front().handshake->engine_for(wanted);
 }
 
-std::unique_ptr<ServerHandshake> Listener::take_finished() {
-  std::unique_ptr<ServerHandshake> handshake = std::move(finished_.front().handshake);
+std::optional<SetupResult> Listener::take_client(const std::shared_ptr<Engine>& wanted) {
+  const std::unique_ptr<ServerHandshake> handshake = std::move(finished_.front().handshake);
   finished_.pop_front();
-  return handshake;
+  return handshake->take_result(wanted);
 }
 
 }  // namespace asio_rdma::detail

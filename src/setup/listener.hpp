@@ -5,41 +5,30 @@
 
 #include "cm/listening_ids.hpp"
 #include "setup/backlog.hpp"
+#include "setup/client_source.hpp"
 #include "setup/server_handshake.hpp"
 
 namespace asio_rdma::detail {
 
 /// Listening ids and the clients behind them, from their request to their finished handshake. It is
 /// a part of an `IoObject`, whose visit it requests whenever there is news.
-class Listener final : private CmEventSink {
+class Listener final : public ClientSource, private CmEventSink {
  public:
-  /// What the owner's pending accepts ask for.
-  struct Demand {
-    std::size_t accepts = 0;
-    /// As `SetupPlan::serving`, for a handshake that stands for an accept and for one beyond those.
-    std::shared_ptr<Engine> serving{};
-    std::shared_ptr<Engine> serving_ahead{};
-  };
-
   /// Binds and listens, or throws a `Failure`. `plan` is for the accepted connections, and valid.
   Listener(IoObject& owner, const Endpoint& local, SetupPlan plan);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   /// Rejects the clients that wait.
-  ~Listener();
+  ~Listener() override;
 
-  /// Begins the handshakes that the `Backlog` allows.
-  void advance(const Demand& demand);
+  void advance(const Demand& demand) override;
+  std::shared_ptr<Engine> engine_of_next(const std::shared_ptr<Engine>& wanted) override;
+  std::optional<SetupResult> take_client(const std::shared_ptr<Engine>& wanted) override;
 
   /// The next request for the program to answer itself, if one is ready. It may have failed.
   std::unique_ptr<ServerHandshake> take_request();
 
-  /// The oldest handshake that is established, or that failed through this end's fault.
-  [[nodiscard]] ServerHandshake* next_finished();
-  std::unique_ptr<ServerHandshake> take_finished();
-
   /// As for `ListeningIds`: the listener stays, and may hear clients again.
-  [[nodiscard]] bool has_interruption() const noexcept { return ids_.has_interruption(); }
   std::optional<Failure> take_interruption() noexcept { return ids_.take_interruption(); }
 
   /// Set once no more clients can come. The owner then destroys the listener.

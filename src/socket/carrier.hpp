@@ -70,20 +70,43 @@ class Carrier {
   [[nodiscard]] virtual const TcpSocket* tcp_socket() const noexcept { return nullptr; }
 };
 
-/// What makes a socket a `Stream` or a `MessageSocket`, with its options.
-class SocketProtocol : public HandshakeProtocol {
- public:
-  [[nodiscard]] virtual ConnectionOptions connection_options() const noexcept = 0;
-  [[nodiscard]] virtual Clock::duration linger() const noexcept = 0;
+/// What `StreamOptions` and `MessageOptions` have in common.
+struct SocketSettings {
+  /// The protocol then gives `connection` its queues.
+  template <class Options>
+  explicit SocketSettings(const Options& options) noexcept
+      : connection{.read_depth = 1,  // Only for the empty READ that checks what has arrived.
+                   .connect_timeout = options.connect_timeout,
+                   .send_timeout = options.send_timeout,
+                   .keepalive = options.keepalive,
+                   .tuning = options.tuning,
+                   .backlog = options.backlog},
+        linger(options.linger),
+        fallback(options.fallback) {
+    // librdmacm counts on it: its notices can outnumber the receives that they are granted.
+    connection.tuning.peer_rnr_retry_count = 7;
+  }
 
-  /// `established.memory` is what this protocol's `prepare` made.
+  ConnectionOptions connection;
+  Clock::duration linger;
+  FallbackOptions fallback;
+};
+
+/// What makes a socket a `Stream` or a `MessageSocket`, with its options.
+class CarrierFactory : public HandshakeProtocol {
+ public:
+  explicit CarrierFactory(const SocketSettings& settings) noexcept : settings_(settings) {}
+
+  [[nodiscard]] const SocketSettings& settings() const noexcept { return settings_; }
+  /// `established.memory` is what this factory's `prepare` made.
   [[nodiscard]] virtual std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                        Established established) const = 0;
-
-  [[nodiscard]] virtual FallbackOptions fallback() const noexcept = 0;
-  /// Makes a `TcpCarrier`. `tcp` is connected, and tuned by `connection_options()`.
+  /// `tcp` is connected and tuned.
   [[nodiscard]] virtual std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
                                                               TcpSocket tcp) const = 0;
+
+ protected:
+  SocketSettings settings_;
 };
 
 }  // namespace asio_rdma::detail

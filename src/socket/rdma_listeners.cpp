@@ -69,7 +69,7 @@ void RdmaListeners::listen_at(const Site& site) {
   entries_.emplace_back(site, owner_, local, plan_);
 }
 
-void RdmaListeners::advance(const Listener::Demand& demand) {
+void RdmaListeners::advance(const Demand& demand) {
   entries_.remove_if([this](const Entry& entry) {
     if (entry.listener.failure()) last_failure_ = entry.listener.failure();
     return entry.listener.failure().has_value();
@@ -96,19 +96,20 @@ void RdmaListeners::start_survey() {
       });
 }
 
-Listener* RdmaListeners::next_with_connection() {
-  for (Entry& entry : entries_) {
-    while (const ServerHandshake* handshake = entry.listener.next_finished()) {
-      if (!handshake->failure()) return &entry.listener;
-      entry.listener.take_finished();
+// The listeners take turns, so the one that has a client moves to the front, and then to the back.
+std::shared_ptr<Engine> RdmaListeners::engine_of_next(const std::shared_ptr<Engine>& wanted) {
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (auto engine = entry->listener.engine_of_next(wanted)) {
+      entries_.splice(entries_.begin(), entries_, entry);
+      return engine;
     }
   }
   return nullptr;
 }
 
-void RdmaListeners::note_turn_of(const Listener& listener) {
-  const auto is_it = [&](const Entry& entry) { return &entry.listener == &listener; };
-  entries_.splice(entries_.end(), entries_, std::find_if(entries_.begin(), entries_.end(), is_it));
+std::optional<SetupResult> RdmaListeners::take_client(const std::shared_ptr<Engine>& wanted) {
+  entries_.splice(entries_.end(), entries_, entries_.begin());
+  return entries_.back().listener.take_client(wanted);
 }
 
 std::optional<Failure> RdmaListeners::obstacle() const {

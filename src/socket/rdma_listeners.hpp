@@ -12,7 +12,7 @@ namespace asio_rdma::detail {
 ///
 /// Never one on the wildcard. That would ask iWARP devices for the TCP port too, and if Soft-iWARP
 /// is added later and is refused the port, rdma_cm loses that device for every process.
-class RdmaListeners {
+class RdmaListeners final : public ClientSource {
  public:
   struct Site {
     asio::ip::address address;
@@ -34,12 +34,11 @@ class RdmaListeners {
   RdmaListeners(IoObject& owner, const Endpoint& local, SetupPlan plan, std::uint16_t iwarp_port,
                 const Survey& first);
 
-  /// Begins handshakes and, while accepts are pending, looks for new addresses now and then.
-  void advance(const Listener::Demand& demand);
-  /// A listener that has an established connection to give, each in its turn. A client whose
-  /// handshake has failed was rejected, and comes by TCP.
-  Listener* next_with_connection();
-  void note_turn_of(const Listener& listener);
+  /// While accepts are pending, it also looks for new addresses now and then.
+  void advance(const Demand& demand) override;
+  std::shared_ptr<Engine> engine_of_next(const std::shared_ptr<Engine>& wanted) override;
+  std::optional<SetupResult> take_client(const std::shared_ptr<Engine>& wanted) override;
+  [[nodiscard]] bool reports_failures() const noexcept override { return false; }
 
   /// Why no RDMA client is served, if none is.
   [[nodiscard]] std::optional<Failure> obstacle() const;

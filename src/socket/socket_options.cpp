@@ -1,7 +1,6 @@
 #include <netinet/tcp.h>
 
 #include <algorithm>
-#include <asio_rdma/detail/acceptor_steps.hpp>
 #include <asio_rdma/detail/socket_options.hpp>
 #include <cstring>
 
@@ -38,13 +37,6 @@ const SocketOptions::Entry* SocketOptions::find(OptionName name) const noexcept 
 bool SocketOptions::aborts_at_close() const noexcept {
   const Entry* const linger = find(linger_option);
   return linger != nullptr && linger->numbers[0] != 0 && linger->numbers[1] == 0;
-}
-
-std::optional<int> fixed_acceptor_option(OptionName name) noexcept {
-  if (name == OptionName{IPPROTO_IPV6, IPV6_V6ONLY}) return 0;
-  if (name == OptionName{SOL_SOCKET, SO_REUSEADDR}) return 1;
-  if (name == OptionName{IPPROTO_TCP, TCP_NODELAY}) return 1;
-  return std::nullopt;
 }
 
 }  // namespace asio_rdma::detail

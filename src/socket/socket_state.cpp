@@ -10,9 +10,9 @@ bool is_control(OperationKind kind) noexcept {
 }  // namespace
 
 SocketState::SocketState(std::shared_ptr<Engine> engine,
-                         std::shared_ptr<const SocketProtocol> protocol, SocketOptions options)
+                         std::shared_ptr<const CarrierFactory> factory, SocketOptions options)
     : IoObject(std::move(engine)),
-      protocol_(std::move(protocol)),
+      factory_(std::move(factory)),
       options_(std::move(options)),
       deadline_([this] { on_deadline(); }),
       lingering_(*this) {}
@@ -27,9 +27,9 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
   if (has_expired(expiry)) return;
   chosen_ = chosen;
   const auto failure = failure_of([&] {
-    const SetupPlan plan{.options = protocol_->connection_options(), .protocol = protocol_};
-    connect_call_ =
-        std::make_unique<SocketConnect>(*this, std::move(server), plan, protocol_->fallback());
+    const SetupPlan plan{.options = factory_->settings().connection, .protocol = factory_};
+    connect_call_ = std::make_unique<SocketConnect>(*this, std::move(server), plan,
+                                                    factory_->settings().fallback);
   });
   failure ? end(*failure) : connect_call_->start();
 }
@@ -49,11 +49,12 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
 
 void SocketState::start_carrier(SetupResult& result) {
   if (!result.tcp) {
-    carrier_ = protocol_->start(queues_, std::move(*result.established));
+    carrier_ = factory_->start(queues_, std::move(*result.established));
     return;
   }
-  result.tcp->tune(protocol_->connection_options());
-  carrier_ = protocol_->start_on_tcp(queues_, std::move(*result.tcp));
+  TcpSocket tcp(std::move(result.tcp));
+  tcp.tune(factory_->settings().connection);
+  carrier_ = factory_->start_on_tcp(queues_, std::move(tcp));
   fallback_reason_ = result.fallback_reason;
   set_options(options_);
 }
@@ -157,12 +158,13 @@ void SocketState::begin_closing() {
 }
 
 void SocketState::check_linger() {
-  next_linger_look_ = StallWatch::next_look(protocol_->linger());
+  next_linger_look_ = StallWatch::next_look(factory_->settings().linger);
   if (!linger_watch_.look(carrier_->progress())) return;
   const Failure failure = verbs::explained([this] {
     return Failure(asio::error::timed_out,
                    std::to_string(carrier_->undelivered_bytes()) +
-                       " bytes were still undelivered after " + to_string(protocol_->linger()) +
+                       " bytes were still undelivered after " +
+                       to_string(factory_->settings().linger) +
                        " without progress (linger); the peer may not be reading");
   });
   carrier_->leave_to_kernel(failure);

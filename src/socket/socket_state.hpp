@@ -14,7 +14,7 @@ namespace asio_rdma::detail {
 /// its pending operations and their expiry. A `Carrier` moves the bytes.
 class SocketState final : public IoObject {
  public:
-  SocketState(std::shared_ptr<Engine> engine, std::shared_ptr<const SocketProtocol> protocol,
+  SocketState(std::shared_ptr<Engine> engine, std::shared_ptr<const CarrierFactory> factory,
               SocketOptions options);
 
   /// Takes what a connect or an accept gave, and gives its error.
@@ -78,7 +78,7 @@ class SocketState final : public IoObject {
   void expire(Clock::time_point now);
   void check_linger();
 
-  std::shared_ptr<const SocketProtocol> protocol_;
+  std::shared_ptr<const CarrierFactory> factory_;
   Phase phase_ = Phase::connecting;
   ConnectionInfo info_;
   SocketQueues queues_{*this, info_};

@@ -72,7 +72,7 @@ SetupResult TcpConnect::take_result() {
   SetupResult result{.engine = owner_.shared_engine()};
   result.info.local = socket_.local_endpoint();
   result.info.remote = remote != Endpoint() ? remote : server_.endpoints[current_];
-  result.tcp = std::make_shared<TcpSocket>(std::move(socket_));
+  result.tcp = socket_.release();
   return result;
 }
 

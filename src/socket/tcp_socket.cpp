@@ -57,24 +57,14 @@ Endpoint endpoint_from(decltype(&::getsockname) query, int descriptor) noexcept 
 TcpSocket::TcpSocket(const asio::ip::tcp& protocol)
     : descriptor_(::socket(protocol.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
   const int number = errno;
-  if (descriptor_ < 0) fail_on_tcp(number, "cannot make a TCP socket");
-}
-
-TcpSocket& TcpSocket::operator=(TcpSocket&& other) noexcept {
-  const TcpSocket old(std::exchange(descriptor_, std::exchange(other.descriptor_, -1)));
-  fork_mark_ = other.fork_mark_;
-  return *this;
-}
-
-TcpSocket::~TcpSocket() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!descriptor_) fail_on_tcp(number, "cannot make a TCP socket");
 }
 
 TcpSocket TcpSocket::bound_to(const Endpoint& local) {
   TcpSocket socket(local.protocol());
   socket.set_number(SOL_SOCKET, SO_REUSEADDR, 1);
   if (local.address().is_v6()) socket.set_number(IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (::bind(socket.descriptor_, local.data(), size_of(local)) == 0) return socket;
+  if (::bind(socket.descriptor(), local.data(), size_of(local)) == 0) return socket;
   const int number = errno;
   fail_on_tcp(number, "cannot listen for TCP on " + to_string(local));
 }
@@ -82,25 +72,26 @@ TcpSocket TcpSocket::bound_to(const Endpoint& local) {
 TcpSocket TcpSocket::connecting_to(const Endpoint& server, const asio::ip::address& source) {
   TcpSocket socket(server.protocol());
   const Endpoint from(source, 0);
-  if (!source.is_unspecified() && ::bind(socket.descriptor_, from.data(), size_of(from)) != 0) {
+  if (!source.is_unspecified() && ::bind(socket.descriptor(), from.data(), size_of(from)) != 0) {
     const int number = errno;
     fail_on_tcp(number, "cannot connect by TCP from " + source.to_string());
   }
-  if (::connect(socket.descriptor_, server.data(), size_of(server)) == 0) return socket;
+  if (::connect(socket.descriptor(), server.data(), size_of(server)) == 0) return socket;
   const int number = errno;
   if (number == EINPROGRESS) return socket;
   fail_on_tcp(number, "connecting to " + to_string(server) + " by TCP");
 }
 
 void TcpSocket::listen() const {
-  if (::listen(descriptor_, SOMAXCONN) == 0) return;
+  if (::listen(descriptor(), SOMAXCONN) == 0) return;
   const int number = errno;
   fail_on_tcp(number, "cannot listen for TCP on " + to_string(local_endpoint()));
 }
 
 TcpSocket TcpSocket::accept(Endpoint& client) const {
   auto size = static_cast<socklen_t>(client.capacity());
-  TcpSocket accepted(::accept4(descriptor_, client.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  TcpSocket accepted(UniqueDescriptor(
+      ::accept4(descriptor(), client.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC)));
   const int number = errno;
   if (accepted) {
     client = to_endpoint(*client.data());
@@ -132,13 +123,13 @@ void TcpSocket::set_number(int level, int name, int value) const noexcept {
 
 error_code TcpSocket::set_option(int level, int name, asio::const_buffer value) const noexcept {
   const auto size = static_cast<socklen_t>(value.size());
-  if (::setsockopt(descriptor_, level, name, value.data(), size) == 0) return {};
+  if (::setsockopt(descriptor(), level, name, value.data(), size) == 0) return {};
   return verbs::system_code(errno);
 }
 
 error_code TcpSocket::get_option(int level, int name, asio::mutable_buffer& value) const noexcept {
   auto size = static_cast<socklen_t>(value.size());
-  if (::getsockopt(descriptor_, level, name, value.data(), &size) != 0) {
+  if (::getsockopt(descriptor(), level, name, value.data(), &size) != 0) {
     return verbs::system_code(errno);
   }
   value = asio::buffer(value, size);
@@ -152,11 +143,11 @@ void TcpSocket::reset() noexcept {
 }
 
 Endpoint TcpSocket::local_endpoint() const noexcept {
-  return endpoint_from(::getsockname, descriptor_);
+  return endpoint_from(::getsockname, descriptor());
 }
 
 Endpoint TcpSocket::remote_endpoint() const noexcept {
-  return endpoint_from(::getpeername, descriptor_);
+  return endpoint_from(::getpeername, descriptor());
 }
 
 error_code TcpSocket::take_error() const noexcept {
@@ -166,14 +157,14 @@ error_code TcpSocket::take_error() const noexcept {
   return number != 0 ? verbs::system_code(number) : error;
 }
 
-bool TcpSocket::is_readable() const noexcept { return is_ready_for(descriptor_, POLLIN); }
+bool TcpSocket::is_readable() const noexcept { return is_ready_for(descriptor(), POLLIN); }
 
-bool TcpSocket::is_writable() const noexcept { return is_ready_for(descriptor_, POLLOUT); }
+bool TcpSocket::is_writable() const noexcept { return is_ready_for(descriptor(), POLLOUT); }
 
-std::size_t TcpSocket::unread_bytes() const noexcept { return queue_length(descriptor_, SIOCINQ); }
+std::size_t TcpSocket::unread_bytes() const noexcept { return queue_length(descriptor(), SIOCINQ); }
 
 std::size_t TcpSocket::unacknowledged_bytes() const noexcept {
-  return queue_length(descriptor_, SIOCOUTQ);
+  return queue_length(descriptor(), SIOCOUTQ);
 }
 
 TcpSocket::Silence TcpSocket::silence() const noexcept {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/fork_mark.hpp"
+#include "engine/unique_descriptor.hpp"
 
 namespace asio_rdma::detail {
 
@@ -25,13 +26,11 @@ class TcpSocket {
   static TcpSocket connecting_to(const Endpoint& server, const asio::ip::address& source);
 
   TcpSocket() noexcept = default;
-  TcpSocket(TcpSocket&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)), fork_mark_(other.fork_mark_) {}
-  TcpSocket& operator=(TcpSocket&& other) noexcept;
-  ~TcpSocket();
+  explicit TcpSocket(UniqueDescriptor descriptor) noexcept : descriptor_(std::move(descriptor)) {}
 
-  explicit operator bool() const noexcept { return descriptor_ >= 0; }
-  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+  explicit operator bool() const noexcept { return static_cast<bool>(descriptor_); }
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
+  [[nodiscard]] UniqueDescriptor release() noexcept { return std::move(descriptor_); }
   [[nodiscard]] const ForkMark& fork_mark() const noexcept { return fork_mark_; }
 
   void listen() const;
@@ -59,12 +58,11 @@ class TcpSocket {
   [[nodiscard]] Silence silence() const noexcept;
 
  private:
-  explicit TcpSocket(int descriptor) noexcept : descriptor_(descriptor) {}
   explicit TcpSocket(const asio::ip::tcp& protocol);
 
   void set_number(int level, int name, int value) const noexcept;
 
-  int descriptor_ = -1;
+  UniqueDescriptor descriptor_;
   ForkMark fork_mark_;
 };
 

@@ -1,4 +1,4 @@
-#include "message/message_protocol.hpp"
+#include "message/message_factory.hpp"
 
 #include "message/rdma_messages.hpp"
 #include "message/tcp_messages.hpp"
@@ -6,62 +6,53 @@
 
 namespace asio_rdma::detail {
 
-void MessageProtocol::check_hello(const PrivateData& hello, const verbs::Behaviour&) const {
+void MessageFactory::check_hello(const PrivateData& hello, const verbs::Behaviour&) const {
   message_hello_in(hello);
 }
 
 // In a shared domain, any other peer that guessed a grant's key could write into the message.
-std::shared_ptr<Domain> MessageProtocol::domain_on(
+std::shared_ptr<Domain> MessageFactory::domain_on(
     const verbs::DeviceContext::Pointer& device) const {
   return options_.shared_domain ? Domain::default_of(device) : std::make_shared<Domain>(device);
 }
 
-std::unique_ptr<ProtocolMemory> MessageProtocol::prepare(
+std::unique_ptr<ProtocolMemory> MessageFactory::prepare(
     const std::shared_ptr<Domain>& domain) const {
   // With fewer receives than the hello promises, the peer would overrun this end.
-  const std::size_t needed = connection_options().receive_depth;
+  const std::size_t needed = settings_.connection.receive_depth;
   const Device& device = domain->description();
-  if (grant(connection_options(), device.limits()).receive_depth < needed) {
+  if (grant(settings_.connection, device.limits()).receive_depth < needed) {
     throw Failure(error::device_limit, "the window needs " + std::to_string(needed) +
                                            " receives, which " + device.name() + " does not have");
   }
   return std::make_unique<MessageMemory>(domain, options_);
 }
 
-std::size_t MessageProtocol::pinned_bytes() const noexcept {
+std::size_t MessageFactory::pinned_bytes() const noexcept {
   return MessageMemory::size_for(options_);
 }
 
-ConnectionOptions MessageProtocol::connection_options() const noexcept {
+MessageFactory::MessageFactory(const MessageOptions& options) noexcept
+    : CarrierFactory(SocketSettings(options)), options_(options) {
   const messages::Hello hello = MessageMemory::hello_for(options_);
-  ConnectionOptions chosen{
-      // Half of it may be unsignalled. The peer's window is not known yet, but is usually alike.
-      .send_depth = std::clamp<std::size_t>(2U * hello.window, 32, 512),
-      .receive_depth = MessageMemory::receive_depth_for(hello),
-      .receive_buffer_size = sizeof(messages::Header) + hello.frame_size,
-      // Only for the empty READ that checks what has arrived.
-      .read_depth = 1,
-      .connect_timeout = options_.connect_timeout,
-      .send_timeout = options_.send_timeout,
-      .keepalive = options_.keepalive,
-      .tuning = options_.tuning,
-      .backlog = options_.backlog,
-  };
+  ConnectionOptions& chosen = settings_.connection;
+  // Half of it may be unsignalled. The peer's window is not known yet, but is usually alike.
+  chosen.send_depth = std::clamp<std::size_t>(2U * hello.window, 32, 512);
+  chosen.receive_depth = MessageMemory::receive_depth_for(hello);
+  chosen.receive_buffer_size = sizeof(messages::Header) + hello.frame_size;
   chosen.tuning.max_inline_size = std::min(options_.tuning.max_inline_size,
                                            MessageMemory::cell_size - sizeof(messages::Header)) +
                                   sizeof(messages::Header);
   // A header, and a payload in adopted memory.
   chosen.tuning.max_segments = 2;
-  chosen.tuning.peer_rnr_retry_count = 7;
-  return chosen;
 }
 
-std::unique_ptr<Carrier> MessageProtocol::start(SocketQueues& socket,
-                                                Established established) const {
+std::unique_ptr<Carrier> MessageFactory::start(SocketQueues& socket,
+                                               Established established) const {
   return std::make_unique<RdmaMessages>(socket, std::move(established), options_);
 }
 
-std::unique_ptr<Carrier> MessageProtocol::start_on_tcp(SocketQueues& socket, TcpSocket tcp) const {
+std::unique_ptr<Carrier> MessageFactory::start_on_tcp(SocketQueues& socket, TcpSocket tcp) const {
   return std::make_unique<TcpMessages>(socket, std::move(tcp), options_);
 }
 

@@ -1,16 +1,18 @@
 #pragma once
 
-#include <asio_rdma/message_options.hpp>
+#include <asio_rdma/stream_options.hpp>
 
 #include "socket/carrier.hpp"
 
 namespace asio_rdma::detail {
 
-/// What makes a socket a `MessageSocket`.
-class MessageProtocol final : public SocketProtocol {
+/// What makes a socket a `Stream`.
+class StreamFactory final : public CarrierFactory {
  public:
-  explicit MessageProtocol(const MessageOptions& options) noexcept : options_(options) {}
+  explicit StreamFactory(const StreamOptions& options) noexcept;
 
+  [[nodiscard]] bool server_may_send_first(const PrivateData& hello,
+                                           const verbs::Behaviour& device) const override;
   void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const override;
   [[nodiscard]] std::shared_ptr<Domain> domain_on(
       const verbs::DeviceContext::Pointer& device) const override;
@@ -18,16 +20,13 @@ class MessageProtocol final : public SocketProtocol {
       const std::shared_ptr<Domain>& domain) const override;
   [[nodiscard]] std::size_t pinned_bytes() const noexcept override;
 
-  [[nodiscard]] ConnectionOptions connection_options() const noexcept override;
-  [[nodiscard]] Clock::duration linger() const noexcept override { return options_.linger; }
   [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                Established established) const override;
-  [[nodiscard]] FallbackOptions fallback() const noexcept override { return options_.fallback; }
   [[nodiscard]] std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
                                                       TcpSocket tcp) const override;
 
  private:
-  MessageOptions options_;
+  StreamOptions options_;
 };
 
 }  // namespace asio_rdma::detail

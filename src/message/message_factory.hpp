@@ -1,18 +1,16 @@
 #pragma once
 
-#include <asio_rdma/stream_options.hpp>
+#include <asio_rdma/message_options.hpp>
 
 #include "socket/carrier.hpp"
 
 namespace asio_rdma::detail {
 
-/// What makes a socket a `Stream`.
-class StreamProtocol final : public SocketProtocol {
+/// What makes a socket a `MessageSocket`.
+class MessageFactory final : public CarrierFactory {
  public:
-  explicit StreamProtocol(const StreamOptions& options) noexcept : options_(options) {}
+  explicit MessageFactory(const MessageOptions& options) noexcept;
 
-  [[nodiscard]] bool server_may_send_first(const PrivateData& hello,
-                                           const verbs::Behaviour& device) const override;
   void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const override;
   [[nodiscard]] std::shared_ptr<Domain> domain_on(
       const verbs::DeviceContext::Pointer& device) const override;
@@ -20,16 +18,13 @@ class StreamProtocol final : public SocketProtocol {
       const std::shared_ptr<Domain>& domain) const override;
   [[nodiscard]] std::size_t pinned_bytes() const noexcept override;
 
-  [[nodiscard]] ConnectionOptions connection_options() const noexcept override;
-  [[nodiscard]] Clock::duration linger() const noexcept override { return options_.linger; }
   [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
                                                Established established) const override;
-  [[nodiscard]] FallbackOptions fallback() const noexcept override { return options_.fallback; }
   [[nodiscard]] std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
                                                       TcpSocket tcp) const override;
 
  private:
-  StreamOptions options_;
+  MessageOptions options_;
 };
 
 }  // namespace asio_rdma::detail
