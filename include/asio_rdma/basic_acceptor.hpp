@@ -118,7 +118,8 @@ class AcceptorBase : public asio::socket_base {
 /// An acceptor of a `Peer`, which gets `Options`. `Derived` is the acceptor's own type.
 ///
 /// Bound to a wildcard address it listens on every device, and `::` takes IPv4 clients too. Bound
-/// to a loopback address it is like `::`, but rejects clients from other hosts.
+/// to a loopback address it is like `::`, but rejects clients from other hosts: a filter on their
+/// address and path, not authentication.
 ///
 /// Bound to one address it follows that address to another device or interface, as in a bond's
 /// fail-over. If the address stays away, the pending operations fail once, with

@@ -25,7 +25,7 @@ void Collector::on_piece(const Header& header, std::span<const std::byte> payloa
       payload.size() > std::min(terms_.frame_size, answers_.front().left)) {
     violate("it sent a frame of the wrong length {}", payload.size());
   }
-  answers_.front().cursor.copy_in(payload);
+  answers_.front().cursor.copy_in({payload.data(), payload.size()});
   statistics_.bytes_copied += payload.size();
   on_arrival(header.length);
 }

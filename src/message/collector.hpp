@@ -6,7 +6,6 @@
 #include "message/framer.hpp"
 #include "message/pinner.hpp"
 #include "message/pipeline.hpp"
-#include "message/segment_cursor.hpp"
 
 namespace asio_rdma::detail::messages {
 

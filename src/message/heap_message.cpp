@@ -40,7 +40,7 @@ class HeapMessage final : public MessageOwner {
     return false;
   }
   receive.memory = receive.result.data();
-  receive.segments = {&receive.memory, size != 0 ? 1U : 0U};
+  receive.set_segments({&receive.memory, size != 0 ? 1U : 0U});
   receive.size = size;
   return true;
 }

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "message/framer.hpp"
-#include "message/segment_cursor.hpp"
 
 namespace asio_rdma::detail::messages {
 
@@ -40,7 +39,9 @@ class Mailbox {
 
   void copy_front(std::span<const asio::mutable_buffer> segments) noexcept {
     SegmentCursor cursor(segments);
-    take_front([&](std::span<const std::byte> payload) { cursor.copy_in(payload); });
+    take_front([&](std::span<const std::byte> payload) {
+      cursor.copy_in({payload.data(), payload.size()});
+    });
   }
   void drop_front() noexcept {
     take_front([](std::span<const std::byte>) {});

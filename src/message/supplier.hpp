@@ -5,7 +5,6 @@
 
 #include "message/framer.hpp"
 #include "message/pinner.hpp"
-#include "message/segment_cursor.hpp"
 
 namespace asio_rdma::detail::messages {
 

@@ -13,14 +13,6 @@ namespace {
 /// After so many steps in one direction, the context's other work gets its turn.
 constexpr int steps_per_advance = 32;
 
-void note_progress(Transfer& operation, std::size_t size) noexcept {
-  while (size != 0) {
-    const std::size_t part = peek(operation.segments, operation.cursor, size).size();
-    advance(operation.segments, operation.cursor, part);
-    size -= part;
-  }
-}
-
 }  // namespace
 
 TcpMessages::TcpMessages(SocketQueues& socket, TcpSocket tcp, const MessageOptions& options)
@@ -132,7 +124,7 @@ bool TcpMessages::send_some_of(Transfer& operation) {
   PendingTransfers& writes = socket().writes;
   operation.bytes_posted += size;
   if (operation.bytes_posted != sizeof field + operation.size) {
-    note_progress(operation, size - std::min(size, prefix.size()));
+    operation.cursor.advance(size - std::min(size, prefix.size()));
     if (sending_ == nullptr) sending_ = &writes.take();
     return true;
   }
@@ -185,7 +177,7 @@ bool TcpMessages::read_ahead() {
       if (reader_.has_message()) return true;
     }
     const asio::mutable_buffer room = reader_.room();
-    const std::size_t size = receive({&room, 1});
+    const std::size_t size = receive({&room, 1}, SegmentCursor({&room, 1}));
     if (receive_error()) note_end_of_input();
     if (size == 0) return false;
     reader_.commit(size);
@@ -241,13 +233,12 @@ bool TcpMessages::receive_some_of(Transfer& operation) {
   const asio::const_buffer buffered = reader_.buffered();
   std::size_t size = buffered.size();
   if (size != 0 || reader_.rest_of_message() == 0) {
-    operation.cursor = scatter(static_cast<const std::byte*>(buffered.data()), size,
-                               operation.segments, operation.cursor);
+    operation.cursor.copy_in(buffered);
   } else {
     size = receive(operation.segments, operation.cursor, reader_.rest_of_message());
     if (receive_error()) note_end_of_input();
     if (size == 0) return false;
-    note_progress(operation, size);
+    operation.cursor.advance(size);
   }
   reader_.take(size);
   operation.bytes_posted += size;

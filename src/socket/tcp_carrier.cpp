@@ -23,11 +23,13 @@ constexpr std::size_t longest_discard = std::size_t{1} << 20;
 /// The buffers of one system call.
 class IoVectors {
  public:
-  IoVectors(asio::const_buffer prefix, Segments segments, Cursor start, std::size_t most) noexcept {
+  IoVectors(asio::const_buffer prefix, Segments segments, SegmentCursor cursor,
+            std::size_t most) noexcept {
     if (prefix.size() != 0) add({const_cast<void*>(prefix.data()), std::min(prefix.size(), most)});
-    for (; start.segment < segments.size() && size_ < most && count_ < entries_.size();
-         start = {start.segment + 1, 0}) {
-      add(peek(segments, start, most - size_));
+    while (!cursor.rest_of(segments).empty() && size_ < most && count_ < entries_.size()) {
+      const asio::mutable_buffer run = cursor.run(most - size_);
+      add(run);
+      cursor.advance(run.size());
     }
   }
 
@@ -72,7 +74,7 @@ TcpCarrier::TcpCarrier(SocketQueues& socket, TcpSocket tcp, Clock::duration send
       silence_check_([this] { check_for_silence(); }),
       linger_check_([this] { socket_.owner.request_visit(); }) {}
 
-std::size_t TcpCarrier::receive(Segments into, Cursor start, std::size_t most) {
+std::size_t TcpCarrier::receive(Segments into, SegmentCursor start, std::size_t most) {
   if (receive_error_ || !watch_->is_readable()) return 0;
   IoVectors vectors({}, into, start, std::min(most, longest_call));
   return note_received(vectors.receive(tcp_.descriptor()), vectors.size());
@@ -108,7 +110,7 @@ std::size_t TcpCarrier::note_received(std::ptrdiff_t result, std::size_t asked) 
   return 0;
 }
 
-std::size_t TcpCarrier::send(Segments bytes, Cursor start, asio::const_buffer prefix) {
+std::size_t TcpCarrier::send(Segments bytes, SegmentCursor start, asio::const_buffer prefix) {
   if (send_error_ || !watch_->is_writable()) return 0;
   IoVectors vectors(prefix, bytes, start, longest_call);
   const ssize_t result = vectors.send(tcp_.descriptor());

@@ -4,7 +4,6 @@
 
 #include "socket/carrier.hpp"
 #include "socket/tcp_socket.hpp"
-#include "transfer/segments.hpp"
 
 namespace asio_rdma::detail {
 
@@ -37,9 +36,9 @@ class TcpCarrier : public Carrier {
 
   // Each makes at most one system call, and must be given at least one byte. A result of 0 means
   // "not now", unless that direction's error is set. Neither moves the cursor.
-  std::size_t receive(Segments into, Cursor start = {}, std::size_t most = longest_call);
+  std::size_t receive(Segments into, SegmentCursor start, std::size_t most = longest_call);
   /// `prefix` goes first, and counts toward the result.
-  std::size_t send(Segments bytes, Cursor start = {}, asio::const_buffer prefix = {});
+  std::size_t send(Segments bytes, SegmentCursor start, asio::const_buffer prefix = {});
   /// For bytes of the protocol's own: nobody misses them if no message follows.
   std::size_t send_overhead(asio::const_buffer bytes);
   /// Drops some of what has arrived, and tells how much.

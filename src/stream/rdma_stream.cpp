@@ -3,7 +3,6 @@
 #include <boost/endian/conversion.hpp>
 
 #include "device/addresses.hpp"
-#include "transfer/segments.hpp"
 
 namespace asio_rdma::detail {
 namespace {
@@ -108,9 +107,7 @@ void RdmaStream::serve_reads() {
       const std::span<const std::byte> bytes = protocol_.readable();
       const std::size_t size = std::min(bytes.size(), operation.size - operation.result);
       if (size == 0) break;
-      copy(size, [&] {
-        operation.cursor = scatter(bytes.data(), size, operation.segments, operation.cursor);
-      });
+      copy(size, [&] { operation.cursor.copy_in({bytes.data(), size}); });
       operation.result += size;
       protocol_.consume(size);
     }
@@ -131,9 +128,7 @@ void RdmaStream::serve_writes() {
       const std::span<std::byte> room = protocol_.writable();
       const std::size_t size = std::min(room.size(), operation.size - operation.result);
       if (size == 0) break;
-      copy(size, [&] {
-        operation.cursor = gather(operation.segments, operation.cursor, room.data(), size);
-      });
+      copy(size, [&] { operation.cursor.copy_out(room.data(), size); });
       operation.result += size;
       protocol_.commit(size);
     }

@@ -21,7 +21,7 @@ void TcpStream::serve_reads() {
   if (drops_arrivals_) return reads.complete_waiting(asio::error::eof);
   while (reads.has_waiting()) {
     Transfer& operation = reads.front();
-    if (operation.size != 0) operation.result = receive(operation.segments);
+    if (operation.size != 0) operation.result = receive(operation.segments, operation.cursor);
     if (receive_error()) return reads.complete_waiting(receive_error());
     if (operation.size != 0 ? operation.result == 0 : !tcp_socket()->is_readable()) return;
     statistics_.bytes_received += operation.result;
@@ -33,7 +33,7 @@ void TcpStream::serve_writes() {
   PendingTransfers& writes = socket().writes;
   while (writes.has_waiting()) {
     Transfer& operation = writes.front();
-    if (operation.size != 0) operation.result = send(operation.segments);
+    if (operation.size != 0) operation.result = send(operation.segments, operation.cursor);
     if (send_error()) return writes.complete_waiting(send_error());
     if (operation.size != 0 ? operation.result == 0 : !tcp_socket()->is_writable()) return;
     statistics_.bytes_sent += operation.result;

@@ -1,7 +1,6 @@
 #include "transfer/receive_queue.hpp"
 
 #include "memory/adopted_memory.hpp"
-#include "transfer/segments.hpp"
 
 namespace asio_rdma::detail {
 
@@ -71,7 +70,7 @@ bool ReceiveQueue::copy_out(asio::const_buffer bytes) {
   operation.result = bytes.size();
   statistics_.bytes_copied += bytes.size();
   owner_.complete_quietly(waiting_.pop());
-  scatter_all(bytes, operation.segments);
+  SegmentCursor(operation.segments).copy_in(bytes);
   return true;
 }
 

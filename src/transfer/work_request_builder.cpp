@@ -4,7 +4,6 @@
 #include <boost/endian/conversion.hpp>
 
 #include "memory/pinning.hpp"
-#include "transfer/segments.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
@@ -43,8 +42,7 @@ void describe_target(const Transfer& operation, bool is_last, ibv_send_wr& work)
 
 struct WorkRequestBuilder::Plan {
   struct Run {
-    std::size_t segment;
-    std::size_t offset;
+    SegmentCursor start;
     std::size_t size;
     std::uint32_t lkey;
     bool bounced;
@@ -54,7 +52,7 @@ struct WorkRequestBuilder::Plan {
   std::size_t count = 0;
   std::size_t size = 0;
   std::size_t bounced_size = 0;
-  Cursor end;
+  SegmentCursor end;
 };
 
 WorkRequestBuilder::WorkRequestBuilder(std::shared_ptr<Domain> domain,
@@ -214,7 +212,7 @@ bool WorkRequestBuilder::describe_bytes(Transfer& operation, WorkRequest& reques
   }
   if (!fill_list(operation, planned, request, work)) return false;
   if (behaviour_.lone_entry_is_read_by_address && work.num_sge == 1 && !reading) {
-    if (AdoptedMemory::overlaps(segments[operation.cursor.segment])) {
+    if (AdoptedMemory::overlaps(operation.cursor.segment())) {
       if (limits_.max_segments > 1) work.sg_list[work.num_sge++] = {};
     } else if (planned.size <= behaviour_.longest_garbled_payload &&
                planned.size <= limits_.max_inline_size) {
@@ -240,28 +238,27 @@ void WorkRequestBuilder::plan(const Transfer& operation, Plan& plan) {
   if (reading) most = limit_read(operation, most);
 
   plan.end = operation.cursor;
-  while (plan.end.segment < segments.size() && plan.size < most) {
-    const RegisteredRange* region = find(peek(segments, plan.end, most - plan.size), access);
+  while (!plan.end.rest_of(segments).empty() && plan.size < most) {
+    const RegisteredRange* region = find(plan.end.run(most - plan.size), access);
     // The last run of a message takes all that is left, which only a copy can.
     const bool out_of_runs = plan.count + 1 >= most_runs &&
-                             (plan.count == most_runs || plan.end.segment + 1 < segments.size());
+                             (plan.count == most_runs || plan.end.rest_of(segments).size() > 1);
     const bool bounced = region == nullptr || (whole && out_of_runs);
     const bool after_bounced = plan.count != 0 && plan.runs[plan.count - 1].bounced;
     if (!whole && plan.count != 0 && bounced != after_bounced) break;
     if (!whole && bounced) most = std::min(most, BounceBuffers::ring_piece);
 
-    const std::size_t size = peek(segments, plan.end, most - plan.size).size();
+    const std::size_t size = plan.end.run(most - plan.size).size();
     if (bounced && after_bounced) {
       plan.runs[plan.count - 1].size += size;
     } else if (plan.count < most_runs) {
-      plan.runs[plan.count++] = {plan.end.segment, plan.end.offset, size,
-                                 bounced ? 0 : region->local_key, bounced};
+      plan.runs[plan.count++] = {plan.end, size, bounced ? 0 : region->local_key, bounced};
     } else {
       break;
     }
     plan.size += size;
     plan.bounced_size += bounced ? size : 0;
-    advance(segments, plan.end, size);
+    plan.end.advance(size);
   }
 }
 
@@ -286,28 +283,26 @@ bool WorkRequestBuilder::fill_list(const Transfer& operation, const Plan& plan,
   }
   std::byte* free = request.bounce.data;
   for (const Plan::Run& run : std::span(plan.runs.data(), plan.count)) {
-    const Cursor start{run.segment, run.offset};
     ibv_sge& entry = work.sg_list[work.num_sge++];
     if (run.bounced) {
-      if (operation.kind != OperationKind::read) gather(operation.segments, start, free, run.size);
+      if (operation.kind != OperationKind::read) SegmentCursor(run.start).copy_out(free, run.size);
       entry = to_entry(free, run.size, request.bounce.lkey);
       free += run.size;
     } else {
-      entry = to_entry(peek(operation.segments, start, run.size).data(), run.size, run.lkey);
+      entry = to_entry(run.start.run(run.size).data(), run.size, run.lkey);
     }
   }
   return true;
 }
 
 bool WorkRequestBuilder::expose(Transfer& operation, WorkRequest& request, ibv_send_wr& work) {
-  const auto target = peek(operation.segments, operation.cursor,
-                           limit_read(operation, BounceBuffers::temporary_piece));
+  const auto target = operation.cursor.run(limit_read(operation, BounceBuffers::temporary_piece));
   std::optional<BounceBuffer> bounce = read_sinks_.expose(target);
   if (!bounce) return false;
   request.bounce = std::move(*bounce);
   request.size = static_cast<std::uint32_t>(target.size());
   work.sg_list[work.num_sge++] = to_entry(target.data(), target.size(), request.bounce.lkey);
-  advance(operation.segments, operation.cursor, target.size());
+  operation.cursor.advance(target.size());
   return true;
 }
 
@@ -316,7 +311,7 @@ bool WorkRequestBuilder::expose(Transfer& operation, WorkRequest& request, ibv_s
   if (is_atomic(operation.kind)) {
     std::memcpy(&operation.result, request.bounce.data, sizeof operation.result);
   } else if (operation.kind == OperationKind::read && !request.bounce.temporary) {
-    scatter(request.bounce.data, request.size, operation.segments, request.start);
+    request.start.copy_in({request.bounce.data, request.size});
   }
   bounce_buffers_for(operation).give_back(request.bounce);
 }

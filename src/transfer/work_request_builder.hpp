@@ -50,7 +50,7 @@ struct WorkRequest {
   Transfer* operation = nullptr;
   BounceBuffer bounce;
   /// Where in the operation's buffers it begins.
-  Cursor start;
+  SegmentCursor start;
   std::uint32_t size = 0;
 };
 

@@ -63,7 +63,7 @@ class MessageEnd final : private messages::Link {
       if (part.size() != 0) operation.parts.push_back(part);
       rest += part.size();
     }
-    operation.segments = operation.parts;
+    operation.set_segments(operation.parts);
     operation.size = operation.bytes.size();
     return operation;
   }

@@ -62,8 +62,8 @@ class Initiation {
     } else if constexpr (std::convertible_to<Buffers, asio::const_buffer>) {
       const asio::const_buffer only(buffers);
       auto& node = Node<Handler, Fixed<1>>::make(std::forward<Handler>(handler), io_);
-      node.segments = {std::construct_at(node.segment_storage(), as_segment(only)),
-                       only.size() != 0 ? 1U : 0U};
+      node.set_segments({std::construct_at(node.segment_storage(), as_segment(only)),
+                         only.size() != 0 ? 1U : 0U});
       node.size = only.size();
       start(node);
     } else {
@@ -71,7 +71,7 @@ class Initiation {
       for_each_segment(buffers, [&](asio::mutable_buffer) { ++count; });
       auto& node = Node<Handler, std::size_t>::make(std::forward<Handler>(handler), io_, count);
       asio::mutable_buffer* next = node.segment_storage();
-      node.segments = {next, count};
+      node.set_segments({next, count});
       for_each_segment(buffers, [&](asio::mutable_buffer segment) {
         std::construct_at(next++, segment);
         node.size += segment.size();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/detail/asio.hpp>
+#include <asio_rdma/detail/segment_cursor.hpp>
 #include <asio_rdma/error.hpp>
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/remote_buffer.hpp>
@@ -85,16 +86,14 @@ struct OperationWith : Operation {
   Result result{};
 };
 
-/// A position in a buffer sequence.
-struct Cursor {
-  std::size_t segment = 0;
-  std::size_t offset = 0;
-};
-
 /// An operation that moves bytes. Its result is their count, or an atomic's earlier value.
 struct Transfer : OperationWith<std::uint64_t> {
-  /// The caller's buffers, without the empty ones.
-  std::span<const asio::mutable_buffer> segments;
+  void set_segments(Segments buffers) noexcept {
+    segments = buffers;
+    cursor = SegmentCursor(buffers);
+  }
+
+  Segments segments;
   std::size_t size = 0;
   RemoteBuffer remote;
   PostOptions options;
@@ -102,7 +101,7 @@ struct Transfer : OperationWith<std::uint64_t> {
   std::chrono::steady_clock::time_point expiry;
 
   // Progress, since one operation may take several work requests.
-  Cursor cursor;
+  SegmentCursor cursor;
   std::size_t bytes_posted = 0;
   std::uint32_t requests_in_flight = 0;
 };

@@ -5,15 +5,21 @@
 #include <cstring>
 #include <span>
 
-namespace asio_rdma::detail::messages {
+namespace asio_rdma::detail {
 
-/// A position in an operation's buffers, none of which is empty. The caller stays within them.
+/// An operation's buffers, without the empty ones.
+using Segments = std::span<const asio::mutable_buffer>;
+
+/// A position in `Segments`. The caller stays within them.
 class SegmentCursor {
  public:
   SegmentCursor() noexcept = default;
-  explicit SegmentCursor(std::span<const asio::mutable_buffer> segments) noexcept
-      : segment_(segments.data()) {}
+  explicit SegmentCursor(Segments segments) noexcept : segment_(segments.data()) {}
 
+  /// The buffers from the one that the position is in.
+  [[nodiscard]] Segments rest_of(Segments all) const noexcept {
+    return {segment_, all.data() + all.size()};
+  }
   /// The whole of the buffer that the position is in.
   [[nodiscard]] const asio::mutable_buffer& segment() const noexcept { return *segment_; }
 
@@ -41,8 +47,9 @@ class SegmentCursor {
     });
   }
 
-  void copy_in(std::span<const std::byte> source) noexcept {
-    walk(source.size(), [next = source.data()](asio::mutable_buffer part) mutable {
+  void copy_in(asio::const_buffer source) noexcept {
+    const auto* next = static_cast<const std::byte*>(source.data());
+    walk(source.size(), [&](asio::mutable_buffer part) {
       std::memcpy(part.data(), next, part.size());
       next += part.size();
     });
@@ -70,4 +77,4 @@ class SegmentCursor {
   std::size_t offset_ = 0;
 };
 
-}  // namespace asio_rdma::detail::messages
+}  // namespace asio_rdma::detail
