@@ -48,9 +48,9 @@ void ConnectionState::start_transfer(Transfer& operation) {
     transfers_->hold(operation);
     return sends.can_hold_more() ? request_visit() : post_waiting();
   }
-  if (!connection_->can_post()) [[unlikely]]
+  if (sends.has_stopped()) [[unlikely]]
     return transfers_->push(operation);
-  connection_->post_with([&] { transfers_->post(operation); });
+  transfers_->post(operation);
 }
 
 void ConnectionState::start_receive(Operation& operation) {
@@ -95,7 +95,7 @@ void ConnectionState::catch_up() {
 }
 
 [[gnu::noinline, gnu::flatten]] void ConnectionState::post_waiting() {
-  connection_->post_with([this] { transfers_->flush(); });
+  if (!connection_->sends().has_stopped()) transfers_->flush();
 }
 
 [[gnu::flatten]] void ConnectionState::on_receive(const ibv_wc& completion) {

@@ -51,6 +51,8 @@ void ReliableConnection::start() {
     failure_of([&] { queues_->queue_pair()->set_rnr_timer(rnr_timer_code(peer_rnr_delay_)); });
   }
   owner_.engine().deadlines().set(liveness_deadline_, liveness_.next_check(Clock::now()));
+  sends_.serve(*this);
+  sends_.report_next_post();
   queues_->start(queues_->traced(*this, tracer_),
                  [this](const Failure& failure) { mark_failed(failure); });
   if (peer_left_before_start_) step(Input::peer_left);
@@ -96,7 +98,7 @@ void ReliableConnection::start() {
     request.status = completion.status;
     failure_ = explain_failed_request(request, investigate());
   }
-  if (flushed && !failed_) flushed_unasked_ = true;
+  if (flushed && !sends_.has_stopped()) flushed_unasked_ = true;
   mark_failed(std::nullopt);
   post_failure_.reset();
 }
@@ -132,14 +134,15 @@ void ReliableConnection::on_cm_event(verbs::CmEvent event) {
 // The end comes in a later visit, since this may be called in the midst of a poll. By then an event
 // or a completion may explain it better: some devices refuse posts once the peer has left.
 [[gnu::noinline]] void ReliableConnection::mark_failed(const std::optional<Failure>& post_failure) {
-  if (std::exchange(failed_, true)) return;
+  if (sends_.has_stopped()) return;
+  sends_.stop();
   post_failure_ = post_failure;
   needs_visits_ = true;
   owner_.request_visit();
 }
 
 [[gnu::noinline]] void ReliableConnection::attend(bool is_idle) {
-  if (failed_) {
+  if (sends_.has_stopped()) {
     owner_.engine().cm_events().poll();
     poll();
     if (machine_.has_ended()) return;
@@ -167,10 +170,11 @@ void ReliableConnection::signal_unsignalled() {
 }
 
 [[gnu::noinline]] void ReliableConnection::post_probe(bool as_read) {
-  post_with([&] { sends_.post_probe(as_read); });
+  if (sends_.has_stopped()) return;
+  sends_.post_probe(as_read);
   // Work requests that are in flight keep the time that they have been stalled for. Without a
   // send_timeout they had no limit, and the probe brings one.
-  if (!failed_ && !liveness_.has_send_timeout()) watch_requests();
+  if (!sends_.has_stopped() && !liveness_.has_send_timeout()) watch_requests();
 }
 
 [[gnu::noinline]] void ReliableConnection::watch_requests() {
@@ -188,13 +192,14 @@ void ReliableConnection::schedule_check(Clock::time_point now) {
 }
 
 void ReliableConnection::check_liveness() {
-  if (failed_ && !needs_visits_) return end_after_failure();
+  if (sends_.has_stopped() && !needs_visits_) return end_after_failure();
   poll();
-  if (failed_) return;
+  if (sends_.has_stopped()) return;
   const Clock::time_point now = Clock::now();
   Liveness::Activity seen = activity();
   delivery_.amend(seen);
   const Liveness::Verdict verdict = liveness_.check(now, seen);
+  if (!liveness_.watches_requests()) sends_.report_next_post();
   if (verdict == Liveness::Verdict::stalled) {
     const bool only_probe = sends_.retired() == sends_.enlisted();
     return fail(verbs::explained(
@@ -208,7 +213,7 @@ void ReliableConnection::check_liveness() {
   schedule_check(now);
   if (!sends_.expects_completion()) signal_unsignalled();
   if (machine_.state() == State::confirming && server_may_be_accepting()) {
-    post_with([&] { sends_.post_nudge(); });
+    sends_.post_nudge();
   }
   // A disconnect that is under way needs no probe.
   if (verdict != Liveness::Verdict::probe || !is_open() || sends_.has_probe_in_flight()) return;
@@ -245,7 +250,7 @@ void ReliableConnection::cancel_disconnect() {
   is_disconnecting_ = false;
   step(Input::disconnect_cancelled);
   delivery_.stop();
-  needs_visits_ = failed_ && !machine_.has_ended();
+  needs_visits_ = sends_.has_stopped() && !machine_.has_ended();
 }
 
 void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
@@ -254,7 +259,7 @@ void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
 }
 
 void ReliableConnection::on_socket_result(SocketWatch::Result result) {
-  if (failed_) return;
+  if (sends_.has_stopped()) return;
   if (result == SocketWatch::Result::lost) return step(Input::queue_pair_failed);
   if (result == SocketWatch::Result::unproven) return on_delivery(delivery_.ask_without_socket());
   sends_.confirm(sends_.retired());
@@ -349,7 +354,7 @@ void ReliableConnection::report_end(Ending ending) {
 }
 
 void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
-  failed_ = true;
+  sends_.stop();
   needs_visits_ = false;
   liveness_deadline_.clear();
   delivery_.stop();

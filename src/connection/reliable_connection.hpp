@@ -17,7 +17,9 @@ namespace asio_rdma::detail {
 /// An established connection, to its end: it watches the peer, and tears the queues down in order.
 /// It is a part of an `IoObject`. What moves on it is up to its `User`: `Connection`, or a
 /// protocol.
-class ReliableConnection final : private CompletionSink, private CmEventSink {
+class ReliableConnection final : private CompletionSink,
+                                 private CmEventSink,
+                                 private SendQueue::Owner {
  public:
   class User {
    public:
@@ -57,17 +59,6 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
     return queues_->receives();
   }
 
-  /// Runs `post`, which posts to `sends()`. If the adapter refuses, the connection ends soon.
-  template <class Post>
-  void post_with(Post post) {
-    if (failed_) return;
-    try {
-      post();
-    } catch (const Failure& failure) {
-      return mark_failed(failure);
-    }
-    if (!liveness_.watches_requests() && !sends_.is_empty()) watch_requests();
-  }
   /// Brings about a completion for the unsignalled work requests.
   void signal_unsignalled();
 
@@ -90,7 +81,6 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
 
   /// Whether new transfers may begin.
   [[nodiscard]] bool is_open() const noexcept { return machine_.state() == State::open; }
-  [[nodiscard]] bool can_post() const noexcept { return !failed_; }
   [[nodiscard]] const ConnectionLimits& limits() const noexcept { return limits_; }
   [[nodiscard]] const verbs::Behaviour& behaviour() const noexcept { return behaviour_; }
   /// Empty after `close` or the device's removal.
@@ -112,6 +102,8 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   void on_cm_failure(const Failure& failure) override { fail(failure); }
   void on_completion(const ibv_wc& completion) override;
   void on_completions_lost(const Failure& failure) override;
+  void on_post_failure(const Failure& failure) override { mark_failed(failure); }
+  void on_post() override { watch_requests(); }
   void on_unusual_success(std::uint32_t index);
   void on_failed_completion(const ibv_wc& completion);
   void mark_failed(const std::optional<Failure>& post_failure);
@@ -165,8 +157,6 @@ class ReliableConnection final : private CompletionSink, private CmEventSink {
   std::optional<Failure> failure_;
   /// Why the adapter refused a post. It counts only if no completion or event explains more.
   std::optional<Failure> post_failure_;
-  /// The queue pair is known to have failed, or to be ending. Nothing more is posted.
-  bool failed_ = false;
   bool needs_visits_ = false;
   /// The adapter flushed the queue pair before anything else had gone wrong.
   bool flushed_unasked_ = false;

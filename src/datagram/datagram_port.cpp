@@ -108,11 +108,10 @@ void DatagramPort::fail_unaddressed(error_code error) noexcept {
 }
 
 void DatagramPort::post_waiting() {
-  try {
+  const auto failure = failure_of([this] {
     if (transfers_->has_waiting()) transfers_->flush();
-  } catch (const Failure& failure) {
-    socket_.mark_failed(failure);
-  }
+  });
+  if (failure) socket_.mark_failed(*failure);
 }
 
 void DatagramPort::on_completion(const ibv_wc& completion) {

@@ -35,25 +35,18 @@ class RdmaMessages::Lender final : public MessageOwner {
 
 RdmaMessages::RdmaMessages(SocketQueues& socket, Established established,
                            const MessageOptions& options)
-    : RdmaMessages(socket, established, established.role, options) {}
-
-RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role role,
-                           const MessageOptions& options)
-    : socket_(socket),
-      memory_(static_cast<MessageMemory*>(established.memory.release())),
-      connection_(socket.owner, *this, socket.info, std::move(established)),
+    : RdmaCarrier(socket, established),
       receives_(connection_.receives()),
       lender_(std::make_shared<Lender>(socket.owner.shared_engine(), receives_)),
-      chain_(connection_, *memory_),
+      frames_(connection_, memory()),
       protocol_(
-          *this, socket.writes, socket.reads, memory_->own_hello(),
+          *this, socket.writes, socket.reads, memory().own_hello(),
           message_hello_in(socket.info.peer_private_data),
-          {.grant_threshold = memory_->grant_threshold(),
+          {.grant_threshold = memory().grant_threshold(),
            .max_allocation = options.max_allocation,
-           .sends_first_frame = connection_.behaviour().client_sends_first && role == Role::client,
+           .sends_first_frame = connection_.behaviour().client_sends_first && role_ == Role::client,
            .awaits_first_frame =
-               connection_.behaviour().client_sends_first && role == Role::server}),
-      sending_(socket.owner, [this] { connection_.signal_unsignalled(); }),
+               connection_.behaviour().client_sends_first && role_ == Role::server}),
       send_timeout_(options.send_timeout),
       stall_deadline_([this] { check_for_stall(); }) {
   lender_->return_to(&protocol_);
@@ -68,25 +61,23 @@ RdmaMessages::RdmaMessages(SocketQueues& socket, Established& established, Role 
   try {
     protocol_.on_frame(arrival.buffer_index, {static_cast<std::byte*>(frame.data()), frame.size()});
   } catch (const messages::Violation& violation) {
-    failure_.emplace(error::protocol_violation, "the peer " + to_string(socket_.info.remote) +
-                                                    " was cut off, since " + violation.what());
+    cut_off(violation);
   }
 }
 
 // Every call and every completion leads here, so each only has to note what happened.
 [[gnu::flatten]] void RdmaMessages::advance() {
-  connection_.catch_up(true);
-  if (is_cutting_off_) [[unlikely]]
+  if (is_cutting_off_) [[unlikely]] {
+    connection_.catch_up(true);
     return socket_.owner.engine().blocked_threads().wake(&socket_.owner);
-  if (failure_ || ended_) [[unlikely]]
-    return handle_end();
+  }
+  if (look_for_end()) [[unlikely]]
+    return protocol_.advance();
   protocol_.advance();
   post_frames();
   if (protocol_.is_midway() && !stall_deadline_.is_set()) [[unlikely]]
     watch_for_stall();
-  if (closing_ && protocol_.has_said_goodbye() && !std::exchange(disconnecting_, true)) {
-    connection_.disconnect();
-  }
+  if (closing_ && protocol_.has_said_goodbye()) disconnect();
 }
 
 void RdmaMessages::post_frames() {
@@ -100,11 +91,8 @@ void RdmaMessages::post_frames() {
     protocol_.tell_credits();
   }
 
-  // run() must not return before the last frame has left, and only a completion tells that.
-  const SendQueue& sends = connection_.sends();
-  if (!chain_.empty()) chain_.post(closing_);
-  sending_.set(sends.retired() != sends.enlisted() || protocol_.has_backlog());
-  if (sends.unsignalled() != 0) sending_.call_when_idle();
+  if (sends_.holds_any()) sends_.post_held(closing_);
+  note_posts(protocol_.has_backlog());
 }
 
 // The extra buffers stand in for those that wait here, so the credits may tell of them.
@@ -175,9 +163,8 @@ void RdmaMessages::abort_pending() {
   if (!protocol_.has_lent_buffers()) return protocol_.abandon_sends(asio::error::operation_aborted);
   // Only the end of the queue pair keeps the adapters from those buffers. It would drop completed
   // sends that are still on their way, unless the peer's answer to a later offer has proved them.
-  const SendQueue& sends = connection_.sends();
   if (protocol_.is_receiving_midway() && protocol_.statistics().messages_sent != 0 &&
-      sends.confirmed() != sends.enlisted()) {
+      sends_.confirmed() != sends_.enlisted()) {
     is_cutting_off_ = true;
     connection_.disconnect();
     socket_.owner.engine().blocked_threads().wait_until(
@@ -187,63 +174,36 @@ void RdmaMessages::abort_pending() {
   failure_ = verbs::explained(
       [] { return Failure(asio::error::operation_aborted, "closed in the middle of a message"); });
   ended_ = failure_->code();
-  handle_end();
+  advance();
 }
 
-void RdmaMessages::abort(const Failure& failure) {
-  if (!failure_ && !ended_) failure_ = failure;
-  handle_end();
+RdmaCarrier::Goodbye RdmaMessages::peers_goodbye() const noexcept {
+  if (!protocol_.peer_is_done()) return Goodbye::none;
+  return protocol_.peer_receives_no_more() ? Goodbye::complete : Goodbye::may_leave;
 }
 
-void RdmaMessages::on_end(const Ending& ending) {
-  if (ended_) return;
-  disconnected_in_order_ =
-      disconnecting_ && !error_for(ending, OperationKind::disconnect, Begun::before_the_end);
-  // Only the peer's END makes an end of file.
-  ended_ = ending.cause == Ending::Cause::failed ? ending.failure : asio::error::connection_reset;
-  if (failure_) ended_ = failure_->code();
-  socket_.owner.request_visit();
-}
-
-// The order matters: the queue pair, then the keys, and only then the handlers.
-[[gnu::noinline]] void RdmaMessages::handle_end() {
-  if (!std::exchange(released_, true)) {
-    connection_.close();
-    protocol_.end(ended_);
-    lender_->return_to(nullptr);
-    receives_->deregister();
-    memory_->deregister();
-    stall_deadline_.clear();
-    sending_.set(false);
-  }
-  protocol_.advance();
+void RdmaMessages::let_go() noexcept {
+  protocol_.end(ended_);
+  lender_->return_to(nullptr);
+  receives_->deregister();
+  memory().deregister();
+  stall_deadline_.clear();
 }
 
 error_code RdmaMessages::outcome_of_close() const noexcept {
   if (const std::optional<bool> has_everything = protocol_.peer_has_everything()) {
     return *has_everything ? error_code() : asio::error::broken_pipe;
   }
-  return disconnected_in_order_ ? error_code() : connection_.unless_unproven(ended_);
+  return has_disconnected() ? error_code() : connection_.unless_unproven(ended_);
 }
 
 std::size_t RdmaMessages::undelivered_bytes() const noexcept {
   return protocol_.offered_bytes() + socket_.writes.waiting_bytes();
 }
 
-bool RdmaMessages::ended_in_order() const noexcept {
-  return disconnected_in_order_ ||
-         (protocol_.peer_is_done() &&
-          (protocol_.peer_receives_no_more() || ended_ == asio::error::connection_reset));
-}
-
-std::string RdmaMessages::diagnostic() const {
-  if (failure_) return failure_->code() == asio::error::operation_aborted ? "" : failure_->what();
-  return connection_.failure() && !ended_in_order() ? connection_.failure()->what() : "";
-}
-
 Statistics RdmaMessages::statistics() const noexcept {
   Statistics now = protocol_.statistics();
-  now.probes_sent = connection_.sends().probes_sent();
+  now.probes_sent = sends_.probes_sent();
   now.waiting_operations = socket_.writes.waiting_count();
   now.posted_operations = socket_.writes.taken_count();
   now.held_messages = static_cast<std::size_t>(lender_.use_count() - 1);

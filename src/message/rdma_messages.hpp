@@ -1,17 +1,14 @@
 #pragma once
 
-#include "connection/reliable_connection.hpp"
+#include "message/frame_buffers.hpp"
 #include "message/message_carrier.hpp"
-#include "message/send_chain.hpp"
+#include "socket/rdma_carrier.hpp"
 #include "socket/stall_watch.hpp"
 
 namespace asio_rdma::detail {
 
 /// A `MessageSocket` on RDMA: it runs the message machine on a `ReliableConnection`.
-class RdmaMessages final : public Carrier,
-                           public MessageCarrier,
-                           private ReliableConnection::User,
-                           private messages::Link {
+class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private messages::Link {
  public:
   RdmaMessages(SocketQueues& socket, Established established, const MessageOptions& options);
 
@@ -19,20 +16,15 @@ class RdmaMessages final : public Carrier,
   void on_new_read() override {
     if (protocol_.has_news_for_receives()) advance();
   }
-  void poll() override { connection_.poll(); }
   void cancel(Cancellation which) override { protocol_.cancel(which); }
   void shut_down(asio::socket_base::shutdown_type what) override;
   void close() override;
   void abort_pending() override;
-  void abort(const Failure& failure) override;
   MessageCarrier* messages() noexcept override { return this; }
   bool skip() noexcept override { return protocol_.skip(); }
 
-  [[nodiscard]] bool has_ended() const noexcept override { return released_; }
   [[nodiscard]] error_code outcome_of_close() const noexcept override;
   [[nodiscard]] std::size_t undelivered_bytes() const noexcept override;
-  [[nodiscard]] std::uint64_t progress() const noexcept override { return retired(); }
-  [[nodiscard]] std::string diagnostic() const override;
   [[nodiscard]] Statistics statistics() const noexcept override;
   [[nodiscard]] std::shared_ptr<Domain> domain() const noexcept override {
     return connection_.domain();
@@ -41,29 +33,24 @@ class RdmaMessages final : public Carrier,
  private:
   class Lender;
 
-  RdmaMessages(SocketQueues& socket, Established& established, Role role,
-               const MessageOptions& options);
-
   void on_receive(const ibv_wc& completion) override;
-  void on_sends_retired() override { socket_.owner.request_visit(); }
-  void on_end(const Ending& ending) override;
+  [[nodiscard]] Goodbye peers_goodbye() const noexcept override;
+  void let_go() noexcept override;
 
-  std::byte* send(std::size_t size) noexcept override { return chain_.add(size, nullptr, nullptr); }
+  std::byte* send(std::size_t size) noexcept override {
+    return frames_.add(size, nullptr, nullptr);
+  }
   std::byte* write(std::size_t size, const messages::Target& target) noexcept override {
-    return chain_.add(size, &target, nullptr);
+    return frames_.add(size, &target, nullptr);
   }
   std::byte* send(std::size_t size, const messages::InPlace& tail) noexcept override {
-    return chain_.add(size, nullptr, &tail);
+    return frames_.add(size, nullptr, &tail);
   }
   bool write(const messages::InPlace& source, const messages::Target& target) noexcept override {
-    return chain_.add(0, &target, &source) != nullptr;
+    return frames_.add(0, &target, &source) != nullptr;
   }
-  [[nodiscard]] std::uint64_t queued() const noexcept override {
-    return connection_.sends().enlisted();
-  }
-  [[nodiscard]] std::uint64_t retired() const noexcept override {
-    return connection_.sends().retired();
-  }
+  [[nodiscard]] std::uint64_t queued() const noexcept override { return sends_.enlisted(); }
+  [[nodiscard]] std::uint64_t retired() const noexcept override { return sends_.retired(); }
   void repost(std::uint32_t buffer) noexcept override;
   Message lend(std::uint32_t buffer, asio::mutable_buffer bytes) noexcept override;
   std::optional<std::uint32_t> find_key(asio::const_buffer bytes,
@@ -75,23 +62,19 @@ class RdmaMessages final : public Carrier,
     (operation.kind == OperationKind::write ? socket_.writes : socket_.reads).complete(operation);
   }
 
+  [[nodiscard]] MessageMemory& memory() const noexcept {
+    return static_cast<MessageMemory&>(*memory_);
+  }
   void post_frames();
   void watch_for_stall();
   void check_for_stall();
-  void handle_end();
-  [[nodiscard]] bool ended_in_order() const noexcept;
 
-  SocketQueues& socket_;
-  /// Before the connection, which must end first.
-  std::unique_ptr<MessageMemory> memory_;
-  ReliableConnection connection_;
   /// Unread messages lie in it after the connection has ended.
   std::shared_ptr<ReceivePool> receives_;
   std::shared_ptr<Lender> lender_;
-  SendChain chain_;
+  FrameBuffers frames_;
   RegionFinder regions_;
   messages::Protocol protocol_;
-  BackgroundWork sending_;
   /// CREDIT has waited once for the handlers, whose frames might have made it needless.
   bool has_put_off_credit_ = false;
 
@@ -103,13 +86,6 @@ class RdmaMessages final : public Carrier,
   bool closing_ = false;
   /// `close()` waits for the posted frames to arrive, and posts no more.
   bool is_cutting_off_ = false;
-  bool disconnecting_ = false;
-  bool disconnected_in_order_ = false;
-  /// A breach of the protocol, a stall, or why this end aborted.
-  std::optional<Failure> failure_;
-  /// Set once the connection is gone. Messages may still be unread.
-  error_code ended_;
-  bool released_ = false;
 };
 
 }  // namespace asio_rdma::detail

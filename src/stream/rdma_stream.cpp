@@ -2,8 +2,6 @@
 
 #include <boost/endian/conversion.hpp>
 
-#include "device/addresses.hpp"
-
 namespace asio_rdma::detail {
 namespace {
 
@@ -11,23 +9,16 @@ namespace {
 constexpr std::size_t longest_locked_copy = 4096;
 // The spare receives leave room for this many to wait for one call.
 constexpr std::size_t receives_per_post = rsocket::Protocol::spare_receives / 2;
-constexpr std::uint64_t most_unsignalled_steps = 15;
 
 }  // namespace
 
 RdmaStream::RdmaStream(SocketQueues& socket, Established established)
-    : RdmaStream(socket, established, established.role) {}
-
-RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role)
-    : socket_(socket),
-      memory_(static_cast<StreamMemory*>(established.memory.release())),
-      connection_(socket.owner, *this, socket.info, std::move(established)),
+    : RdmaCarrier(socket, established),
       protocol_(
-          memory_->for_protocol(), memory_->own_hello(),
+          memory().for_protocol(), memory().own_hello(),
           hello_in(socket.info.peer_private_data, connection_.behaviour()),
-          role == Role::client ? rsocket::Protocol::Role::client : rsocket::Protocol::Role::server,
-          !connection_.behaviour().has_send_with_immediate),
-      sending_(socket.owner, [this] { connection_.signal_unsignalled(); }) {
+          role_ == Role::client ? rsocket::Protocol::Role::client : rsocket::Protocol::Role::server,
+          !connection_.behaviour().has_send_with_immediate) {
   connection_.start();
 }
 
@@ -35,7 +26,7 @@ RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role
   ReceivePool& receives = *connection_.receives();
   const Arrival arrival = receives.note_arrival(completion);
   receives.release(arrival.buffer_index);
-  note_news();
+  socket_.owner.request_visit();
   if (failure_) return;
 
   const asio::const_buffer bytes = receives.bytes_of(arrival);
@@ -46,48 +37,30 @@ RdmaStream::RdmaStream(SocketQueues& socket, Established& established, Role role
   try {
     protocol_.on_received(received);
   } catch (const rsocket::Violation& violation) {
-    failure_.emplace(error::protocol_violation, "the peer " + to_string(socket_.info.remote) +
-                                                    " was cut off, since " + violation.what());
+    cut_off(violation);
   }
-}
-
-void RdmaStream::on_sends_retired() { note_news(); }
-
-void RdmaStream::note_news() noexcept {
-  has_news_ = true;
-  socket_.owner.request_visit();
 }
 
 void RdmaStream::on_new_read() {
-  if (!protocol_.has_bytes() && !protocol_.has_all_bytes() && !ended_) return;
-  has_news_ = true;
-  act_on_news();
+  if (protocol_.has_bytes() || protocol_.has_all_bytes() || ended_) advance();
 }
 
 [[gnu::flatten]] void RdmaStream::on_new_write() {
-  if (write_directly(socket_.writes.front())) return;
-  has_news_ = true;
-  act_on_news();
-}
-
-void RdmaStream::advance() {
-  if (has_news_ || connection_.has_catching_up_to_do()) act_on_news();
+  if (!write_directly(socket_.writes.front())) advance();
 }
 
 // Every call and every completion leads here, so each only has to note what happened.
-[[gnu::flatten, gnu::noinline]] void RdmaStream::act_on_news() {
-  if (copying_) [[unlikely]]
+[[gnu::flatten, gnu::noinline]] void RdmaStream::advance() {
+  if (is_copying_) [[unlikely]] {
+    has_missed_advance_ = true;
     return;
-  has_news_ = false;
-  const std::uint64_t retired = connection_.sends().retired();
+  }
   while (protocol_.steps_in_flight() != 0 &&
-         step_ends_[(steps_posted_ - protocol_.steps_in_flight()) % max_steps] <= retired) {
+         step_ends_[(steps_posted_ - protocol_.steps_in_flight()) % max_steps] <=
+             sends_.retired()) {
     protocol_.on_step_complete();
   }
-  connection_.catch_up(true);
-  if (failure_ || ended_) [[unlikely]]
-    handle_end();
-
+  look_for_end();
   if (socket_.reads.has_waiting()) serve_reads();
   if (socket_.writes.has_waiting()) serve_writes();
   if (!ended_) send_steps();
@@ -122,7 +95,7 @@ void RdmaStream::serve_writes() {
   while (writes.has_waiting()) {
     if (!protocol_.accepts_bytes()) return writes.complete_waiting(asio::error::broken_pipe);
     if (ended_) return writes.complete_waiting(ended_);
-    if (!connection_.can_post() || protocol_.writable().empty()) return;
+    if (sends_.has_stopped() || protocol_.writable().empty()) return;
     Transfer& operation = writes.take();
     while (operation.result != operation.size) {
       const std::span<std::byte> room = protocol_.writable();
@@ -140,14 +113,10 @@ void RdmaStream::serve_writes() {
 template <class Copy>
 void RdmaStream::copy(std::size_t size, Copy copy) {
   if (size <= longest_locked_copy) return copy();
-  copying_ = true;
-  {
-    const Unlocked unlocked(socket_.owner.engine().mutex());
-    copy();
-  }
-  copying_ = false;
-  // Another thread's visit may have come to nothing meanwhile.
-  if (has_news_ || connection_.has_catching_up_to_do()) socket_.owner.request_visit();
+  is_copying_ = true;
+  socket_.owner.engine().without_lock(copy);
+  is_copying_ = false;
+  if (std::exchange(has_missed_advance_, false)) socket_.owner.request_visit();
 }
 
 void RdmaStream::send_steps() {
@@ -158,35 +127,24 @@ void RdmaStream::send_steps() {
     if (!step) break;
     // A receive is posted again before the credit that stands for it.
     if (step->notice.kind == rsocket::Notice::credit) connection_.receives()->post_released();
-    post(*step);
+    hold(*step);
   }
-  if (protocol_.has_said_goodbye() && !std::exchange(disconnecting_, true))
-    connection_.disconnect();
-
-  const SendQueue& sends = connection_.sends();
-  sending_.set(protocol_.has_backlog() || sends.retired() != sends.enlisted());
-  // run() must not return before the last write has left, and only a completion tells that.
-  if (sends.unsignalled() != 0) sending_.call_when_idle();
-}
-
-// A step is at most two work requests.
-bool RdmaStream::can_post_step() const noexcept {
-  return connection_.can_post() && connection_.sends().free_slots() >= 2;
+  if (sends_.holds_any()) sends_.post_held(false);
+  if (protocol_.has_said_goodbye()) disconnect();
+  note_posts(protocol_.has_backlog());
 }
 
 // A small answer needs no completion: its buffer is free at once. A second write in a row gets one,
 // so that those behind it can merge while it is in flight.
 bool RdmaStream::can_answer_unsignalled(std::size_t size) const noexcept {
-  const SendQueue& sends = connection_.sends();
   return has_heard_from_peer_ && size <= connection_.limits().max_inline_size &&
-         sends.unsignalled() < most_unsignalled_steps && !sends.signals_all() &&
-         connection_.behaviour().has_send_with_immediate;
+         !sends_.signals_all() && connection_.behaviour().has_send_with_immediate;
 }
 
 // Such an answer, in one buffer, needs no copy into the send buffer either.
 bool RdmaStream::write_directly(Transfer& operation) {
-  if (operation.segments.size() != 1 || !can_answer_unsignalled(operation.size) || has_news_ ||
-      copying_ || !can_post_step()) {
+  if (operation.segments.size() != 1 || !can_answer_unsignalled(operation.size) || is_copying_ ||
+      !can_post_step()) {
     return false;
   }
   const std::optional<rsocket::Piece> space = protocol_.take_direct_write(operation.size);
@@ -194,7 +152,6 @@ bool RdmaStream::write_directly(Transfer& operation) {
   ibv_sge entry{reinterpret_cast<std::uintptr_t>(operation.segments.front().data()), space->size,
                 0};
   ibv_send_wr work;
-  work.next = nullptr;
   work.sg_list = &entry;
   work.num_sge = 1;
   work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
@@ -202,68 +159,55 @@ bool RdmaStream::write_directly(Transfer& operation) {
   work.imm_data =
       boost::endian::native_to_big(rsocket::Notice{rsocket::Notice::data, space->size}.bits());
   work.wr.rdma = {space->address, space->key};
-  SendQueue& sends = connection_.sends();
-  sends.enlist(work, false);
-  connection_.post_with([&] { sends.post(work); });
+  sends_.post_alone(work, false);
 
   has_heard_from_peer_ = false;
-  sending_.set(true);
   statistics_.bytes_sent += operation.result = operation.size;
   socket_.writes.complete_front();
-  sending_.call_when_idle();
+  note_posts(true);
   return true;
 }
 
-void RdmaStream::post(const rsocket::Step& step) {
-  SendQueue& sends = connection_.sends();
-  std::span<const std::byte> bytes = step.bytes;
-  if (step.announcement) bytes = memory_->cell(steps_posted_).announcement = *step.announcement;
-  ibv_sge entry{reinterpret_cast<std::uintptr_t>(bytes.data()),
-                static_cast<std::uint32_t>(bytes.size()), memory_->local_key()};
-  const bool is_inline = !bytes.empty() && bytes.size() <= connection_.limits().max_inline_size;
-  ibv_send_wr work;
-  work.next = nullptr;
-  work.sg_list = &entry;
+ibv_send_wr& RdmaStream::draft(std::span<const std::byte> bytes) noexcept {
+  ibv_send_wr& work = *sends_.draft();
+  *work.sg_list = {reinterpret_cast<std::uintptr_t>(bytes.data()),
+                   static_cast<std::uint32_t>(bytes.size()), memory().local_key()};
   work.num_sge = bytes.empty() ? 0 : 1;
+  const bool is_inline = !bytes.empty() && bytes.size() <= connection_.limits().max_inline_size;
   work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
-  work.wr.rdma = {step.address, step.key};
+  return work;
+}
 
-  if (!connection_.behaviour().has_send_with_immediate) [[unlikely]] {
-    post_with_notice_as_send(step, work);
-  } else {
-    work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-    work.imm_data = boost::endian::native_to_big(step.notice.bits());
+void RdmaStream::hold(const rsocket::Step& step) {
+  StreamMemory::Cell& cell = memory().cell(steps_posted_);
+  std::span<const std::byte> bytes = step.bytes;
+  if (step.announcement) bytes = cell.announcement = *step.announcement;
+  ibv_send_wr& write = draft(bytes);
+  write.wr.rdma = {step.address, step.key};
+
+  if (connection_.behaviour().has_send_with_immediate) [[likely]] {
+    write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    write.imm_data = boost::endian::native_to_big(step.notice.bits());
     const bool is_answer = !step.bytes.empty() && protocol_.steps_in_flight() == 1 &&
                            can_answer_unsignalled(bytes.size());
     if (!step.bytes.empty()) has_heard_from_peer_ = false;
-    sends.enlist(work, !is_answer);
-    connection_.post_with([&] { sends.post(work); });
-    if (is_answer) return protocol_.on_step_complete();
+    sends_.hold(!is_answer);
+    // Its bytes are inline, and so are free once it is posted.
+    if (is_answer) {
+      sends_.post_held(false);
+      return protocol_.on_step_complete();
+    }
+  } else {
+    write.opcode = IBV_WR_RDMA_WRITE;
+    if (!bytes.empty()) sends_.hold(false);
+    cell.notice = step.notice.bits();
+    draft(std::as_bytes(std::span(&cell.notice, 1))).opcode = IBV_WR_SEND;
+    sends_.hold(true);
   }
-  step_ends_[steps_posted_++ % max_steps] = sends.enlisted();
-}
-
-[[gnu::noinline]] void RdmaStream::post_with_notice_as_send(const rsocket::Step& step,
-                                                            ibv_send_wr& write) {
-  SendQueue& sends = connection_.sends();
-  const std::uint32_t& notice = memory_->cell(steps_posted_).notice = step.notice.bits();
-  ibv_sge entry{reinterpret_cast<std::uintptr_t>(&notice), sizeof notice, memory_->local_key()};
-  ibv_send_wr send{};
-  send.sg_list = &entry;
-  send.num_sge = 1;
-  send.opcode = IBV_WR_SEND;
-  send.send_flags = sizeof notice <= connection_.limits().max_inline_size ? IBV_SEND_INLINE : 0;
-
-  const bool has_write = write.num_sge != 0;
-  write.opcode = IBV_WR_RDMA_WRITE;
-  write.next = &send;
-  if (has_write) sends.enlist(write, false);
-  sends.enlist(send, true);
-  connection_.post_with([&] { sends.post(has_write ? write : send); });
+  step_ends_[steps_posted_++ % max_steps] = sends_.enlisted();
 }
 
 void RdmaStream::shut_down(asio::socket_base::shutdown_type what) {
-  has_news_ = true;
   if (what != asio::socket_base::shutdown_send) protocol_.shut_down_receiving();
   if (what != asio::socket_base::shutdown_receive) protocol_.shut_down_sending();
 }
@@ -272,34 +216,14 @@ void RdmaStream::close() {
   socket_.reads.complete_waiting(asio::error::operation_aborted);
   socket_.writes.complete_waiting(asio::error::operation_aborted);
   protocol_.disconnect();
-  has_news_ = true;
   // Nothing may have been pending to hear of the peer's goodbye.
   connection_.poll();
 }
 
-void RdmaStream::abort(const Failure& failure) {
-  if (!failure_ && !ended_) failure_ = failure;
-  has_news_ = true;
-  handle_end();
-}
-
-void RdmaStream::on_end(const Ending& ending) {
-  if (ended_) return;
-  // rsocket's leaving can overtake the completion of the goodbye that it answers.
-  disconnected_in_order_ =
-      (disconnecting_ && !error_for(ending, OperationKind::disconnect, Begun::before_the_end)) ||
-      (ending.cause == Ending::Cause::peer_left && protocol_.peer_may_answer_by_leaving());
-  // Only the peer's goodbye makes an end of file.
-  ended_ = ending.cause == Ending::Cause::failed ? ending.failure : asio::error::connection_reset;
-  if (failure_) ended_ = failure_->code();
-  note_news();
-}
-
-[[gnu::noinline]] void RdmaStream::handle_end() {
-  if (std::exchange(released_, true)) return;
-  connection_.close();
-  memory_->deregister();
-  sending_.set(false);
+RdmaCarrier::Goodbye RdmaStream::peers_goodbye() const noexcept {
+  if (protocol_.peer_has_left()) return Goodbye::complete;
+  if (protocol_.peer_is_done()) return Goodbye::may_leave;
+  return protocol_.peer_may_answer_by_leaving() ? Goodbye::may_answer_by_leaving : Goodbye::none;
 }
 
 error_code RdmaStream::outcome_of_close() const noexcept {
@@ -309,22 +233,10 @@ error_code RdmaStream::outcome_of_close() const noexcept {
   return ended_in_order() ? error_code() : connection_.unless_unproven(ended_);
 }
 
-// Our goodbye need not reach a peer that has said its own. But after a mere shutdown the peer still
-// reads, so it must at least have been heard leaving: on iWARP, silence may hide lost bytes.
-bool RdmaStream::ended_in_order() const noexcept {
-  return disconnected_in_order_ || protocol_.peer_has_left() ||
-         (protocol_.peer_is_done() && ended_ == asio::error::connection_reset);
-}
-
-std::string RdmaStream::diagnostic() const {
-  if (failure_) return failure_->code() == asio::error::operation_aborted ? "" : failure_->what();
-  return connection_.failure() && !ended_in_order() ? connection_.failure()->what() : "";
-}
-
 Statistics RdmaStream::statistics() const noexcept {
   Statistics now = statistics_;
   now.bytes_copied = now.bytes_sent + now.bytes_received;
-  now.probes_sent = connection_.sends().probes_sent();
+  now.probes_sent = sends_.probes_sent();
   return now;
 }
 

@@ -54,7 +54,7 @@ void Queues::create_queue_pair(std::shared_ptr<verbs::CmId> id) {
   queue_pair_ = std::make_unique<verbs::QueuePair>(std::move(id), domain, std::move(*share_),
                                                    wanted, std::move(shared_queue_));
   lower_to(queue_pair_->capacities(), limits_);
-  sends_.emplace(*queue_pair_, work_id_, limits_.send_depth, domain->device()->behaviour());
+  sends_.emplace(*queue_pair_, work_id_, limits_, domain->device()->behaviour());
 }
 
 void Queues::post_receives() {

@@ -4,34 +4,36 @@
 
 namespace asio_rdma::detail {
 
-SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, std::size_t depth,
+SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, const ConnectionLimits& limits,
                      const verbs::Behaviour& behaviour)
     : queue_pair_(queue_pair),
       id_(id),
-      depth_(static_cast<std::uint32_t>(depth)),
+      depth_(static_cast<std::uint32_t>(limits.send_depth)),
+      most_unsignalled_(behaviour.completes_out_of_order ? 0 : std::min(depth_ / 2, 15U)),
+      max_segments_(limits.max_segments),
       completes_out_of_order_(behaviour.completes_out_of_order),
       completion_is_local_(behaviour.completion_is_local),
       empty_read_needs_entry_(behaviour.empty_read_needs_entry),
       key_of_nothing_(behaviour.key_of_nothing),
-      completed_early_(completes_out_of_order_ ? depth : 0) {}
+      completed_early_(completes_out_of_order_ ? depth_ : 0) {}
 
 void SendQueue::make_chain() {
   constexpr std::uint32_t longest_chain = 32;
   if (!chain_.empty()) return;
-  chain_.resize(std::min(depth_, longest_chain));
-  for (std::size_t index = 0; index < chain_.size(); ++index) {
-    Link& link = chain_[index];
-    link.work.sg_list = &link.entry;
-    link.work.num_sge = 1;
-    if (index != 0) chain_[index - 1].work.next = &link.work;
+  const std::size_t length = std::min(depth_, longest_chain);
+  entries_.resize(length * max_segments_);
+  chain_.resize(length);
+  for (std::size_t index = 0; index < length; ++index) {
+    chain_[index].sg_list = &entries_[index * max_segments_];
+    chain_[index].next = chain_.data() + index + 1;
   }
-  next_link_ = chain_.data();
-  chain_end_ = next_link_ + chain_.size();
+  draft_ = chain_.data();
+  chain_end_ = draft_ + length;
 }
 
 void SendQueue::post_probe(bool as_read) {
   assert(!probe_in_flight_);
-  if (holds_any()) post_held();
+  if (holds_any()) post_held(true);
   probe_in_flight_ = true;
   probe_is_read_ = as_read;
   before_probe_ = enlisted_;

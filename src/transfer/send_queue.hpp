@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/connection_limits.hpp>
 #include <cassert>
 #include <cstdint>
 #include <optional>
@@ -11,57 +12,71 @@
 
 namespace asio_rdma::detail {
 
-/// A queue pair's send queue: which work requests it holds, and which have reached the peer.
+/// A queue pair's send queue, and the one way to it: which work requests it holds, which of them
+/// ask for a completion, and which have reached the peer.
 ///
-/// Work requests are numbered from 0 as they are enlisted, and retire in that order. A slot is free
-/// only once a completion at or after it has been polled: software devices free slots sooner, and
-/// would hide a miscount. A probe has a slot of its own, and no number.
+/// Work requests are numbered from 0 as they are held or posted, and retire in that order. A slot
+/// is free only once a completion at or after it has been polled: software devices free slots
+/// sooner, and would hide a miscount. A probe has a slot of its own, and no number.
 class SendQueue {
  public:
   static constexpr std::uint32_t max_depth = WorkId::max_indexes / 2;
 
-  SendQueue(verbs::QueuePair& queue_pair, WorkId id, std::size_t depth,
+  class Owner {
+   public:
+    /// The adapter has refused a post. The owner calls `stop`.
+    virtual void on_post_failure(const verbs::Failure& failure) = 0;
+    /// Follows the first post after `report_next_post`.
+    virtual void on_post() {}
+
+   protected:
+    ~Owner() = default;
+  };
+
+  SendQueue(verbs::QueuePair& queue_pair, WorkId id, const ConnectionLimits& limits,
             const verbs::Behaviour& behaviour);
 
-  /// How many more work requests may be enlisted now.
+  /// Until this call, a post that fails throws.
+  void serve(Owner& owner) noexcept { owner_ = &owner; }
+  void report_next_post() noexcept { reports_next_post_ = true; }
+  /// From now on nothing reaches the adapter.
+  void stop() noexcept { has_stopped_ = true; }
+  [[nodiscard]] bool has_stopped() const noexcept { return has_stopped_; }
+
   [[nodiscard]] std::uint32_t free_slots() const noexcept {
     return depth_ - static_cast<std::uint32_t>(enlisted_ - retired_);
   }
 
-  /// Gives `work` its `wr_id`, and the flag for a completion if it is `signalled` or the device
-  /// needs that. It must then be posted, in order.
-  void enlist(ibv_send_wr& work, bool signalled) noexcept {
-    assert(free_slots() != 0);
-    work.wr_id = id_.for_send(static_cast<std::uint32_t>(enlisted_++ % max_depth));
-    if (signalled || signals_all()) signal_last(work);
-  }
-  /// For the work request that was enlisted last.
-  void signal_last(ibv_send_wr& work) noexcept {
-    work.send_flags |= IBV_SEND_SIGNALED;
-    signalled_ = enlisted_;
+  /// The short way, for one work request. It needs a free slot, and nothing may be held.
+  void post_alone(ibv_send_wr& work, bool wants_completion) {
+    work.next = nullptr;
+    enlist(work, wants_completion);
+    post(work);
   }
 
-  /// The queue has a chain of its own, in which work requests with one scatter/gather entry wait to
-  /// be posted together. This makes it, so that a connection that never sends does not pay for it.
+  /// Makes the chain in which work requests wait to be posted together. A connection that never
+  /// needs it does not pay for it.
   void make_chain();
-  /// The next link, to fill, `enlist` and `hold`. Null if the chain or the queue has no room.
-  [[nodiscard]] ibv_send_wr* next_to_hold() noexcept {
-    return next_link_ != chain_end_ && free_slots() != 0 ? &next_link_->work : nullptr;
+  /// The chain's next work request, to fill and `hold`. Its `sg_list` has room for `max_segments`
+  /// entries. Null if the chain or the queue is full.
+  [[nodiscard]] ibv_send_wr* draft() noexcept {
+    return can_hold_more() && free_slots() != 0 ? draft_ : nullptr;
   }
-  void hold() noexcept { ++next_link_; }
-  [[nodiscard]] bool holds_any() const noexcept { return next_link_ != chain_.data(); }
-  [[nodiscard]] bool can_hold_more() const noexcept { return next_link_ != chain_end_; }
+  void hold(bool wants_completion) noexcept { enlist(*draft_++, wants_completion); }
+  [[nodiscard]] std::size_t held() const noexcept {
+    return static_cast<std::size_t>(draft_ - chain_.data());
+  }
+  [[nodiscard]] bool holds_any() const noexcept { return draft_ != chain_.data(); }
+  [[nodiscard]] bool can_hold_more() const noexcept { return draft_ != chain_end_; }
+  /// Only while it holds any.
+  void post_held(bool wants_completion) {
+    ibv_send_wr& last = *(std::exchange(draft_, chain_.data()) - 1);
+    if (wants_completion) signal(last);
+    last.next = nullptr;
+    post(chain_.front());
+    last.next = &last + 1;
+  }
 
-  /// These three throw a `Failure` if the adapter takes nothing more. What is held must be posted
-  /// before any other work request is enlisted.
-  void post_held() {
-    ibv_send_wr& last = (std::exchange(next_link_, chain_.data()) - 1)->work;
-    signal_last(last);
-    ibv_send_wr* const next = std::exchange(last.next, nullptr);
-    post(chain_.front().work);
-    last.next = next;
-  }
-  void post(ibv_send_wr& chain) { queue_pair_.post_send(chain); }
   /// An empty WRITE or READ, which the peer's adapter answers and its program never sees.
   void post_probe(bool as_read);
   /// A probe that the caller accounts for, before the queue's first work request.
@@ -115,10 +130,32 @@ class SendQueue {
   static constexpr std::uint32_t probe_index = max_depth;
   static constexpr std::uint32_t nudge_index = max_depth + 1;
 
-  struct Link {
-    ibv_send_wr work;
-    ibv_sge entry;
-  };
+  /// The one rule for signalling. Work requests share a completion, but never so many that the
+  /// queue could fill with ones that nothing would retire, or the pipeline run dry.
+  void enlist(ibv_send_wr& work, bool wants_completion) noexcept {
+    assert(free_slots() != 0);
+    const bool is_signalled = wants_completion || unsignalled() >= most_unsignalled_;
+    work.wr_id = id_.for_send(static_cast<std::uint32_t>(enlisted_++ % max_depth));
+    if (is_signalled) signal(work);
+  }
+  void signal(ibv_send_wr& last) noexcept {
+    last.send_flags |= IBV_SEND_SIGNALED;
+    signalled_ = enlisted_;
+  }
+  void post(ibv_send_wr& chain) {
+    if (has_stopped_) [[unlikely]]
+      return;
+    try {
+      queue_pair_.post_send(chain);
+    } catch (const verbs::Failure& failure) {
+      if (owner_ == nullptr) throw;
+      return owner_->on_post_failure(failure);
+    }
+    if (reports_next_post_) [[unlikely]] {
+      reports_next_post_ = false;
+      owner_->on_post();
+    }
+  }
 
   [[nodiscard]] std::uint64_t number_of(std::uint32_t index) const noexcept {
     return retired_ + (index - retired_) % max_depth;
@@ -127,7 +164,12 @@ class SendQueue {
 
   verbs::QueuePair& queue_pair_;
   WorkId id_;
+  Owner* owner_ = nullptr;
   std::uint32_t depth_;
+  std::uint32_t most_unsignalled_;
+  std::size_t max_segments_;
+  bool has_stopped_ = false;
+  bool reports_next_post_ = false;
   bool completes_out_of_order_;
   bool completion_is_local_;
   bool empty_read_needs_entry_;
@@ -143,9 +185,10 @@ class SendQueue {
   std::uint64_t confirmed_ = 0;
   std::uint64_t before_probe_ = 0;
 
-  std::vector<Link> chain_;
-  Link* next_link_ = nullptr;
-  Link* chain_end_ = nullptr;
+  std::vector<ibv_send_wr> chain_;
+  std::vector<ibv_sge> entries_;
+  ibv_send_wr* draft_ = nullptr;
+  ibv_send_wr* chain_end_ = nullptr;
 
   std::uint64_t probes_sent_ = 0;
   std::uint64_t overtaking_probes_ = 0;

@@ -1,13 +1,10 @@
 #include "transfer/transfer_queue.hpp"
 
-#include <array>
 #include <bit>
 
 namespace asio_rdma::detail {
 namespace {
 
-// Small one-sided work requests share a completion, but never so many that the pipeline runs dry.
-constexpr std::uint32_t most_unsignalled = 15;
 constexpr std::uint32_t largest_unsignalled = 4096;
 
 bool is_transfer(OperationKind kind) noexcept {
@@ -15,39 +12,6 @@ bool is_transfer(OperationKind kind) noexcept {
 }
 
 }  // namespace
-
-/// Work requests of any shape that go to the adapter in one call.
-class TransferQueue::Chain {
- public:
-  [[nodiscard]] bool empty() const noexcept { return draft_ == links_.data(); }
-  [[nodiscard]] bool full() const noexcept { return draft_ == links_.data() + links_.size(); }
-
-  /// Not initialised.
-  ibv_send_wr& draft() noexcept { return draft_->work; }
-  WorkRequestBuilder::ScatterGatherList& draft_list() noexcept { return draft_->list; }
-
-  void keep_draft() noexcept {
-    Link* const kept = draft_++;
-    kept->work.next = reinterpret_cast<ibv_send_wr*>(draft_);
-  }
-
-  /// The last is always signalled, or nothing would ever report those before it.
-  void post(SendQueue& sends) {
-    ibv_send_wr& last = (std::exchange(draft_, links_.data()) - 1)->work;
-    last.next = nullptr;
-    sends.signal_last(last);
-    sends.post(links_[0].work);
-  }
-
- private:
-  struct Link {
-    ibv_send_wr work;
-    WorkRequestBuilder::ScatterGatherList list;
-  };
-
-  std::array<Link, 32> links_;
-  Link* draft_ = links_.data();
-};
 
 TransferQueue::TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
                              Statistics& statistics, std::optional<Failure>& refusal)
@@ -62,18 +26,17 @@ TransferQueue::TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuild
 void TransferQueue::post(Transfer& operation) {
   ibv_sge entry;
   ibv_send_wr work;
-  work.next = nullptr;
   work.sg_list = &entry;
-  work.num_sge = 1;
-  if (has_waiting() || sends_.free_slots() == 0 || !enlist_simple(operation, work)) [[unlikely]] {
+  bool ignored = false;
+  if (has_waiting() || sends_.free_slots() == 0 || !build_simple(operation, work, ignored))
+      [[unlikely]] {
     push(operation);
     return flush();
   }
   posted_.push(operation);
-  sends_.signal_last(work);
   // A message may tell the peer that receive buffers are free, so those are posted first.
   owner_.engine().flush_held_batch();
-  sends_.post(work);
+  sends_.post_alone(work, true);
 }
 
 [[gnu::noinline]] void TransferQueue::flush() {
@@ -84,29 +47,32 @@ void TransferQueue::post(Transfer& operation) {
 void TransferQueue::post_held() {
   if (!sends_.holds_any()) return;
   owner_.engine().flush_held_batch();
-  sends_.post_held();
+  // The last is always signalled, or nothing would ever report those before it.
+  sends_.post_held(true);
 }
 
 bool TransferQueue::hold_simple(Transfer& operation) {
-  ibv_send_wr* const work = sends_.next_to_hold();
-  if (work == nullptr || !enlist_simple(operation, *work)) return false;
-  sends_.hold();
+  ibv_send_wr* const work = sends_.draft();
+  bool wants_completion = false;
+  if (work == nullptr || !build_simple(operation, *work, wants_completion)) return false;
+  sends_.hold(wants_completion);
   return true;
 }
 
-bool TransferQueue::enlist_simple(Transfer& operation, ibv_send_wr& work) {
-  if (operation.kind == OperationKind::write)
-    return enlist_simple<OperationKind::write>(operation, work);
-  if (operation.kind == OperationKind::send)
-    return enlist_simple<OperationKind::send>(operation, work);
-  return operation.kind == OperationKind::read &&
-         enlist_simple<OperationKind::read>(operation, work);
+bool TransferQueue::build_simple(Transfer& operation, ibv_send_wr& work, bool& wants_completion) {
+  using Kind = OperationKind;
+  if (operation.kind == Kind::write)
+    return build_simple<Kind::write>(operation, work, wants_completion);
+  if (operation.kind == Kind::send)
+    return build_simple<Kind::send>(operation, work, wants_completion);
+  return operation.kind == Kind::read &&
+         build_simple<Kind::read>(operation, work, wants_completion);
 }
 
 template <OperationKind kind>
-bool TransferQueue::enlist_simple(Transfer& operation, ibv_send_wr& work) {
+bool TransferQueue::build_simple(Transfer& operation, ibv_send_wr& work, bool& wants_completion) {
   if (!builder_.build_simple<kind>(operation, work)) return false;
-  enlist(operation, kind, operation.size, work);
+  wants_completion = count_request(operation, kind, operation.size);
   if (kind == OperationKind::read) ++others_in_flight_;
   operation.is_simple = operation.is_taken = true;
   owner_.revoke_ticket(operation);
@@ -126,30 +92,25 @@ void TransferQueue::refuse(Transfer& operation, const Failure& failure) noexcept
 }
 
 [[gnu::noinline]] void TransferQueue::flush_waiting() {
-  if (!waiting_.front().is_datagram) sends_.make_chain();
-  Chain chain;
-  const auto post_chain = [&] {
-    owner_.engine().flush_held_batch();
-    chain.post(sends_);
-  };
+  if (const auto failure = failure_of([this] { sends_.make_chain(); })) {
+    waiting_.for_each([&](Transfer& operation) { refuse(operation, *failure); });
+  }
   while (!waiting_.empty()) {
     Transfer& operation = waiting_.front();
-    if (chain.full()) post_chain();
     if (!sends_.can_hold_more()) post_held();
-    if (chain.empty() && !operation.is_taken && !operation.error && hold_simple(operation)) {
+    if (!operation.is_taken && !operation.error && !operation.is_datagram &&
+        hold_simple(operation)) {
       posted_.push(waiting_.pop());
       continue;
     }
-    post_held();
-    if (!operation.error && !add_request(operation, chain) && !operation.error) break;
+    if (!operation.error && !add_request(operation) && !operation.error) break;
     if (!std::exchange(operation.is_taken, true)) ++others_in_flight_;
     if (operation.error || operation.bytes_posted == operation.size) posted_.push(waiting_.pop());
   }
-  if (!chain.empty()) post_chain();
   complete_finished();
 }
 
-bool TransferQueue::add_request(Transfer& operation, Chain& chain) {
+bool TransferQueue::add_request(Transfer& operation) {
   if (sends_.free_slots() == 0 || must_wait_for_fetches(operation)) return false;
   // It has nothing to fetch, so it completes in its turn without the adapter.
   if (operation.kind == OperationKind::read && operation.size == 0 &&
@@ -158,15 +119,13 @@ bool TransferQueue::add_request(Transfer& operation, Chain& chain) {
   }
 
   WorkRequest& next = request(sends_.enlisted());
-  ibv_send_wr& work = chain.draft() = {};
   bool built = false;
   const auto failure =
-      failure_of([&] { built = builder_.build(operation, next, work, chain.draft_list()); });
+      failure_of([&] { built = builder_.build(operation, next, *sends_.draft()); });
   if (failure) refuse(operation, *failure);
   if (!built) return false;
   next.operation = &operation;
-  enlist(operation, operation.kind, next.size, work);
-  chain.keep_draft();
+  sends_.hold(count_request(operation, operation.kind, next.size));
   return true;
 }
 
@@ -177,15 +136,13 @@ bool TransferQueue::must_wait_for_fetches(const Transfer& operation) const noexc
          fetches_in_flight_ >= builder_.limits().read_depth;
 }
 
-void TransferQueue::enlist(Transfer& operation, OperationKind kind, std::size_t size,
-                           ibv_send_wr& work) noexcept {
-  // Signal every SEND: one can wait long in RNR retry, and would hide the completions before it.
-  const bool takes_a_receive = kind == OperationKind::send || operation.options.immediate;
-  sends_.enlist(work, takes_a_receive || size > largest_unsignalled ||
-                          sends_.unsignalled() >= most_unsignalled);
+bool TransferQueue::count_request(Transfer& operation, OperationKind kind,
+                                  std::size_t size) noexcept {
   ++operation.requests_in_flight;
   if (fetches(kind)) ++fetches_in_flight_;
   kinds_posted_ |= bit_of(kind);
+  // A SEND can wait long in RNR retry, and would hide the completions before it.
+  return kind == OperationKind::send || operation.options.immediate || size > largest_unsignalled;
 }
 
 // A simple operation is one work request, so a run of them completes in one step.

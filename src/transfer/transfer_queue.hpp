@@ -29,7 +29,7 @@ class TransferQueue {
   /// `push` and `flush`, but a simple operation goes straight to the adapter. Nor for a datagram.
   void post(Transfer& operation);
 
-  /// Posts what there is room for, and completes what is finished. Throws if the adapter fails.
+  /// Posts what there is room for, and completes what is finished.
   void flush();
 
   /// Follows each completion of the send queue.
@@ -53,20 +53,18 @@ class TransferQueue {
   }
 
  private:
-  class Chain;
-
   WorkRequest& request(std::uint64_t number) noexcept { return requests_[number & ring_mask_]; }
 
   bool hold_simple(Transfer& operation);
-  bool enlist_simple(Transfer& operation, ibv_send_wr& work);
+  bool build_simple(Transfer& operation, ibv_send_wr& work, bool& wants_completion);
   template <OperationKind kind>
-  bool enlist_simple(Transfer& operation, ibv_send_wr& work);
+  bool build_simple(Transfer& operation, ibv_send_wr& work, bool& wants_completion);
   void post_held();
   void flush_waiting();
-  bool add_request(Transfer& operation, Chain& chain);
+  bool add_request(Transfer& operation);
   [[nodiscard]] bool must_wait_for_fetches(const Transfer& operation) const noexcept;
-  void enlist(Transfer& operation, OperationKind kind, std::size_t size,
-              ibv_send_wr& work) noexcept;
+  /// Tells whether the work request must have a completion of its own.
+  bool count_request(Transfer& operation, OperationKind kind, std::size_t size) noexcept;
   void refuse(Transfer& operation, const Failure& failure) noexcept;
   void retire_one_by_one() noexcept;
   void count_success(Transfer& operation) noexcept;

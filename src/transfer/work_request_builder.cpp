@@ -150,21 +150,21 @@ void WorkRequestBuilder::check_registered(const Transfer& operation) {
   }
 }
 
-bool WorkRequestBuilder::build(Transfer& operation, WorkRequest& request, ibv_send_wr& work,
-                               ScatterGatherList& list) {
+bool WorkRequestBuilder::build(Transfer& operation, WorkRequest& request, ibv_send_wr& work) {
   request.start = operation.cursor;
-  work.sg_list = list.data();
+  work.num_sge = 0;
+  work.send_flags = 0;
   if (is_atomic(operation.kind)) {
     std::optional<BounceBuffer> bounce = bounce_buffers_.borrow(operation.size);
     if (!bounce) return false;
     request.bounce = std::move(*bounce);
     request.size = sizeof(std::uint64_t);
-    list[0] = to_entry(request.bounce.data, request.size, request.bounce.lkey);
+    *work.sg_list = to_entry(request.bounce.data, request.size, request.bounce.lkey);
     work.num_sge = 1;
   } else if (operation.size == 0) {
     request.size = 0;
     // An empty scatter/gather entry means 2 GiB to some adapters.
-    list[0] = {0, 0, behaviour_.key_of_nothing};
+    *work.sg_list = {0, 0, behaviour_.key_of_nothing};
     work.num_sge =
         behaviour_.empty_read_needs_entry && operation.kind == OperationKind::read ? 1 : 0;
   } else if (!describe_bytes(operation, request, work)) {

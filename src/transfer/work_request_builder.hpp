@@ -59,7 +59,6 @@ struct WorkRequest {
 class WorkRequestBuilder {
  public:
   static constexpr std::size_t max_segments = 16;
-  using ScatterGatherList = std::array<ibv_sge, max_segments>;
 
   WorkRequestBuilder(std::shared_ptr<Domain> domain, const ConnectionLimits& limits,
                      bool require_registered, Statistics& statistics, Tracer& tracer);
@@ -99,6 +98,7 @@ class WorkRequestBuilder {
       return false;
     }
     *work.sg_list = to_entry(data, size, lkey);
+    work.num_sge = 1;
     work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
     if (!is_send) work.wr.rdma = {remote.address, remote.key};
     return true;
@@ -109,7 +109,7 @@ class WorkRequestBuilder {
 
   /// Describes the operation's next request, and counts its bytes as posted. False if that must
   /// wait for an earlier one to complete. Throws a `Failure` if it cannot be done at all.
-  bool build(Transfer& operation, WorkRequest& request, ibv_send_wr& work, ScatterGatherList& list);
+  bool build(Transfer& operation, WorkRequest& request, ibv_send_wr& work);
 
   /// For a request that succeeded: hands over what it fetched, and takes its bounce buffer back.
   void finish(WorkRequest& request) noexcept {

@@ -1,26 +1,20 @@
-#include "message/send_chain.hpp"
+#include "message/frame_buffers.hpp"
 
 namespace asio_rdma::detail {
 
-SendChain::SendChain(ReliableConnection& connection, const MessageMemory& memory)
-    : connection_(connection),
+FrameBuffers::FrameBuffers(const ReliableConnection& connection, const MessageMemory& memory)
+    : behaviour_(connection.behaviour()),
       sends_(connection.sends()),
       cells_(memory.cells()),
       ring_(memory.ring()),
       key_(memory.local_key()),
       max_inline_size_(std::min(connection.limits().max_inline_size, MessageMemory::cell_size)),
-      most_unsignalled_(connection.limits().send_depth / 2),
       space_(ring_.size()),
-      leases_(connection.limits().send_depth) {
-  for (std::size_t index = 0; index < works_.size(); ++index) {
-    works_[index].sg_list = entries_[index].data();
-    works_[index].next = works_.data() + index + 1;
-  }
-}
+      leases_(connection.limits().send_depth) {}
 
 // Less than a quarter of the ring stays unsignalled, and a frame takes at most a quarter. So once
 // the signalled work requests have retired, there is room.
-[[gnu::noinline]] std::byte* SendChain::take_from_ring(std::size_t size) noexcept {
+[[gnu::noinline]] std::byte* FrameBuffers::take_from_ring(std::size_t size) noexcept {
   for (; first_lease_ != end_of_leases_; ++first_lease_) {
     const Lease& lease = leases_[first_lease_ % leases_.size()];
     if (lease.mark > sends_.retired()) break;

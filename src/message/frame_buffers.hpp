@@ -1,0 +1,78 @@
+#pragma once
+
+#include <vector>
+
+#include "connection/reliable_connection.hpp"
+#include "message/message_memory.hpp"
+#include "transfer/ring_space.hpp"
+
+namespace asio_rdma::detail {
+
+/// Gives a message socket's work requests their memory, and has the send queue hold them.
+class FrameBuffers {
+ public:
+  FrameBuffers(const ReliableConnection& connection, const MessageMemory& memory);
+
+  /// Adds a SEND, or with a `target` a WRITE: of `size` bytes that the caller fills before its next
+  /// call, and then `tail`. Null if there is no room.
+  [[gnu::always_inline]] std::byte* add(std::size_t size, const messages::Target* target,
+                                        const messages::InPlace* tail) noexcept {
+    if (sends_.held() == MessageMemory::cell_count) sends_.post_held(false);
+    ibv_send_wr* const work = sends_.draft();
+    if (work == nullptr || sends_.has_stopped()) return nullptr;
+    const bool is_inline = tail == nullptr && size <= max_inline_size_;
+    std::byte* const bytes = is_inline || size == 0
+                                 ? cells_ + sends_.held() * MessageMemory::cell_size
+                                 : take_from_ring(size);
+    if (bytes == nullptr) return nullptr;
+
+    ibv_sge* entry = work->sg_list;
+    if (size != 0) *entry++ = entry_for({bytes, size}, key_);
+    if (tail != nullptr) *entry++ = entry_for(tail->bytes, tail->key);
+    if (tail != nullptr && size == 0 && needs_second_entry(tail->bytes)) *entry++ = {};
+    work->num_sge = static_cast<int>(entry - work->sg_list);
+    work->opcode = target != nullptr ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
+    if (target != nullptr) work->wr.rdma = {target->address, target->key};
+    work->send_flags = is_inline ? IBV_SEND_INLINE : 0;
+    // Only a completion frees the bytes in place, or a part of the ring.
+    const bool wants_completion = tail != nullptr || unsignalled_bytes_ >= ring_.size() / 4;
+    if (wants_completion) unsignalled_bytes_ = 0;
+    sends_.hold(wants_completion);
+    return bytes;
+  }
+
+ private:
+  /// A part of the ring, which is free once `mark` work requests have retired.
+  struct Lease {
+    std::uint64_t mark;
+    std::size_t charge;
+  };
+
+  static ibv_sge entry_for(asio::const_buffer bytes, std::uint32_t key) noexcept {
+    return {reinterpret_cast<std::uintptr_t>(bytes.data()),
+            static_cast<std::uint32_t>(bytes.size()), key};
+  }
+  /// An empty second entry keeps Soft-iWARP off its short cut for a lone one, which would touch
+  /// adopted memory, and may garble a few bytes across a page boundary.
+  [[nodiscard]] bool needs_second_entry(asio::const_buffer bytes) const noexcept {
+    return bytes.size() <= behaviour_.longest_garbled_payload ||
+           (behaviour_.lone_entry_is_read_by_address && AdoptedMemory::overlaps(bytes));
+  }
+  std::byte* take_from_ring(std::size_t size) noexcept;
+
+  const verbs::Behaviour& behaviour_;
+  SendQueue& sends_;
+  std::byte* cells_;
+  std::span<std::byte> ring_;
+  std::uint32_t key_;
+  std::size_t max_inline_size_;
+
+  RingSpace space_;
+  std::size_t unsignalled_bytes_ = 0;
+  /// A ring, with a place for each slot of the send queue.
+  std::vector<Lease> leases_;
+  std::size_t first_lease_ = 0;
+  std::size_t end_of_leases_ = 0;
+};
+
+}  // namespace asio_rdma::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "connection/reliable_connection.hpp"
+#include "socket/carrier.hpp"
+
+namespace asio_rdma::detail {
+
+/// What every protocol on RDMA shares: its connection, its memory, and how it ends.
+class RdmaCarrier : public Carrier, private ReliableConnection::User {
+ public:
+  void poll() final { connection_.poll(); }
+  void abort(const Failure& failure) final;
+
+  [[nodiscard]] bool has_ended() const noexcept final { return has_let_go_; }
+  [[nodiscard]] std::uint64_t progress() const noexcept final { return sends_.retired(); }
+  [[nodiscard]] std::string diagnostic() const final;
+
+ protected:
+  /// How far the peer has said goodbye.
+  enum class Goodbye {
+    none,
+    may_answer_by_leaving,  // It has shut down, and waited only for this end's goodbye.
+    may_leave,              // Both ends have shut down.
+    complete,
+  };
+
+  /// The protocol's constructor ends with `connection_.start()`.
+  RdmaCarrier(SocketQueues& socket, Established& established);
+
+  [[nodiscard]] virtual Goodbye peers_goodbye() const noexcept = 0;
+  /// The queue pair is gone, so the protocol releases its keys. What has arrived stays readable.
+  virtual void let_go() noexcept = 0;
+
+  /// Begins every `advance`. True once the connection is gone.
+  bool look_for_end() {
+    connection_.catch_up(true);
+    if (!failure_ && !ended_) [[likely]]
+      return false;
+    end();
+    return true;
+  }
+  /// Ends every `advance`. `has_backlog`: something waits to be posted that no operation stands
+  /// for.
+  void note_posts(bool has_backlog) noexcept {
+    sending_.set(has_backlog || sends_.retired() != sends_.enlisted());
+    // run() must not return before the last work request has left, and only a completion tells
+    // that.
+    if (sends_.unsignalled() != 0) sending_.call_when_idle();
+  }
+  /// For a peer that has broken the protocol's rule.
+  void cut_off(const std::exception& violation);
+  /// Once the goodbye is posted.
+  void disconnect();
+
+  /// Whether this end's disconnect has proved that all that it posted has arrived.
+  [[nodiscard]] bool has_disconnected() const noexcept { return has_disconnected_; }
+  [[nodiscard]] bool ended_in_order() const noexcept;
+
+  SocketQueues& socket_;
+  /// Before the connection, which must end first.
+  std::unique_ptr<ProtocolMemory> memory_;
+  const Role role_;
+  ReliableConnection connection_;
+  SendQueue& sends_;
+  /// A breach of the protocol, a stall, or why this end aborted.
+  std::optional<Failure> failure_;
+  /// Set once the connection is gone.
+  error_code ended_;
+
+ private:
+  void on_sends_retired() final { socket_.owner.request_visit(); }
+  void on_end(const Ending& ending) final;
+  void end();
+
+  BackgroundWork sending_;
+  bool is_disconnecting_ = false;
+  bool has_disconnected_ = false;
+  bool has_let_go_ = false;
+};
+
+}  // namespace asio_rdma::detail
