@@ -127,9 +127,10 @@ void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
   step(Input::established);
 }
 
-// An empty READ must not find the server transmitting. A hello that is wrong is reported later.
+// An empty READ must not find the server transmitting, as a `Connection`'s may be. A hello that is
+// wrong is reported later.
 bool ClientHandshake::may_read_at_once() const {
-  bool is_silent = !plan_.protocol;
+  bool is_silent = false;
   if (plan_.protocol) {
     failure_of([&] {
       is_silent =
