@@ -55,14 +55,16 @@ class Connector {
   /// Terminal and partial: the server may have seen the request.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(const Endpoint& server, Token&& token = {}) {
-    return connect(detail::Destination(server), std::forward<Token>(token));
+    return detail::initiate<detail::ConnectOperation, Connection>(
+        io_, std::forward<Token>(token), Start{this, detail::Destination(server)});
   }
 
   /// The same by name: looks `host` and `service` up, and tries each address until a server accepts
   /// or rejects. The look-up can give `host_not_found` or `service_not_found`.
   template <detail::TokenFor<Connection> Token = asio::deferred_t>
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
-    return connect(detail::Destination(host, service), std::forward<Token>(token));
+    return detail::initiate<detail::ConnectOperation, Connection>(
+        io_, std::forward<Token>(token), Start{this, detail::Destination(host, service)});
   }
 
   /// Finds the device that leads to `server`, within `connect_timeout`. It says nothing of whether
@@ -75,13 +77,15 @@ class Connector {
   /// Total.
   template <detail::TokenFor<Route> Token = asio::deferred_t>
   auto async_resolve(const Endpoint& server, Token&& token = {}) {
-    return resolve(detail::Destination(server), std::forward<Token>(token));
+    return detail::initiate<ResolveOperation, Route>(io_, std::forward<Token>(token),
+                                                     Start{this, detail::Destination(server)});
   }
 
   /// The same by name: gives the route to the first address of `host` that has one.
   template <detail::TokenFor<Route> Token = asio::deferred_t>
   auto async_resolve(std::string_view host, std::string_view service, Token&& token = {}) {
-    return resolve(detail::Destination(host, service), std::forward<Token>(token));
+    return detail::initiate<ResolveOperation, Route>(
+        io_, std::forward<Token>(token), Start{this, detail::Destination(host, service)});
   }
 
   /// Pending operations complete with `operation_aborted`.
@@ -92,27 +96,16 @@ class Connector {
  private:
   using ResolveOperation = detail::OperationWith<Route>;
 
-  template <class Token>
-  auto connect(detail::Destination server, Token&& token) {
-    return detail::initiate<detail::ConnectOperation, Connection>(
-        io_, std::forward<Token>(token),
-        [this, server = std::move(server)](detail::ConnectOperation& operation) {
-          start_connect(operation, server);
-        });
-  }
+  /// Runs when the token launches the operation.
+  struct Start {
+    void operator()(detail::ConnectOperation& operation) const;
+    void operator()(ResolveOperation& operation) const;
 
-  template <class Token>
-  auto resolve(detail::Destination server, Token&& token) {
-    return detail::initiate<ResolveOperation, Route>(
-        io_, std::forward<Token>(token),
-        [this, server = std::move(server)](ResolveOperation& operation) {
-          start_resolve(operation, server);
-        });
-  }
+    Connector* connector;
+    detail::Destination server;
+  };
 
-  void start(detail::Operation& operation, const detail::Destination& server, bool stops_at_route);
-  void start_connect(detail::ConnectOperation& operation, const detail::Destination& server);
-  void start_resolve(ResolveOperation& operation, const detail::Destination& server);
+  bool make_state(detail::Operation& operation);
 
   detail::IoExecutor io_;
   ConnectionOptions options_;

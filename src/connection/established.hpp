@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "connection/protocol.hpp"
+#include "connection/upper_layer.hpp"
 #include "engine/tracer.hpp"
 #include "engine/unique_descriptor.hpp"
 #include "transfer/queues.hpp"

@@ -8,7 +8,7 @@
 #include "connection/ending.hpp"
 #include "connection/established.hpp"
 #include "connection/explanations.hpp"
-#include "connection/liveness.hpp"
+#include "transfer/liveness.hpp"
 #include "connection/path_evidence.hpp"
 #include "connection/teardown_machine.hpp"
 

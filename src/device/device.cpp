@@ -8,7 +8,6 @@
 #include "device/counters.hpp"
 #include "device/device_facts.hpp"
 #include "internals.hpp"
-#include "memory/domain.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma {
@@ -180,14 +179,6 @@ std::vector<asio::ip::address> Device::addresses() const {
 
 std::vector<asio::ip::address> Device::addresses(error_code& error) const {
   return verbs::capture(error, [&] { return addresses(); });
-}
-
-ProtectionDomain Device::default_domain() const {
-  return detail::to_public(detail::Domain::default_of(detail::open(*this)));
-}
-
-ProtectionDomain Device::default_domain(error_code& error) const {
-  return verbs::capture(error, [&] { return default_domain(); });
 }
 
 std::vector<Device> devices() {

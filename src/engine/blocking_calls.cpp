@@ -14,41 +14,41 @@ struct BlockingCall::State {
   BlockingPool::Ticket ticket;
   /// Empty once it has run or been abandoned.
   Done done;
-  /// The pool's thread writes it, and the engine reads it after the mailbox.
+  /// The pool's thread writes it, and the engine reads it once the `ResultQueue` has the call.
   std::optional<Failure> failure;
 };
 
-/// The pool's threads share it, so it can outlive its context.
-class BlockingCalls::Mailbox {
+/// The calls that have returned. The pool's threads share the queue, so it can outlive its context.
+class BlockingCalls::ResultQueue {
  public:
   /// A list, so that the node is allocated beforehand and delivering cannot fail.
-  using Letters = std::list<std::shared_ptr<BlockingCall::State>>;
+  using Calls = std::list<std::shared_ptr<BlockingCall::State>>;
 
-  Mailbox() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  ResultQueue() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (!descriptor_) verbs::fail_call("eventfd", errno);
   }
 
   [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
 
-  void deliver(Letters& letters) noexcept {
+  void deliver(Calls& returned) noexcept {
     {
       const std::lock_guard lock(mutex_);
-      letters_.splice(letters_.end(), letters);
+      returned_.splice(returned_.end(), returned);
     }
     eventfd_write(descriptor(), 1);
   }
 
-  Letters take() noexcept {
+  Calls take() noexcept {
     eventfd_t ignored = 0;
     eventfd_read(descriptor(), &ignored);
     const std::lock_guard lock(mutex_);
-    return std::exchange(letters_, {});
+    return std::exchange(returned_, {});
   }
 
  private:
   UniqueDescriptor descriptor_;
   std::mutex mutex_;
-  Letters letters_;
+  Calls returned_;
 };
 
 void BlockingCall::start(Engine& engine, const std::string& waits_for, std::function<void()> call,
@@ -60,11 +60,11 @@ void BlockingCall::start(Engine& engine, const std::string& waits_for, std::func
   auto state = std::make_shared<State>();
   state->home = &home;
   state->ticket = BlockingPool::instance().submit(
-      waits_for, [mailbox = home.mailbox_, letter = BlockingCalls::Mailbox::Letters{state},
+      waits_for, [results = home.results_, node = BlockingCalls::ResultQueue::Calls{state},
                   call = std::move(call)]() mutable {
-        letter.front()->failure = verbs::failure_of(call);
+        node.front()->failure = verbs::failure_of(call);
         call = nullptr;
-        mailbox->deliver(letter);
+        results->deliver(node);
       });
   state->done = std::move(done);
   state_ = std::move(state);
@@ -83,15 +83,15 @@ bool BlockingCall::is_pending() const noexcept { return state_ && state_->done; 
 void BlockingCalls::open() {
   leave_parent();
   if (watch_) return;
-  mailbox_ = std::make_shared<Mailbox>();
-  watch_.emplace(engine_, mailbox_->descriptor(), [this] { poll(); });
+  results_ = std::make_shared<ResultQueue>();
+  watch_.emplace(engine_, results_->descriptor(), [this] { poll(); });
   count(0);
 }
 
 void BlockingCalls::leave_parent() noexcept {
   if (!std::exchange(fork_mark_, {}).is_inherited()) return;
   watch_.reset();
-  mailbox_.reset();
+  results_.reset();
 }
 
 void BlockingCalls::count(std::ptrdiff_t change) {
@@ -102,17 +102,17 @@ void BlockingCalls::count(std::ptrdiff_t change) {
 void BlockingCalls::poll() {
   leave_parent();
   if (!watch_) return;
-  Mailbox::Letters letters = mailbox_->take();
+  ResultQueue::Calls returned = results_->take();
   try {
-    for (; !letters.empty(); letters.pop_front()) {
-      BlockingCall::State& state = *letters.front();
+    for (; !returned.empty(); returned.pop_front()) {
+      BlockingCall::State& state = *returned.front();
       if (!state.done) continue;
       count(-1);
       std::exchange(state.done, nullptr)(std::move(state.failure));
     }
   } catch (...) {
     // The program may call run() again, and the other calls' owners still wait.
-    mailbox_->deliver(letters);
+    results_->deliver(returned);
     throw;
   }
 }

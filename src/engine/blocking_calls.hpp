@@ -5,11 +5,13 @@
 #include <optional>
 #include <string>
 
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "engine/watch.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {
+
+using verbs::BlockingPool;
 
 /// One call on the `BlockingPool`, as its owner sees it. Destroying this abandons the call.
 class BlockingCall {
@@ -54,12 +56,12 @@ class BlockingCalls {
 
  private:
   friend BlockingCall;
-  class Mailbox;
+  class ResultQueue;
 
   void count(std::ptrdiff_t change);
 
   Engine& engine_;
-  std::shared_ptr<Mailbox> mailbox_;
+  std::shared_ptr<ResultQueue> results_;
   std::optional<Watch> watch_;
   ForkMark fork_mark_;
   std::ptrdiff_t pending_ = 0;

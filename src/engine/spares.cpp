@@ -1,6 +1,6 @@
 #include "engine/spares.hpp"
 
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "verbs/failure.hpp"
 #include "verbs/fork_guard.hpp"
 #include "verbs/observed_call.hpp"
@@ -30,7 +30,7 @@ void Spares::close() noexcept {
 }
 
 void Spares::schedule() {
-  BlockingPool::instance().submit("spares", [self = shared_from_this()] { self->drop_when_due(); });
+  verbs::BlockingPool::instance().submit("spares", [self = shared_from_this()] { self->drop_when_due(); });
   scheduled_ = true;
 }
 

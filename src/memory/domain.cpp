@@ -78,6 +78,14 @@ const std::shared_ptr<Domain>& from_public(const ProtectionDomain& domain) {
 
 }  // namespace detail
 
+ProtectionDomain Device::default_domain() const {
+  return detail::to_public(detail::Domain::default_of(detail::open(*this)));
+}
+
+ProtectionDomain Device::default_domain(error_code& error) const {
+  return verbs::capture(error, [&] { return default_domain(); });
+}
+
 ProtectionDomain::ProtectionDomain(const Device& device)
     : domain_(std::make_shared<detail::Domain>(detail::open(device))) {}
 

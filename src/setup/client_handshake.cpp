@@ -11,8 +11,8 @@
 //   rdma_disconnect      shutdown(), in connection/reliable_connection.cpp
 //   rdma_destroy_id      close(), which also ends a handshake that has failed
 //
-// Each arrow is an event on the context's channel. Before rdma_create_qp, attempt.cpp provides the
-// completion queue, the protection domain and the registered receive buffers.
+// Each arrow is an event on the context's channel. `create_queue_pair`, in handshake.cpp, also
+// provides the completion queue, the protection domain and the registered receive buffers.
 
 #include "setup/client_handshake.hpp"
 
@@ -24,107 +24,97 @@
 
 namespace asio_rdma::detail {
 
-ClientHandshake::ClientHandshake(Engine& engine, const asio::ip::address& source,
+ClientHandshake::ClientHandshake(Engine& engine, Goal goal, const asio::ip::address& source,
                                  const Endpoint& server)
-    : Handshake(engine, State::idle), source_(source) {
+    : Handshake(engine, Role::client, State::resolving_address), goal_(goal), source_(source) {
   info_.remote = server;
 }
 
-void ClientHandshake::resolve(SetupPlan plan, Clock::duration limit, Report report) {
-  begin(Input::resolve, std::move(plan), limit, std::move(report));
-}
-
-void ClientHandshake::proceed(SetupPlan plan, Clock::duration limit, Report report) {
-  begin(Input::connect, std::move(plan), limit, std::move(report));
-}
-
-void ClientHandshake::perform(Action action) {
-  if (action == Action::resolve_address) return resolve_address();
-  if (action == Action::resolve_route) return attempt_->open_device([this] { resolve_route(); });
-  if (action == Action::post_receives_and_connect) return create_queue_pair();
-  // A peer that disconnects before its reply is seen has sent no hello.
-  if (action != Action::report_route && plan_.protocol) {
-    plan_.protocol->check_hello(info_.peer_private_data, attempt_->behaviour());
-  }
-  report();
-}
-
-void ClientHandshake::resolve_address() {
-  attempt_.reset();
-  std::shared_ptr<verbs::CmId> id;
+void ClientHandshake::resolve_address() try {
+  give_back();  // An id is good for one request, so a second try starts here too.
+  state_ = State::resolving_address;
+  std::shared_ptr<verbs::CmId> created;
   tracer_.call("rdma_create_id",
-               [&] { id = std::make_shared<verbs::CmId>(engine_.cm_events().channel()); });
-  Attempt::Owner& owner = *this;
-  attempt_.emplace(engine_, owner, tracer_, std::move(id), Role::client);
+               [&] { created = std::make_shared<verbs::CmId>(engine_.cm_events().channel()); });
+  adopt(std::move(created));
 
   const Endpoint from(source_, 0);
+  const sockaddr* const source = source_.is_unspecified() ? nullptr : from.data();
   tracer_.call(
       "rdma_resolve_addr",
-      [&] {
-        attempt_->id().resolve_address(source_.is_unspecified() ? nullptr : from.data(),
-                                       *info_.remote.data(), resolve_step_timeout);
-      },
+      [&] { id().resolve_address(source, *info_.remote.data(), resolve_step_timeout); },
       [&] { return to_string(info_.remote); });
+} catch (...) {
+  on_failed_call(verbs::current_failure());
+}
+
+void ClientHandshake::on_event(const verbs::CmEvent& event) {
+  switch (event.type) {
+    case RDMA_CM_EVENT_ADDR_RESOLVED:
+      if (state_ != State::resolving_address) return;
+      // Only now is the device known, and with it where queues and memory must be made.
+      state_ = State::resolving_route;
+      return open_device([this] { resolve_route(); });
+
+    case RDMA_CM_EVENT_ROUTE_RESOLVED:
+      if (state_ != State::resolving_route) return;
+      state_ = State::undecided;
+      return goal_ == Goal::route ? report() : connect();
+
+    case RDMA_CM_EVENT_ESTABLISHED:
+      if (state_ == State::connecting) take_reply(event);
+      return;
+
+    default:
+      return on_error_event(event);
+  }
 }
 
 void ClientHandshake::resolve_route() {
-  verbs::CmId& id = attempt_->id();
   info_.device = detail::describe(*device());
-  info_.local = to_endpoint(id.local_address());
+  info_.local = to_endpoint(id().local_address());
   add_scope(scope_of(info_.remote.address()));
-  add_scope(attempt_->parts().interface);
+  add_scope(parts_->interface);
 
   // The path fixes both options, so they come first.
-  set_type_of_service(id, plan_.options.tuning, tracer_);
-  set_ack_timeout(id, plan_.options.tuning, tracer_);
+  set_type_of_service(id(), plan_.options.tuning, tracer_);
+  set_ack_timeout(id(), plan_.options.tuning, tracer_);
   tracer_.call(
-      "rdma_resolve_route", [&] { id.resolve_route(resolve_step_timeout); },
+      "rdma_resolve_route", [&] { id().resolve_route(resolve_step_timeout); },
       [&] { return "from " + to_string(info_.local) + " on " + info_.device.name(); });
 }
 
-void ClientHandshake::create_queue_pair() {
-  // A route may have been given other options since it was found.
-  set_ack_timeout(attempt_->id(), plan_.options.tuning, tracer_);
-  const auto calls = [](Attempt::Parts& parts) {
-    parts.tracer.call(
-        "rdma_create_qp", [&] { parts.queues->create_queue_pair(parts.id); },
-        [&] { return parts.queues->queue_pair()->describe(); });
-    parts.tracer.state(*parts.queues->queue_pair());
-    // Receives go first: the peer may send the moment it accepts.
-    if (parts.queues->shares_receives()) return;
-    parts.tracer.call(
-        "ibv_post_recv", [&] { parts.queues->post_receives(); },
-        [&] { return describe_receives(parts); });
-  };
-  attempt_->make_queues(plan_, calls, [this] { send_request(); });
-}
-
-void ClientHandshake::send_request() {
-  const auto call = [request = parameters_of(attempt_->parts())](Attempt::Parts& parts) {
-    parts.tracer.call(
-        "rdma_connect", [&] { parts.id->connect(request); }, [&] { return describe(request); });
-  };
-  attempt_->call_peer(info_.remote, call, [] {});
+void ClientHandshake::connect() {
+  state_ = State::connecting;
+  goal_ = Goal::connection;
+  // Receives go first: the peer may send the moment it accepts.
+  create_queue_pair([this] {
+    call_peer([request = own_parameters()](Parts& parts) {
+      parts.tracer.call(
+          "rdma_connect", [&] { parts.id->connect(request); }, [&] { return describe(request); });
+    });
+  });
 }
 
 void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
   info_.peer_private_data = reply.private_data;
-  Attempt::Parts& parts = attempt_->parts();
+  Parts& parts = *parts_;
   // librdmacm has moved the queue pair through RTR while it fetched the server's reply.
   tracer_.state(*parts.queues->queue_pair());
-  parts.read_depth = attempt_->behaviour().may_swap_read_depths
+  parts.read_depth = behaviour().may_swap_read_depths
                          ? std::min(reply.initiator_depth, reply.responder_resources)
                          : reply.initiator_depth;
-  if (!attempt_->behaviour().exchanges_read_depths) {
-    parts.read_depth = parameters_of(parts).initiator_depth;
+  if (!behaviour().exchanges_read_depths) {
+    parts.read_depth = own_parameters().initiator_depth;
   }
-  if (attempt_->behaviour().overlooks_early_data) {
+  if (behaviour().overlooks_early_data) {
     if (may_read_at_once()) {
-      return attempt_->await_servers_accept([this] { step(Input::established); });
+      accept_wait_.emplace(*parts.queues, tracer_, [this] { establish(); });
+ return;
     }
     parts.server_may_be_accepting = true;
   }
-  step(Input::established);
+  establish();
 }
 
 // An empty READ must not find the server transmitting, as a `Connection`'s may be. A hello that is
@@ -134,32 +124,36 @@ bool ClientHandshake::may_read_at_once() const {
   if (plan_.protocol) {
     failure_of([&] {
       is_silent =
-          !plan_.protocol->server_may_send_first(info_.peer_private_data, attempt_->behaviour());
+          !plan_.protocol->server_may_send_first(info_.peer_private_data, behaviour());
     });
   }
-  return is_silent && attempt_->parts().read_depth != 0;
+  return is_silent && parts_->read_depth != 0;
 }
 
-void ClientHandshake::on_event(verbs::CmEvent event) {
-  if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) attempt_->note_answer();
-  if (handle_common_event(event)) return;
-  if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) return step(Input::address_resolved);
-  if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED) return step(Input::route_resolved);
-  if (event.type == RDMA_CM_EVENT_ESTABLISHED) return take_reply(event);
+void ClientHandshake::on_established() {
+  // A peer that disconnects before its reply is seen has sent no hello.
+  if (plan_.protocol) plan_.protocol->check_hello(info_.peer_private_data, behaviour());
+  report();
+}
 
-  if (is_stale_rejection(event) && machine_.may_retry_stale()) return step(Input::stale);
+void ClientHandshake::on_error_event(const verbs::CmEvent& event) {
+  if (is_stale_rejection(event) && !std::exchange(has_retried_stale_, true)) {
+    return resolve_address();
+  }
   if (event.type == RDMA_CM_EVENT_REJECTED) info_.peer_private_data = event.private_data;
-  const verbs::Behaviour behaviour =
-      machine_.state() == State::connecting ? attempt_->behaviour() : verbs::Behaviour();
-  const auto failure = explain_client_event(event, info_.remote, behaviour);
+  const verbs::Behaviour known =
+      state_ == State::connecting ? behaviour() : verbs::Behaviour();
+  const auto failure = explain_client_event(event, info_.remote, known);
   if (failure) fail(plan_.protocol ? with_reason(*failure, info_.peer_private_data) : *failure);
 }
 
 void ClientHandshake::on_failed_call(const Failure& failure) {
+  constexpr int max_source_ports = 16;
   const int number = failure.system_number();
-  if (machine_.state() == State::connecting && (number == EADDRINUSE || number == EADDRNOTAVAIL) &&
-      machine_.may_try_another_port()) {
-    return step(Input::source_port_taken);
+  // iWARP's TCP connect has found the port that rdma_cm picked in use.
+  if (state_ == State::connecting && (number == EADDRINUSE || number == EADDRNOTAVAIL) &&
+      ++source_ports_tried_ < max_source_ports) {
+    return resolve_address();
   }
   if (failure.code() == error::no_device || number == EMFILE) return fail(failure);
   if ((number == EADDRNOTAVAIL || number == ENODEV) && !source_.is_unspecified()) {
@@ -170,7 +164,7 @@ void ClientHandshake::on_failed_call(const Failure& failure) {
 
 Failure ClientHandshake::explain_timeout(Clock::duration limit) const {
   const bool shares_ports_with_tcp =
-      machine_.state() == State::connecting && !attempt_->behaviour().has_infiniband_handshake;
+      state_ == State::connecting && !behaviour().has_infiniband_handshake;
   return {asio::error::timed_out,
           "no answer from " + to_string(info_.remote) + " within " + to_string(limit) +
               " (connect_timeout); its host may be down, or its program not accepting" +

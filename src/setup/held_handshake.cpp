@@ -16,15 +16,16 @@ void HeldHandshake::lend(std::unique_ptr<Handshake> handshake, std::shared_ptr<E
     setup.diagnostic = handshake->failure()->what();
     return;
   }
-  // An operation that has not been launched yet shares the lease with the public object.
-  struct Lease {
-    ~Lease() { locked(held, &HeldHandshake::abandon); }
-    std::shared_ptr<HeldHandshake> held;
+  // The public object shares its handle with an operation that has not been launched yet. Like any
+  // handle it closes the state when it ends; `LiveObjects` keeps the state until that is over.
+  struct Handle {
+    ~Handle() { locked(state, &HeldHandshake::abandon); }
+    std::shared_ptr<HeldHandshake> state;
   };
-  const auto lease = std::make_shared<Lease>();
-  lease->held = std::make_shared<HeldHandshake>(std::move(engine), std::move(handshake));
-  lease->held->retain();
-  setup.handshake = {lease, lease->held.get()};
+  const auto handle = std::make_shared<Handle>();
+  handle->state = std::make_shared<HeldHandshake>(std::move(engine), std::move(handshake));
+  handle->state->retain();
+  setup.handshake = {handle, handle->state.get()};
 }
 
 HeldHandshake::HeldHandshake(std::shared_ptr<Engine> engine,

@@ -10,13 +10,13 @@
 //   ibv_post_recv
 //   rdma_accept          accept(), with the SYN-ACK        -> ESTABLISHED
 //   rdma_reject          in its place, the RST
-//   rdma_notify          in attempt.cpp, if the client's data overtakes its ACK
-//   rdma_migrate_id      in attempt.cpp, if another context serves the connection
+//   rdma_notify          in handshake.cpp, if the client's data overtakes its ACK
+//   rdma_migrate_id      in handshake.cpp, if another context serves the connection
 //   rdma_disconnect      shutdown(), in connection/reliable_connection.cpp
 //   rdma_destroy_id      close(), which also ends a handshake that has failed
 //
-// Each arrow is an event on the context's channel. Before rdma_create_qp, attempt.cpp provides the
-// completion queue, the protection domain and the registered receive buffers.
+// Each arrow is an event on the context's channel. `create_queue_pair`, in handshake.cpp, also
+// provides the completion queue, the protection domain and the registered receive buffers.
 
 #include "setup/server_handshake.hpp"
 
@@ -51,44 +51,38 @@ std::unique_ptr<verbs::CmId> ServerHandshake::listen(Engine& engine, const Endpo
 }
 
 ServerHandshake::ServerHandshake(Engine& engine, verbs::CmEvent request)
-    : Handshake(engine, State::requested),
+    : Handshake(engine, Role::server, State::undecided),
       client_responder_resources_(request.responder_resources),
       client_initiator_depth_(request.initiator_depth) {
   tracer_.event(request);
   info_.local = to_endpoint(request.request->local_address());
   info_.remote = to_endpoint(request.request->remote_address());
   info_.peer_private_data = request.private_data;
-  Attempt::Owner& owner = *this;
-  attempt_.emplace(engine, owner, tracer_, std::move(request.request), Role::server);
+  adopt(std::move(request.request));
 }
 
 void ServerHandshake::open_device(Report report) {
-  begin(Input::irrelevant, {}, {}, std::move(report));
-  if (!attempt_) return;
-  const auto failure = failure_of([this] {
-    attempt_->open_device([this] {
-      info_.device = detail::describe(*device());
-      add_scope(attempt_->parts().interface);
-      this->report();
-    });
-  });
-  if (failure) fail(*failure);
+  expect({}, {}, std::move(report));
+  if (failure()) return;
+  const auto describe_device = [this] {
+    info_.device = detail::describe(*device());
+    add_scope(parts_->interface);
+    this->report();
+  };
+  if (const auto thrown = failure_of([&] { Handshake::open_device(describe_device); })) fail(*thrown);
 }
 
-void ServerHandshake::proceed(SetupPlan plan, Clock::duration limit, Report report) {
-  begin(Input::accept, std::move(plan), limit, std::move(report));
-}
-
-void ServerHandshake::perform(Action action) {
-  if (action != Action::post_receives_and_accept) return report();
+void ServerHandshake::connect() {
+  state_ = State::connecting;
   check_hello();
-  create_queue_pair();
+  // Receives go first: the client's data can overtake the handshake's last message.
+  create_queue_pair([this] { send_reply(); });
 }
 
 void ServerHandshake::check_hello() {
   if (!plan_.protocol) return;
   try {
-    plan_.protocol->check_hello(info_.peer_private_data, attempt_->behaviour());
+    plan_.protocol->check_hello(info_.peer_private_data, behaviour());
   } catch (const Failure& failure) {
     hello_was_refused_ = true;
     send_rejection(failure.figures().substr(0, PrivateData::max_reject_size));
@@ -96,66 +90,45 @@ void ServerHandshake::check_hello() {
   }
 }
 
-void ServerHandshake::create_queue_pair() {
-  // A listener does not pass this option on to its requests.
-  set_ack_timeout(attempt_->id(), plan_.options.tuning, tracer_);
-  const auto calls = [](Attempt::Parts& parts) {
-    parts.tracer.call(
-        "rdma_create_qp", [&] { parts.queues->create_queue_pair(parts.id); },
-        [&] { return parts.queues->queue_pair()->describe(); });
-    parts.tracer.state(*parts.queues->queue_pair());
-    // Receives go first: the client's data can overtake the handshake's last message.
-    if (parts.queues->shares_receives()) return;
-    parts.tracer.call(
-        "ibv_post_recv", [&] { parts.queues->post_receives(); },
-        [&] { return describe_receives(parts); });
-  };
-  attempt_->make_queues(plan_, calls, [this] { send_reply(); });
-}
-
 void ServerHandshake::send_reply() {
   on_postponed_ = nullptr;
   if (on_reply_) std::exchange(on_reply_, nullptr)();
 
   // A request's numbers are already from the server's point of view. It may only lower them.
-  verbs::HandshakeParameters reply = parameters_of(attempt_->parts());
-  if (attempt_->behaviour().request_has_read_depths) {
+  verbs::HandshakeParameters reply = own_parameters();
+  if (behaviour().request_has_read_depths) {
     reply.responder_resources = std::min(reply.responder_resources, client_responder_resources_);
     reply.initiator_depth = std::min(reply.initiator_depth, client_initiator_depth_);
   }
-  attempt_->parts().read_depth = reply.initiator_depth;
+  parts_->read_depth = reply.initiator_depth;
 
-  const auto call = [reply](Attempt::Parts& parts) {
+  call_peer([reply](Parts& parts) {
     parts.tracer.call(
         "rdma_accept", [&] { parts.id->accept(reply); }, [&] { return describe(reply); });
     parts.tracer.state(*parts.queues->queue_pair());
-  };
-  attempt_->call_peer(info_.remote, call, [] {});
+  });
 }
 
-// It fails if the client has left. And destroying the id rejects the client in any case.
+// rdma_reject fails if the client has left. Destroying the id rejects the client in any case.
 void ServerHandshake::send_rejection(const PrivateData& data) {
-  failure_of([&] { tracer_.call("rdma_reject", [&] { attempt_->id().reject(data.view()); }); });
+  failure_of([&] { tracer_.call("rdma_reject", [&] { id().reject(data.view()); }); });
 }
 
 void ServerHandshake::reject(const PrivateData& data) {
-  if (machine_.state() == State::requested) send_rejection(data);
+  if (state_ == State::undecided) send_rejection(data);
   Handshake::reject(data);
 }
 
-void ServerHandshake::on_event(verbs::CmEvent event) {
-  if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) attempt_->note_answer();
-  if (handle_common_event(event)) return;
-  if (event.type == RDMA_CM_EVENT_ESTABLISHED) return step(Input::established);
+void ServerHandshake::on_event(const verbs::CmEvent& event) {
+  if (event.type == RDMA_CM_EVENT_ESTABLISHED) return establish();
   if (const auto failure = explain_server_event(event, info_.remote)) fail(*failure);
 }
 
 void ServerHandshake::on_failed_call(const Failure& failure) {
-  if (!attempt_) return;
   if (on_postponed_ && is_lack_of_room(failure.code())) {
-    attempt_->drop_queues();
-    machine_ = SetupMachine(State::requested);
-    begin(Input::irrelevant, {}, {}, nullptr);
+    drop_queues();
+    state_ = State::undecided;
+    expect({}, {}, nullptr);
     return std::exchange(on_postponed_, nullptr)();
   }
   const int number = failure.system_number();
@@ -163,7 +136,7 @@ void ServerHandshake::on_failed_call(const Failure& failure) {
   if (number == ENXIO) return fail(device_removed(info_.device.name()));
   const bool left = number == ECONNRESET || number == EPIPE || number == EHOSTUNREACH ||
                     number == ENETUNREACH || number == ENODATA ||
-                    (number == EINVAL && attempt_->id().request_is_stale());
+                    (number == EINVAL && id().request_is_stale());
   fail(left ? client_left(info_.remote, failure.what()) : failure);
 }
 

@@ -18,7 +18,6 @@ class ServerHandshake final : public Handshake {
   void open_device(Report report);
   [[nodiscard]] bool has_device_or_failure() const noexcept { return info_.device || failure(); }
 
-  void proceed(SetupPlan plan, Clock::duration limit, Report report) override;
   void reject(const PrivateData& data) override;
 
   /// Both come before `proceed`. `on_reply` hears that this end's work is done. With
@@ -27,22 +26,16 @@ class ServerHandshake final : public Handshake {
   void notify_reply(Report on_reply) { on_reply_ = std::move(on_reply); }
   void allow_postponing(Report on_postponed) { on_postponed_ = std::move(on_postponed); }
 
-  /// Whether the failure is one that the program need not hear of.
+  /// Whether the client caused the failure, so that the program need not hear of it.
   [[nodiscard]] bool client_is_at_fault() const noexcept;
 
-  [[nodiscard]] std::size_t max_private_data() const noexcept override {
-    return PrivateData::max_accept_size;
-  }
-
  private:
-  void on_event(verbs::CmEvent event) override;
-  void perform(Action action) override;
-
+  void connect() override;
   void check_hello();
-  void create_queue_pair();
   void send_reply();
   void send_rejection(const PrivateData& data);
 
+  void on_event(const verbs::CmEvent& event) override;
   void on_failed_call(const Failure& failure) override;
   [[nodiscard]] Failure explain_timeout(Clock::duration limit) const override;
 

@@ -93,7 +93,7 @@ struct SocketSettings {
 };
 
 /// What makes a socket a `Stream` or a `MessageSocket`, with its options.
-class CarrierFactory : public HandshakeProtocol {
+class CarrierFactory : public UpperLayer {
  public:
   explicit CarrierFactory(const SocketSettings& settings) noexcept : settings_(settings) {}
 

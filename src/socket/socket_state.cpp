@@ -28,19 +28,19 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
   chosen_ = chosen;
   const auto failure = failure_of([&] {
     const SetupPlan plan{.options = factory_->settings().connection, .protocol = factory_};
-    connect_call_ = std::make_unique<SocketConnect>(*this, std::move(server), plan,
+    connecting_ = std::make_unique<TransportRace>(*this, std::move(server), plan,
                                                     factory_->settings().fallback);
   });
-  failure ? end(*failure) : connect_call_->start();
+  failure ? end(*failure) : connecting_->start();
 }
 
 [[gnu::noinline]] void SocketState::go_on_connecting() {
-  std::optional<SetupResult> result = connect_call_->advance();
+  std::optional<SetupResult> result = connecting_->advance();
   if (!result) return;
   if (chosen_ != nullptr && !result->failure) {
-    *chosen_ = connect_call_->name_for(result->info.remote);
+    *chosen_ = connecting_->name_for(result->info.remote);
   }
-  connect_call_.reset();
+  connecting_.reset();
   Operation& operation = *control_operation_;
   // First, so that its handler runs before those of the transfers that waited for it.
   complete_control({});
@@ -135,7 +135,7 @@ void SocketState::catch_up() {
   if (phase_ == Phase::open || phase_ == Phase::lingering) carrier_->advance();
   if (phase_ == Phase::open && !deadline_is_due_) [[likely]]
     return;
-  if (connect_call_) go_on_connecting();
+  if (connecting_) go_on_connecting();
   if (phase_ == Phase::lingering && carrier_->has_ended()) finish(carrier_->outcome_of_close());
   if (std::exchange(deadline_is_due_, false)) expire(Clock::now());
 }
@@ -203,7 +203,7 @@ void SocketState::end(const Failure& failure) {
 
 void SocketState::finish(error_code outcome) {
   phase_ = Phase::closed;
-  connect_call_.reset();
+  connecting_.reset();
   complete_control(outcome);
   const error_code for_transfers = outcome ? outcome : asio::error::operation_aborted;
   queues_.reads.complete_waiting(for_transfers);

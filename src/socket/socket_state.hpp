@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "socket/carrier.hpp"
-#include "socket/socket_connect.hpp"
+#include "socket/transport_race.hpp"
 #include "socket/stall_watch.hpp"
 
 namespace asio_rdma::detail {
@@ -83,7 +83,7 @@ class SocketState final : public IoObject {
   ConnectionInfo info_;
   SocketQueues queues_{*this, info_};
   SocketOptions options_;
-  std::unique_ptr<SocketConnect> connect_call_;
+  std::unique_ptr<TransportRace> connecting_;
   /// Where the connect wants to be told which of its addresses it reached. May be null.
   Endpoint* chosen_ = nullptr;
   error_code fallback_reason_;

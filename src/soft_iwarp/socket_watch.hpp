@@ -3,7 +3,7 @@
 #include <asio_rdma/endpoint.hpp>
 #include <functional>
 
-#include "connection/liveness.hpp"
+#include "transfer/liveness.hpp"
 #include "engine/deadlines.hpp"
 #include "soft_iwarp/tcp_progress.hpp"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "connection/liveness.hpp"
+#include "transfer/liveness.hpp"
 #include "soft_iwarp/tcp_state.hpp"
 
 namespace asio_rdma::detail {

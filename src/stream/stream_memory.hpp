@@ -2,7 +2,7 @@
 
 #include <asio_rdma/stream_options.hpp>
 
-#include "connection/protocol.hpp"
+#include "connection/upper_layer.hpp"
 #include "memory/region.hpp"
 #include "stream/protocol.hpp"
 

@@ -1,6 +1,6 @@
 #include "transfer/queues.hpp"
 
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "transfer/queue_sizes.hpp"
 
 namespace asio_rdma::detail {
@@ -118,7 +118,7 @@ void Queues::stop(bool keep_completions, const std::string& peer) noexcept {
   // device may have been adding one just then.
   if (keep_completions || shares_receives_) poll();
   if (!peer.empty())
-    failure_of([&] { BlockingPool::instance().discard(peer, std::move(queue_pair_)); });
+    failure_of([&] { verbs::BlockingPool::instance().discard(peer, std::move(queue_pair_)); });
   queue_pair_.reset();
   if (keep_completions || shares_receives_) poll();
   detach();

@@ -1,6 +1,5 @@
 #include "verbs/address_handle.hpp"
 
-#include <boost/asio/error.hpp>
 #include <cerrno>
 
 #include "verbs/failure.hpp"
@@ -12,7 +11,7 @@ std::shared_ptr<ibv_ah> make_address_handle(std::shared_ptr<const ProtectionDoma
   refuse_in_forked_child();
   ibv_ah* handle = ibv_create_ah(domain->get(), &path);
   if (handle == nullptr && (errno == ENODATA || errno == ENETUNREACH)) {
-    throw Failure(boost::asio::error::network_unreachable,
+    throw Failure(system_code(ENETUNREACH),
                   "a datagram found no route, or this end's address has been removed");
   }
   if (handle == nullptr) fail_allocation("ibv_create_ah", errno, 0);

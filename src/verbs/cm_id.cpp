@@ -4,7 +4,7 @@
 #include <boost/endian/conversion.hpp>
 #include <tuple>
 
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "verbs/descriptor_limit.hpp"
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
@@ -71,7 +71,7 @@ CmId::~CmId() {
   // Without a thread or memory to be had, the id is destroyed here after all.
   failure_of([&] {
     // The ids have a share of the threads to themselves, so they hold up no handshake.
-    detail::BlockingPool::instance().submit("rdma_destroy_id", [channel = channel_, id = get()] {
+    BlockingPool::instance().submit("rdma_destroy_id", [channel = channel_, id = get()] {
       const bool device_is_removed = channel->has_seen_removal_of(id->verbs);
       DestroyWith<rdma_destroy_id>()(id);
       if (device_is_removed) DeviceContext::forget_removed();

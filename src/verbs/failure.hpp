@@ -69,6 +69,11 @@ std::optional<Failure> failure_of(Call&& call) {
   }
 }
 
+/// `failure_of` for a `catch (...)` block. Any other exception is thrown on.
+inline Failure current_failure() {
+  return *failure_of([] { throw; });  // NOLINT(bugprone-unchecked-optional-access)
+}
+
 /// The failure that `explain` makes, or else `out_of_memory()`. Even explaining needs memory, and a
 /// deadline must end its operation without.
 template <class Explain>

@@ -5,7 +5,7 @@
 #include <new>
 #include <random>
 
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "support/message_sockets.hpp"
 #include "support/streams.hpp"
 #include "verbs/failure.hpp"
@@ -137,14 +137,14 @@ TEST_CASE("a stream's writes and reads allocate nothing") {
 }
 
 TEST_CASE("the pool runs a task or refuses it whole, whichever allocation fails") {
-  detail::BlockingPool& pool = detail::BlockingPool::instance();
+  verbs::BlockingPool& pool = verbs::BlockingPool::instance();
   static_cast<void>(verbs::out_of_memory());  // Made now, as an engine does.
   std::size_t refusals = 0;
   // Which allocations a call makes depends on the calls before it.
   std::mt19937 random(1);
   for (int round = 0; round < 1000; ++round) {
     const auto ran = std::make_shared<std::promise<void>>();
-    detail::BlockingPool::Task task = [ran] { ran->set_value(); };
+    verbs::BlockingPool::Task task = [ran] { ran->set_value(); };
     failing_allocation = 1 + random() % 4;
     const auto refusal = verbs::failure_of([&] { pool.submit("peer", std::move(task)); });
     failing_allocation = 0;

@@ -1,4 +1,4 @@
-#include "connection/liveness.hpp"
+#include "transfer/liveness.hpp"
 
 #include <random>
 

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "support/checks.hpp"
 
 namespace asio_rdma::detail {
@@ -54,7 +54,7 @@ TEST_CASE("an object that is kept again and again is held once") {
 TEST_CASE("more contexts than the pool has threads for all lose their spares") {
   std::vector<std::future<Clock::time_point>> ends;
   const Clock::time_point start = Clock::now();
-  ends.reserve(3 * BlockingPool::threads_for_one_peer);
+  ends.reserve(3 * verbs::BlockingPool::threads_for_one_peer);
   while (ends.size() < ends.capacity()) ends.push_back(keep_one(*std::make_shared<Spares>(5ms)));
   for (auto& end : ends) CHECK(end.get() - start >= 5ms);
 }

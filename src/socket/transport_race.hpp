@@ -3,8 +3,8 @@
 #include <asio_rdma/fallback_options.hpp>
 #include <optional>
 
-#include "socket/rdma_connect.hpp"
-#include "socket/tcp_connect.hpp"
+#include "socket/shared_port_dialer.hpp"
+#include "socket/tcp_dialer.hpp"
 
 namespace asio_rdma::detail {
 
@@ -12,9 +12,9 @@ namespace asio_rdma::detail {
 /// has failed or has had its head start, and the first to connect wins.
 ///
 /// A part of an `IoObject`; destroying it cancels it.
-class SocketConnect {
+class TransportRace {
  public:
-  SocketConnect(IoObject& owner, Destination server, SetupPlan plan,
+  TransportRace(IoObject& owner, Destination server, SetupPlan plan,
                 const FallbackOptions& options);
 
   void start();
@@ -38,7 +38,7 @@ class SocketConnect {
   SetupPlan plan_;
   FallbackOptions options_;
   /// All that `rdma_only` needs.
-  std::optional<ConnectCall> call_;
+  std::optional<RdmaDialer> dialer_;
 
   Clock::time_point end_;
   Deadline timeout_;
@@ -47,13 +47,13 @@ class SocketConnect {
   /// Of what comes before the transports.
   std::optional<Failure> failure_;
 
-  std::optional<RdmaConnect> rdma_;
+  std::optional<SharedPortDialer> rdma_;
   Clock::time_point rdma_began_;
   Deadline head_start_;
   /// Why RDMA has failed, or was not tried.
   std::optional<Failure> reason_;
   std::optional<Endpoint> silent_;
-  std::optional<TcpConnect> tcp_;
+  std::optional<TcpDialer> tcp_;
 };
 
 }  // namespace asio_rdma::detail

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string>
 
-namespace asio_rdma::detail {
+namespace asio_rdma::verbs {
 
 /// The process's threads for calls that block. They start on demand and end when idle. Nobody joins
 /// them, so a task must own all that it uses. Any thread may call the pool.
@@ -70,4 +70,4 @@ class BlockingPool {
   std::size_t idle_threads_ = 0;
 };
 
-}  // namespace asio_rdma::detail
+}  // namespace asio_rdma::verbs

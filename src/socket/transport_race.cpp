@@ -1,4 +1,4 @@
-#include "socket/socket_connect.hpp"
+#include "socket/transport_race.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -16,7 +16,7 @@ constexpr std::chrono::seconds head_start_of_a_known_server{2};
 
 }  // namespace
 
-SocketConnect::SocketConnect(IoObject& owner, Destination server, SetupPlan plan,
+TransportRace::TransportRace(IoObject& owner, Destination server, SetupPlan plan,
                              const FallbackOptions& options)
     : owner_(owner),
       server_(std::move(server)),
@@ -29,18 +29,18 @@ SocketConnect::SocketConnect(IoObject& owner, Destination server, SetupPlan plan
       }),
       head_start_([this] { owner_.request_visit(); }) {}
 
-void SocketConnect::start() {
+void TransportRace::start() {
   failure_ = failure_of([this] {
     options_.policy = policy_in_force(options_);
     if (options_.policy != TransportPolicy::rdma_only) return find_addresses();
-    call_.emplace(owner_.engine(), ConnectCall::Goal::connection, server_, plan_).start([this] {
+    dialer_.emplace(owner_.engine(), RdmaDialer::Goal::connection, server_, plan_).start([this] {
       owner_.request_visit();
     });
   });
-  if (failure_ || !call_) owner_.request_visit();
+  if (failure_ || !dialer_) owner_.request_visit();
 }
 
-void SocketConnect::find_addresses() {
+void TransportRace::find_addresses() {
   owner_.engine().deadlines().set(timeout_, end_);
   if (server_.endpoints.empty()) {
     if (auto numeric = parse_endpoint(server_.host, server_.service))
@@ -59,13 +59,13 @@ void SocketConnect::find_addresses() {
       });
 }
 
-void SocketConnect::start_transports() {
+void TransportRace::start_transports() {
   for (Endpoint& each : server_.endpoints) each.address(unmapped(each.address()));
   if (options_.policy == TransportPolicy::prefer_rdma) return start_rdma();
   reason_.emplace(error::tcp_by_policy, "RDMA was not tried");
 }
 
-void SocketConnect::start_rdma() {
+void TransportRace::start_rdma() {
   const KnownServers& known = owner_.engine().local<KnownServers>();
   rdma_began_ = Clock::now();
   Clock::duration head_start = options_.head_start;
@@ -94,9 +94,9 @@ void SocketConnect::start_rdma() {
       head_start_, rdma_began_ + std::clamp<Clock::duration>(head_start, {}, std::chrono::days(1)));
 }
 
-std::optional<SetupResult> SocketConnect::advance() {
-  if (call_ && !failure_) {
-    if (call_->is_finished()) return call_->take_result();
+std::optional<SetupResult> TransportRace::advance() {
+  if (dialer_ && !failure_) {
+    if (dialer_->is_finished()) return dialer_->take_result();
     return std::nullopt;
   }
   std::optional<SetupResult> result;
@@ -105,7 +105,7 @@ std::optional<SetupResult> SocketConnect::advance() {
   return result;
 }
 
-std::optional<SetupResult> SocketConnect::race() {
+std::optional<SetupResult> TransportRace::race() {
   if (look_up_.is_pending()) {
     if (!is_late_) return std::nullopt;
     throw Failure(asio::error::timed_out, "looking up '" + server_.host + "' took more than " +
@@ -127,7 +127,7 @@ std::optional<SetupResult> SocketConnect::race() {
   return std::nullopt;
 }
 
-SetupResult SocketConnect::won_by_tcp() {
+SetupResult TransportRace::won_by_tcp() {
   if (rdma_) {
     if (rdma_->awaits_server()) silent_ = rdma_->server();
     reason_ = explain_silence();
@@ -143,7 +143,7 @@ SetupResult SocketConnect::won_by_tcp() {
   return result;
 }
 
-Endpoint SocketConnect::name_for(const Endpoint& remote) const {
+Endpoint TransportRace::name_for(const Endpoint& remote) const {
   const std::vector<Endpoint>& named = server_.endpoints;
   // iWARP may have its own port, and loopback stands for this machine's RDMA addresses.
   const auto likeness = [&](const Endpoint& each) {
@@ -156,12 +156,12 @@ Endpoint SocketConnect::name_for(const Endpoint& remote) const {
   return best != named.end() ? *best : remote;
 }
 
-Failure SocketConnect::explain_silence() const {
+Failure TransportRace::explain_silence() const {
   return {error::rdma_silent, "no RDMA connection to " + to_string(rdma_->server()) + " after " +
                                   to_string(Clock::now() - rdma_began_)};
 }
 
-Failure SocketConnect::explain_failure() const {
+Failure TransportRace::explain_failure() const {
   Failure of_tcp = tcp_->failure() ? *tcp_->failure() : tcp_->explain_silence();
   if (options_.policy == TransportPolicy::tcp_only) return of_tcp;
   const Failure of_rdma = rdma_ ? explain_silence() : *reason_;

@@ -10,10 +10,10 @@
 namespace asio_rdma::detail {
 
 /// Tries a server's addresses in turn by TCP. A part of an `IoObject`; destroying it cancels it.
-class TcpConnect {
+class TcpDialer {
  public:
   /// The addresses share the time until `end`. The owner ends the last one's.
-  TcpConnect(IoObject& owner, Destination server, Clock::time_point end);
+  TcpDialer(IoObject& owner, Destination server, Clock::time_point end);
 
   /// For each visit of the owner. Tells whether it has connected.
   bool advance();

@@ -1,23 +1,23 @@
-#include "socket/rdma_connect.hpp"
+#include "socket/shared_port_dialer.hpp"
 
 #include "device/addresses.hpp"
 
 namespace asio_rdma::detail {
 
-RdmaConnect::RdmaConnect(IoObject& owner, Destination server, SetupPlan plan,
+SharedPortDialer::SharedPortDialer(IoObject& owner, Destination server, SetupPlan plan,
                          std::uint16_t iwarp_port)
     : owner_(owner), server_(std::move(server)), plan_(std::move(plan)), iwarp_port_(iwarp_port) {
   plan_.serving = owner.shared_engine();
 }
 
-std::optional<SetupResult> RdmaConnect::advance() {
+std::optional<SetupResult> SharedPortDialer::advance() {
   while (!failure_) {
     std::optional<SetupResult> result;
     std::optional<Failure> failure = failure_of([&] { result = try_current(); });
     if (result && result->failure) failure = result->failure;
     if (!failure) return result;
 
-    call_.reset();
+    dialer_.reset();
     handshake_.reset();
     if (!most_telling_ || failure->code() != error::address_not_rdma) most_telling_ = failure;
     if (current_ + 1 == server_.endpoints.size() || failure->code() == error::no_device) {
@@ -29,26 +29,26 @@ std::optional<SetupResult> RdmaConnect::advance() {
   return std::nullopt;
 }
 
-std::optional<SetupResult> RdmaConnect::try_current() {
-  if (!call_ && !handshake_) start_call(ConnectCall::Goal::route, server());
-  if (call_ && call_->is_finished() && call_->goal() == ConnectCall::Goal::route) follow_route();
-  if (call_ && call_->is_finished()) return call_->take_result();
+std::optional<SetupResult> SharedPortDialer::try_current() {
+  if (!dialer_ && !handshake_) start_dialer(RdmaDialer::Goal::route, server());
+  if (dialer_ && dialer_->is_finished() && dialer_->goal() == RdmaDialer::Goal::route) follow_route();
+  if (dialer_ && dialer_->is_finished()) return dialer_->take_result();
   if (handshake_ && handshake_is_over_) return handshake_->take_result(plan_.serving);
   return std::nullopt;
 }
 
-void RdmaConnect::start_call(ConnectCall::Goal goal, const Endpoint& address) {
+void SharedPortDialer::start_dialer(RdmaDialer::Goal goal, const Endpoint& address) {
   Destination destination(address);
   destination.source = server_.source;
-  call_.emplace(owner_.engine(), goal, std::move(destination), plan_).start([this] {
+  dialer_.emplace(owner_.engine(), goal, std::move(destination), plan_).start([this] {
     owner_.request_visit();
   });
 }
 
-void RdmaConnect::follow_route() {
-  if (call_->failure()) throw Failure(*call_->failure());
-  std::unique_ptr<Handshake> handshake = call_->take_handshake();
-  call_.reset();
+void SharedPortDialer::follow_route() {
+  if (dialer_->failure()) throw Failure(*dialer_->failure());
+  std::unique_ptr<Handshake> handshake = dialer_->take_handshake();
+  dialer_.reset();
   if (handshake->failure()) throw Failure(*handshake->failure());
 
   if (handshake->device()->behaviour().uses_tcp_ports) {
@@ -56,7 +56,7 @@ void RdmaConnect::follow_route() {
       throw Failure(error::iwarp_needs_port, "the way to " + to_string(server()) + " is through " +
                                                  handshake->info().device.name());
     }
-    return start_call(ConnectCall::Goal::connection, {server().address(), iwarp_port_});
+    return start_dialer(RdmaDialer::Goal::connection, {server().address(), iwarp_port_});
   }
   handshake_ = std::move(handshake);
   handshake_is_over_ = false;
@@ -66,8 +66,8 @@ void RdmaConnect::follow_route() {
   });
 }
 
-bool RdmaConnect::awaits_server() const noexcept {
-  return handshake_ || (call_ && call_->goal() == ConnectCall::Goal::connection);
+bool SharedPortDialer::awaits_server() const noexcept {
+  return handshake_ || (dialer_ && dialer_->goal() == RdmaDialer::Goal::connection);
 }
 
 }  // namespace asio_rdma::detail

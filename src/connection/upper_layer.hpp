@@ -16,11 +16,11 @@ class ProtocolMemory {
   [[nodiscard]] virtual PrivateData hello() const = 0;
 };
 
-/// How a protocol joins the handshakes of a connector or an acceptor, so that it reuses their name
+/// How an upper-layer protocol joins the handshakes of a connector or an acceptor, so that it reuses their name
 /// look-up, deadlines and backlog. It never changes, and any thread may call it.
-class HandshakeProtocol {
+class UpperLayer {
  public:
-  virtual ~HandshakeProtocol() = default;
+  virtual ~UpperLayer() = default;
 
   /// Throws a `Failure` unless the peer speaks this protocol. A server sends the failure's figures
   /// with its rejection.

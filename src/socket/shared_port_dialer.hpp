@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "setup/connect_call.hpp"
+#include "setup/connector.hpp"
 
 namespace asio_rdma::detail {
 
@@ -11,9 +11,9 @@ namespace asio_rdma::detail {
 /// first, since an iWARP request must never go to that port: the service would read it as data.
 ///
 /// A part of an `IoObject`; destroying it cancels it.
-class RdmaConnect {
+class SharedPortDialer {
  public:
-  RdmaConnect(IoObject& owner, Destination server, SetupPlan plan, std::uint16_t iwarp_port);
+  SharedPortDialer(IoObject& owner, Destination server, SetupPlan plan, std::uint16_t iwarp_port);
 
   /// For each visit of the owner. Gives the connection, once there is one.
   std::optional<SetupResult> advance();
@@ -27,7 +27,7 @@ class RdmaConnect {
 
  private:
   std::optional<SetupResult> try_current();
-  void start_call(ConnectCall::Goal goal, const Endpoint& address);
+  void start_dialer(RdmaDialer::Goal goal, const Endpoint& address);
   void follow_route();
 
   IoObject& owner_;
@@ -36,7 +36,7 @@ class RdmaConnect {
   std::uint16_t iwarp_port_;
   std::size_t current_ = 0;
   /// For the route, or for the whole of a connect to `iwarp_port`.
-  std::optional<ConnectCall> call_;
+  std::optional<RdmaDialer> dialer_;
   /// The one that found the route, and goes on from there.
   std::unique_ptr<Handshake> handshake_;
   bool handshake_is_over_ = false;

@@ -1,4 +1,4 @@
-#include "engine/blocking_pool.hpp"
+#include "verbs/blocking_pool.hpp"
 
 #include <pthread.h>
 
@@ -10,7 +10,7 @@
 
 #include "verbs/failure.hpp"
 
-namespace asio_rdma::detail {
+namespace asio_rdma::verbs {
 namespace {
 
 constexpr std::chrono::milliseconds thread_idle_time{200};
@@ -73,7 +73,7 @@ BlockingPool::Task BlockingPool::withdraw(const Ticket& ticket) noexcept {
 }
 
 void BlockingPool::discard(const std::string& waits_for, std::shared_ptr<void> object) noexcept {
-  verbs::failure_of([&] { submit(waits_for, [doomed = std::move(object)] {}); });
+  failure_of([&] { submit(waits_for, [doomed = std::move(object)] {}); });
 }
 
 bool BlockingPool::has_room(const std::string& waits_for, std::size_t running) const noexcept {
@@ -96,7 +96,7 @@ void BlockingPool::start_thread() {
     thread.detach();
     ++idle_threads_;
   } catch (const std::system_error& error) {
-    verbs::fail_call("pthread_create", error.code().value());
+    fail_call("pthread_create", error.code().value());
   }
 }
 
@@ -130,4 +130,4 @@ void BlockingPool::finish(Groups::iterator group) noexcept {
   if (chosen != groups_.end()) make_runnable(chosen);
 }
 
-}  // namespace asio_rdma::detail
+}  // namespace asio_rdma::verbs

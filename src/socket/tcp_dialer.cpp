@@ -1,4 +1,4 @@
-#include "socket/tcp_connect.hpp"
+#include "socket/tcp_dialer.hpp"
 
 #include "device/addresses.hpp"
 
@@ -13,13 +13,13 @@ bool is_about_this_machine(const Failure& failure) noexcept { return failure.sys
 
 }  // namespace
 
-TcpConnect::TcpConnect(IoObject& owner, Destination server, Clock::time_point end)
+TcpDialer::TcpDialer(IoObject& owner, Destination server, Clock::time_point end)
     : owner_(owner), server_(std::move(server)), end_(end), next_address_([this] {
         has_used_its_share_ = true;
         owner_.request_visit();
       }) {}
 
-bool TcpConnect::advance() {
+bool TcpDialer::advance() {
   while (!failure_) {
     bool is_connected = false;
     std::optional<Failure> failure = failure_of([&] { is_connected = try_current(); });
@@ -35,7 +35,7 @@ bool TcpConnect::advance() {
   return false;
 }
 
-bool TcpConnect::try_current() {
+bool TcpDialer::try_current() {
   const Endpoint& address = server_.endpoints[current_];
   if (!socket_) {
     socket_ = TcpSocket::connecting_to(address, server_.source);
@@ -60,13 +60,13 @@ bool TcpConnect::try_current() {
   return false;
 }
 
-Failure TcpConnect::explain_silence() const {
+Failure TcpDialer::explain_silence() const {
   return {asio::error::timed_out, "no answer by TCP from " +
                                       to_string(server_.endpoints[current_]) +
                                       " in time (connect_timeout); its host may be down"};
 }
 
-SetupResult TcpConnect::take_result() {
+SetupResult TcpDialer::take_result() {
   watch_.reset();
   const Endpoint remote = socket_.remote_endpoint();
   SetupResult result{.engine = owner_.shared_engine()};

@@ -9,13 +9,12 @@
 
 namespace asio_rdma::detail {
 
-/// One connect: finds a server's addresses, and tries them in turn under one deadline. It is a part
-/// of an `IoObject`, and destroying it cancels it.
-class ConnectCall {
+/// One connect by RDMA, for a `Connector` or a socket: finds a server's addresses, and tries them in turn under one deadline. It is a part of an `IoObject`, and destroying it cancels it.
+class RdmaDialer {
  public:
-  enum class Goal : bool { route, connection };
+  using Goal = ClientHandshake::Goal;
 
-  ConnectCall(Engine& engine, Goal goal, Destination destination, SetupPlan plan);
+  RdmaDialer(Engine& engine, Goal goal, Destination destination, SetupPlan plan);
 
   /// `report` is as for a `Handshake`.
   void start(Handshake::Report report);
@@ -24,7 +23,7 @@ class ConnectCall {
   [[nodiscard]] Goal goal() const noexcept { return goal_; }
   [[nodiscard]] bool is_finished() const noexcept { return finished_; }
 
-  // After the report, one of these, as the goal says.
+  // After the report: `take_result` for a connection, and the other two for a route.
 
   SetupResult take_result();
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
@@ -32,7 +31,7 @@ class ConnectCall {
   std::unique_ptr<Handshake> take_handshake();
 
  private:
-  void find_addresses();
+  void look_up_addresses();
   void try_next();
   void on_outcome();
   void add_own_addresses_to_failure();
@@ -48,7 +47,7 @@ class ConnectCall {
   BlockingCall look_up_;
   Deadline look_up_deadline_;
   std::vector<Endpoint> addresses_;
-  /// One for each address tried. The failed ones hold nothing.
+  /// One for each address tried. A handshake that has failed holds no resources.
   std::vector<std::unique_ptr<ClientHandshake>> handshakes_;
   std::optional<std::size_t> best_;
   std::optional<Failure> failure_;
