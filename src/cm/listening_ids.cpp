@@ -91,11 +91,12 @@ ListeningIds::ListeningIds(IoObject& owner, CmEventSink& sink, Tracer& tracer,
       local_(unmapped(local.address()), local.port()) {
   require_scope(local_.address());
   if (!is_on_every_device(local_.address())) {
-    watch_.emplace(owner_.engine(), local_.address(), std::bind_front(&ListeningIds::follow, this),
-                   [this](const std::optional<Failure>& failure) {
-                     interruption_ = failure;
-                     owner_.request_visit();
-                   });
+    monitor_.emplace(owner_.engine(), local_.address(),
+                     std::bind_front(&ListeningIds::follow, this),
+                     [this](const std::optional<Failure>& failure) {
+                       interruption_ = failure;
+                       owner_.request_visit();
+                     });
   }
   this->listen();
   local_.port(to_endpoint(first().local_address()).port());
@@ -105,13 +106,13 @@ ListeningIds::~ListeningIds() { replace_ids({}); }
 
 void ListeningIds::listen() {
   Ids ids = listen_at(local_, listen_);
-  const Place place = watch_ ? Place::of(*ids.front()) : Place();
+  const Place place = monitor_ ? Place::of(*ids.front()) : Place();
   replace_ids(std::move(ids));
   place_ = place;
 }
 
 void ListeningIds::note_address_change() {
-  if (watch_) watch_->note_change();
+  if (monitor_) monitor_->note_change();
 }
 
 // The old id must free the port first. An unbound one stands in, in case the new one fails.

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "cm/address_watch.hpp"
+#include "cm/address_monitor.hpp"
 #include "engine/cm_events.hpp"
 #include "engine/tracer.hpp"
 
@@ -34,7 +34,7 @@ class ListeningIds {
   void note_address_change();
   /// An iWARP listener still hears requests for an address that has moved, but cannot accept them.
   [[nodiscard]] bool is_left_behind_by(const verbs::CmId& request) const noexcept {
-    return watch_ && request.device() != place_.device;
+    return monitor_ && request.device() != place_.device;
   }
 
   /// Whether nobody can reach the ids, and the program has not been told yet. The owner's visit is
@@ -56,7 +56,7 @@ class ListeningIds {
   Endpoint local_;
   Ids ids_;
   /// These two are only for an address that is no wildcard.
-  std::optional<AddressWatch> watch_;
+  std::optional<AddressMonitor> monitor_;
   Place place_;
   std::optional<Failure> interruption_;
 };

@@ -12,7 +12,7 @@ error_code ConnectionState::adopt(Connection& handle, SetupResult result) {
   if (result.failure) {
     state->close();
     state->receives_.drop();
-    state->refusal_ = result.failure;
+    state->latest_failure_ = result.failure;
   }
   Internals::state(handle) = state;
   // Another context's engine must not call this handle's handlers directly.
@@ -23,7 +23,7 @@ error_code ConnectionState::adopt(Connection& handle, SetupResult result) {
 ConnectionState::ConnectionState(std::shared_ptr<Engine> engine, ConnectionInfo info)
     : IoObject(std::move(engine)),
       info_(std::move(info)),
-      receives_(*this, statistics_, refusal_) {}
+      receives_(*this, statistics_, latest_failure_) {}
 
 void ConnectionState::start(Established established) {
   const bool require_registered = established.options.require_registered;
@@ -32,7 +32,7 @@ void ConnectionState::start(Established established) {
   transfers_.emplace(*this, connection_->sends(),
                      WorkRequestBuilder(connection_->domain(), connection_->limits(),
                                         require_registered, statistics_, connection_->tracer()),
-                     statistics_, refusal_);
+                     statistics_, latest_failure_);
   receives_.use(connection_->receives());
   retain();
   connection_->start();
@@ -88,10 +88,10 @@ std::optional<Message> ConnectionState::try_receive() {
   return receives_.take();
 }
 
-void ConnectionState::catch_up() {
+void ConnectionState::on_visit() {
   if (!transfers_) return;
   if (transfers_->has_waiting()) post_waiting();
-  connection_->catch_up(!transfers_->has_waiting());
+  connection_->on_visit(!transfers_->has_waiting());
 }
 
 [[gnu::noinline, gnu::flatten]] void ConnectionState::post_waiting() {
@@ -185,7 +185,7 @@ Statistics ConnectionState::statistics() const noexcept {
 
 std::string ConnectionState::diagnostic() const {
   if (connection_ && connection_->failure()) return connection_->failure()->what();
-  return refusal_ ? refusal_->what() : "";
+  return latest_failure_ ? latest_failure_->what() : "";
 }
 
 Connection::NativeHandle ConnectionState::native_handle() const noexcept {

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "connection/reliable_connection.hpp"
-#include "transfer/receive_queue.hpp"
-#include "transfer/transfer_queue.hpp"
+#include "transfer/outgoing_transfers.hpp"
+#include "transfer/receive_matcher.hpp"
 
 namespace asio_rdma::detail {
 
@@ -42,7 +42,7 @@ class ConnectionState final : public IoObject, private ReliableConnection::User 
 
  private:
   void start(Established established);
-  void catch_up() override;
+  void on_visit() override;
   void post_waiting();
   void refuse(Operation& operation);
 
@@ -56,12 +56,12 @@ class ConnectionState final : public IoObject, private ReliableConnection::User 
   const ConnectionInfo info_;
   Statistics statistics_;
   /// Why the latest operation that failed by itself did, or why there never was a connection.
-  std::optional<Failure> refusal_;
+  std::optional<Failure> latest_failure_;
 
   std::optional<ReliableConnection> connection_;
   /// Empty unless the connection is up.
-  std::optional<TransferQueue> transfers_;
-  ReceiveQueue receives_;
+  std::optional<OutgoingTransfers> transfers_;
+  ReceiveMatcher receives_;
   OperationQueue<> disconnects_;
   OperationQueue<> end_waits_;
 

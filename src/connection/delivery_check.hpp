@@ -3,25 +3,25 @@
 #include <functional>
 #include <memory>
 
-#include "soft_iwarp/socket_watch.hpp"
+#include "soft_iwarp/tcp_monitor.hpp"
 #include "verbs/behaviour.hpp"
 
 namespace asio_rdma::detail {
 
 /// Answers "did it arrive?" where a completion does not: with an empty READ, which is answered only
-/// after all that was sent before it has been placed. Soft-iWARP needs a `SocketWatch` too.
+/// after all that was sent before it has been placed. Soft-iWARP needs a `TcpMonitor` too.
 class DeliveryCheck {
  public:
   enum class Answer {
     finished,    // Nothing more can be learnt. `SendQueue::confirmed` tells what has arrived.
     needs_read,  // Post an empty READ, and ask again when it has completed.
-    later,       // The `SocketWatch` will report.
+    later,       // The `TcpMonitor` will report.
   };
 
-  /// `make_watch` is called only for a device that needs one.
+  /// `make_monitor` is called only for a device that needs one.
   DeliveryCheck(const verbs::Behaviour& device, bool can_read,
-                const std::function<std::unique_ptr<SocketWatch>()>& make_watch)
-      : socket_(device.empty_read_is_unsafe ? make_watch() : nullptr),
+                const std::function<std::unique_ptr<TcpMonitor>()>& make_monitor)
+      : socket_(device.empty_read_is_unsafe ? make_monitor() : nullptr),
         can_read_(device.completion_is_local && can_read) {}
 
   /// For a send queue that has drained. `unconfirmed`: something in it completed only locally.
@@ -45,8 +45,8 @@ class DeliveryCheck {
   }
 
   /// For a connection that has ended unasked. It comes before rdma_disconnect closes the socket.
-  [[nodiscard]] SocketWatch::End inspect_end() const noexcept {
-    return socket_ ? socket_->inspect_end() : SocketWatch::End();
+  [[nodiscard]] TcpMonitor::End inspect_end() const noexcept {
+    return socket_ ? socket_->inspect_end() : TcpMonitor::End();
   }
 
   void stop() noexcept {
@@ -54,7 +54,7 @@ class DeliveryCheck {
   }
 
  private:
-  std::unique_ptr<SocketWatch> socket_;
+  std::unique_ptr<TcpMonitor> socket_;
   bool can_read_;
 };
 

@@ -35,7 +35,7 @@ struct FailureContext {
   std::size_t largest_transfer = 0;
   bool awaits_a_receive = false;
 
-  // See `PathEvidence` and `SocketWatch`.
+  // See `PathEvidence` and `TcpMonitor`.
   Mtu mtu{};
   std::optional<asio::ip::address> lost_address{};
   /// The address went with its port, and nobody removed it.

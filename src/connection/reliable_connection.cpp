@@ -31,9 +31,9 @@ ReliableConnection::ReliableConnection(IoObject& owner, User& user, const Connec
       liveness_(established.options.send_timeout, established.options.keepalive, Clock::now()),
       liveness_deadline_([this] { check_liveness(); }),
       delivery_(behaviour_, established.read_depth != 0, [&] {
-        return std::make_unique<SocketWatch>(
+        return std::make_unique<TcpMonitor>(
             owner_.engine().deadlines(), info_.local, info_.remote, established.interface,
-            [this](SocketWatch::Result result) { on_socket_result(result); });
+            [this](TcpMonitor::Result result) { on_socket_result(result); });
       }) {
   if (began_during_accept_) liveness_.probe_early();
   limits_.read_depth = std::min(limits_.read_depth, established.read_depth);
@@ -258,12 +258,12 @@ void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
   step(answer == DeliveryCheck::Answer::finished ? Input::drained : Input::drained_unconfirmed);
 }
 
-void ReliableConnection::on_socket_result(SocketWatch::Result result) {
+void ReliableConnection::on_socket_result(TcpMonitor::Result result) {
   if (sends_.has_stopped()) return;
-  if (result == SocketWatch::Result::lost) return step(Input::queue_pair_failed);
-  if (result == SocketWatch::Result::unproven) return on_delivery(delivery_.ask_without_socket());
+  if (result == TcpMonitor::Result::lost) return step(Input::queue_pair_failed);
+  if (result == TcpMonitor::Result::unproven) return on_delivery(delivery_.ask_without_socket());
   sends_.confirm(sends_.retired());
-  if (result == SocketWatch::Result::settled) step(Input::drained);
+  if (result == TcpMonitor::Result::settled) step(Input::drained);
 }
 
 void ReliableConnection::fail(const Failure& failure) {
@@ -321,7 +321,7 @@ void ReliableConnection::look_for_earlier_failure() {
 void ReliableConnection::drain_and_fail(bool peer_left) {
   if (failure_)
     failure_ = with_link_state(*failure_, *domain_->device(), queues_->queue_pair()->port_number());
-  const SocketWatch::End socket = failure_ ? SocketWatch::End() : delivery_.inspect_end();
+  const TcpMonitor::End socket = failure_ ? TcpMonitor::End() : delivery_.inspect_end();
   stop_queue_pair(true);
   destroy_id();
 

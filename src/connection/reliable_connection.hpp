@@ -8,9 +8,9 @@
 #include "connection/ending.hpp"
 #include "connection/established.hpp"
 #include "connection/explanations.hpp"
-#include "transfer/liveness.hpp"
 #include "connection/path_evidence.hpp"
 #include "connection/teardown_machine.hpp"
+#include "transfer/liveness.hpp"
 
 namespace asio_rdma::detail {
 
@@ -65,12 +65,11 @@ class ReliableConnection final : private CompletionSink,
   /// Hands out the completions that have come.
   void poll() const { queues_->poll(); }
 
-  /// The owner calls this from its own `catch_up`. `is_idle`: it has nothing left to post.
-  void catch_up(bool is_idle) {
+  /// The owner calls this from its own `on_visit`. `is_idle`: it has nothing left to post.
+  void on_visit(bool is_idle) {
     if (needs_visits_) [[unlikely]]
       attend(is_idle);
   }
-  [[nodiscard]] bool has_catching_up_to_do() const noexcept { return needs_visits_; }
 
   /// Ends the connection once all that the user posts has reached the peer's adapter.
   void disconnect();
@@ -114,7 +113,7 @@ class ReliableConnection final : private CompletionSink,
     return began_during_accept_ && messages_received_ == 0;
   }
   void on_delivery(DeliveryCheck::Answer answer);
-  void on_socket_result(SocketWatch::Result result);
+  void on_socket_result(TcpMonitor::Result result);
   void post_probe(bool as_read);
   void watch_requests();
   void check_liveness();

@@ -16,8 +16,8 @@ class ProtocolMemory {
   [[nodiscard]] virtual PrivateData hello() const = 0;
 };
 
-/// How an upper-layer protocol joins the handshakes of a connector or an acceptor, so that it reuses their name
-/// look-up, deadlines and backlog. It never changes, and any thread may call it.
+/// How an upper-layer protocol joins the handshakes of a connector or an acceptor, so that it
+/// reuses their name look-up, deadlines and backlog. It never changes, and any thread may call it.
 class UpperLayer {
  public:
   virtual ~UpperLayer() = default;

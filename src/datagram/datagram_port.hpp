@@ -7,8 +7,8 @@
 #include "datagram/address_handles.hpp"
 #include "engine/engine.hpp"
 #include "engine/tracer.hpp"
+#include "transfer/outgoing_transfers.hpp"
 #include "transfer/queues.hpp"
-#include "transfer/transfer_queue.hpp"
 
 namespace asio_rdma::detail {
 
@@ -56,7 +56,7 @@ class DatagramPort final : private CompletionSink {
   Statistics statistics_;
   std::shared_ptr<verbs::CmId> id_;
   std::shared_ptr<Domain> domain_;
-  std::optional<TransferQueue> transfers_;
+  std::optional<OutgoingTransfers> transfers_;
   std::unique_ptr<Queues> queues_;
   /// Only on InfiniBand, where a queue pair has one P_Key.
   std::optional<std::uint16_t> partition_;

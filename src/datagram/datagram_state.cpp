@@ -160,7 +160,7 @@ void DatagramState::start_send(DatagramTransfer& operation, const PeerPath* peer
   if (!pending_failure_) port->post_waiting();
 }
 
-void DatagramState::catch_up() {
+void DatagramState::on_visit() {
   finished_sidrs_.clear();
   if (pending_failure_) return fail(*pending_failure_);
   if (ids_ && ids_->has_interruption() && !receives_.empty()) {

@@ -68,7 +68,7 @@ class DatagramState final : public IoObject, private CmEventSink {
 
   void on_cm_event(verbs::CmEvent event) override;
   void on_cm_failure(const Failure& failure) override { fail(failure); }
-  void catch_up() override;
+  void on_visit() override;
   void answer(verbs::CmId& request);
   bool is_from_this_machine(DatagramPort& port, const Arrival& arrival, const Origin& origin);
   void match();

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "verbs/blocking_pool.hpp"
 #include "engine/watch.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "verbs/failure.hpp"
 
 namespace asio_rdma::detail {

@@ -59,7 +59,7 @@ void Engine::visit_next() {
   --ready_count_;
   object.awaits_visit_ = false;
   try {
-    object.catch_up();
+    object.on_visit();
   } catch (...) {
     object.request_visit();
     live_objects_.end_use(object);

@@ -66,7 +66,7 @@ class IoObject : public std::enable_shared_from_this<IoObject>, public AutoUnlin
     cancel_in(operations, which, [kind](const Operation& each) { return each.kind == kind; });
   }
 
-  /// Has the engine call `catch_up` soon. A request from a handler, or from `catch_up` itself, is
+  /// Has the engine call `on_visit` soon. A request from a handler, or from `on_visit` itself, is
   /// served after the handlers that are due by then.
   inline void request_visit() noexcept;
 
@@ -84,7 +84,7 @@ class IoObject : public std::enable_shared_from_this<IoObject>, public AutoUnlin
  protected:
   /// No part of the object is on the stack, so this is where parts are destroyed, and where work is
   /// done that is cheaper in bulk.
-  virtual void catch_up() {}
+  virtual void on_visit() {}
 
   /// From `retain` to `release` the engine keeps the object, and ends it when the context ends.
   void retain() noexcept;

@@ -30,7 +30,8 @@ void Spares::close() noexcept {
 }
 
 void Spares::schedule() {
-  verbs::BlockingPool::instance().submit("spares", [self = shared_from_this()] { self->drop_when_due(); });
+  verbs::BlockingPool::instance().submit("spares",
+                                         [self = shared_from_this()] { self->drop_when_due(); });
   scheduled_ = true;
 }
 

@@ -49,7 +49,7 @@ class Registrar final : public IoObject {
     const Lock held = begin(operation);
     operation_ = &operation;
     retain();
-    const std::optional<Failure> refusal = failure_of([&] {
+    const std::optional<Failure> failure = failure_of([&] {
       verbs::refuse_in_forked_child();
       job_ = std::make_shared<RegionJob>(order);
       call_.start(
@@ -59,7 +59,7 @@ class Registrar final : public IoObject {
             end(failure ? failure->code() : error_code());
           });
     });
-    if (refusal) end(refusal->code());
+    if (failure) end(failure->code());
   }
 
   void cancel(Cancellation) override {

@@ -43,18 +43,18 @@ void Inbound::serve_from_mailbox() noexcept {
 
 /// False if `receive` goes on waiting.
 bool Inbound::serve_offer(Collector::Offer& offer, Transfer& receive) noexcept {
-  error_code refusal;
+  error_code obstacle;
   if (only_looks(receive, offer.size)) {
-    refusal = asio::error::message_size;
+    obstacle = asio::error::message_size;
   } else if (receive.kind == OperationKind::receive_message) {
     if (!allocate_message(static_cast<MessageReceive&>(receive), offer.size)) {
-      refusal = asio::error::no_memory;
+      obstacle = asio::error::no_memory;
     }
   } else if (lacks_key(link_, receive.segments, offer.size, Use::target)) {
-    refusal = error::adopted_memory;
+    obstacle = error::adopted_memory;
   }
 
-  if (!refusal) {
+  if (!obstacle) {
     collector_.begin(offer);
     shown_ = Shown::nothing;
     return true;
@@ -62,7 +62,7 @@ bool Inbound::serve_offer(Collector::Offer& offer, Transfer& receive) noexcept {
   // Handlers run in order, and `skip` means the first message.
   if (receives_.has_begun()) return false;
   shown_number_ = offer.number;
-  show(Shown::offer, offer.size, refusal);
+  show(Shown::offer, offer.size, obstacle);
   return true;
 }
 

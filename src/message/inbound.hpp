@@ -25,7 +25,7 @@ class Inbound {
   [[nodiscard]] const Collector& collector() const noexcept { return collector_; }
 
   /// Whether `advance` could do anything for a new receive.
-  [[nodiscard]] bool has_news() const noexcept {
+  [[nodiscard]] bool can_serve_receive() const noexcept {
     return mailbox_.size() != 0 || collector_.has_offers() || has_ended_;
   }
   /// Completes the receives that can be, and answers offers.

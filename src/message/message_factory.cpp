@@ -47,12 +47,11 @@ MessageFactory::MessageFactory(const MessageOptions& options) noexcept
   chosen.tuning.max_segments = 2;
 }
 
-std::unique_ptr<Carrier> MessageFactory::start(SocketQueues& socket,
-                                               Established established) const {
+std::unique_ptr<Carrier> MessageFactory::start(SocketView& socket, Established established) const {
   return std::make_unique<RdmaMessages>(socket, std::move(established), options_);
 }
 
-std::unique_ptr<Carrier> MessageFactory::start_on_tcp(SocketQueues& socket, TcpSocket tcp) const {
+std::unique_ptr<Carrier> MessageFactory::start_on_tcp(SocketView& socket, TcpSocket tcp) const {
   return std::make_unique<TcpMessages>(socket, std::move(tcp), options_);
 }
 

@@ -18,9 +18,9 @@ class MessageFactory final : public CarrierFactory {
       const std::shared_ptr<Domain>& domain) const override;
   [[nodiscard]] std::size_t pinned_bytes() const noexcept override;
 
-  [[nodiscard]] std::unique_ptr<Carrier> start(SocketQueues& socket,
+  [[nodiscard]] std::unique_ptr<Carrier> start(SocketView& socket,
                                                Established established) const override;
-  [[nodiscard]] std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
+  [[nodiscard]] std::unique_ptr<Carrier> start_on_tcp(SocketView& socket,
                                                       TcpSocket tcp) const override;
 
  private:

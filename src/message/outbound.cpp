@@ -181,7 +181,7 @@ bool Outbound::give_up(error_code error) noexcept {
   demands_.clear();
   withdrawals_.clear();
   sends_.fail_waiting(error);
-  sends_.refuse_more(error);
+  sends_.fail_later_ones(error);
   return is_expected;
 }
 

@@ -30,7 +30,7 @@ class Outbound {
 
   /// For the sends that have begun.
   void cancel(Cancellation which) noexcept;
-  void refuse_more(error_code error) noexcept { sends_.refuse_more(error); }
+  void fail_later_ones(error_code error) noexcept { sends_.fail_later_ones(error); }
   /// Fails the sends that are not posted, and later ones. True if the peer still expects something
   /// of one.
   bool give_up(error_code error) noexcept;

@@ -15,7 +15,7 @@ class Pipeline {
   Pipeline(Link& link, WaitingTransfers& waiting) noexcept : link_(link), waiting_(waiting) {}
 
   [[nodiscard]] bool empty() const noexcept { return waiting_.empty(); }
-  void refuse_more(error_code error) noexcept { waiting_.refuse_more(error); }
+  void fail_later_ones(error_code error) noexcept { waiting_.fail_later_ones(error); }
 
   [[nodiscard]] bool has_waiting() const noexcept { return waiting_.has_waiting(); }
   [[nodiscard]] Transfer& first_waiting() const noexcept { return waiting_.front(); }

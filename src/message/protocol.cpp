@@ -87,11 +87,11 @@ void Protocol::expect_message() const {
 }
 
 void Protocol::on_end(const Header& header) {
-  const auto news = static_cast<std::uint8_t>(header.flags & ~peer_);
-  if (news == 0 || (news & ~both_ends) != 0) violate("its END has the flags {}", header.flags);
-  peer_ |= news;
-  if ((news & sends_no_more) != 0) inbound_.end(asio::error::eof);
-  if ((news & receives_no_more) != 0) {
+  const auto added = static_cast<std::uint8_t>(header.flags & ~peer_);
+  if (added == 0 || (added & ~both_ends) != 0) violate("its END has the flags {}", header.flags);
+  peer_ |= added;
+  if ((added & sends_no_more) != 0) inbound_.end(asio::error::eof);
+  if ((added & receives_no_more) != 0) {
     peer_has_everything_ = !outbound_.has_unsent() && header.number == outbound_.transferred();
     owes_end_ = outbound_.give_up(asio::error::broken_pipe);
     if (owes_end_) wished_ |= sends_no_more;
@@ -117,7 +117,7 @@ void Protocol::cancel(Cancellation which) noexcept {
 }
 
 void Protocol::shut_down_sending() noexcept {
-  outbound_.refuse_more(asio::error::broken_pipe);
+  outbound_.fail_later_ones(asio::error::broken_pipe);
   wished_ |= sends_no_more;
 }
 

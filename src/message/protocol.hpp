@@ -37,7 +37,7 @@ class Protocol {
     if (told_ != wished_) tell_ending();
   }
   /// If not, a new receive needs no `advance`.
-  [[nodiscard]] bool has_news_for_receives() const noexcept { return inbound_.has_news(); }
+  [[nodiscard]] bool can_serve_receive() const noexcept { return inbound_.can_serve_receive(); }
   [[nodiscard]] bool owes_credit() const noexcept {
     return (must_greet_ || framer_.owes_credit()) && told_ != both_ends && peer_ != both_ends &&
            !has_ended_;

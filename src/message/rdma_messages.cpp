@@ -33,7 +33,7 @@ class RdmaMessages::Lender final : public MessageOwner {
   messages::Protocol* protocol_ = nullptr;
 };
 
-RdmaMessages::RdmaMessages(SocketQueues& socket, Established established,
+RdmaMessages::RdmaMessages(SocketView& socket, Established established,
                            const MessageOptions& options)
     : RdmaCarrier(socket, established),
       receives_(connection_.receives()),
@@ -68,7 +68,7 @@ RdmaMessages::RdmaMessages(SocketQueues& socket, Established established,
 // Every call and every completion leads here, so each only has to note what happened.
 [[gnu::flatten]] void RdmaMessages::advance() {
   if (is_cutting_off_) [[unlikely]] {
-    connection_.catch_up(true);
+    connection_.on_visit(true);
     return socket_.owner.engine().blocked_threads().wake(&socket_.owner);
   }
   if (look_for_end()) [[unlikely]]
@@ -127,15 +127,15 @@ std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer byte
 }
 
 [[gnu::noinline]] void RdmaMessages::watch_for_stall() {
-  const Clock::time_point due = StallWatch::next_look(send_timeout_);
+  const Clock::time_point due = StallDetector::next_look(send_timeout_);
   if (due != never) socket_.owner.engine().deadlines().set(stall_deadline_, due);
 }
 
 void RdmaMessages::check_for_stall() {
   connection_.poll();
   const auto [sending, receiving] = protocol_.progress();
-  const bool send_has_stalled = send_watch_.look(sending);
-  if ((receive_watch_.look(receiving) || send_has_stalled) && !failure_) {
+  const bool send_has_stalled = send_stall_.look(sending);
+  if ((receive_stall_.look(receiving) || send_has_stalled) && !failure_) {
     failure_ = verbs::explained([this] {
       return Failure(asio::error::timed_out,
                      "a large message to or from " + to_string(socket_.info.remote) +

@@ -3,18 +3,18 @@
 #include "message/frame_buffers.hpp"
 #include "message/message_carrier.hpp"
 #include "socket/rdma_carrier.hpp"
-#include "socket/stall_watch.hpp"
+#include "socket/stall_detector.hpp"
 
 namespace asio_rdma::detail {
 
 /// A `MessageSocket` on RDMA: it runs the message machine on a `ReliableConnection`.
 class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private messages::Link {
  public:
-  RdmaMessages(SocketQueues& socket, Established established, const MessageOptions& options);
+  RdmaMessages(SocketView& socket, Established established, const MessageOptions& options);
 
   void advance() override;
   void on_new_read() override {
-    if (protocol_.has_news_for_receives()) advance();
+    if (protocol_.can_serve_receive()) advance();
   }
   void cancel(Cancellation which) override { protocol_.cancel(which); }
   void shut_down(asio::socket_base::shutdown_type what) override;
@@ -79,8 +79,8 @@ class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private me
   bool has_put_off_credit_ = false;
 
   Clock::duration send_timeout_;
-  StallWatch send_watch_;
-  StallWatch receive_watch_;
+  StallDetector send_stall_;
+  StallDetector receive_stall_;
   Deadline stall_deadline_;
 
   bool closing_ = false;

@@ -15,7 +15,7 @@ constexpr int steps_per_advance = 32;
 
 }  // namespace
 
-TcpMessages::TcpMessages(SocketQueues& socket, TcpSocket tcp, const MessageOptions& options)
+TcpMessages::TcpMessages(SocketView& socket, TcpSocket tcp, const MessageOptions& options)
     : TcpCarrier(socket, std::move(tcp), options.send_timeout),
       options_(options),
       control_bytes_(messages::encode(MessageMemory::hello_for(options))),
@@ -158,7 +158,7 @@ error_code TcpMessages::outcome_of_close() const noexcept {
   }
   if (sending_ != nullptr) writes.complete_taken(*std::exchange(sending_, nullptr), error);
   writes.complete_waiting(error);
-  writes.refuse_more(error);
+  writes.fail_later_ones(error);
 }
 
 bool TcpMessages::receive_some() {
@@ -209,8 +209,8 @@ bool TcpMessages::serve(Transfer& operation) {
   if (operation.kind == OperationKind::next_size) {
     operation.result = size;
     reads.complete_front();
-  } else if (const error_code refusal = refusal_of(operation, size)) {
-    reads.complete_front(refusal);
+  } else if (const error_code obstacle = obstacle_to(operation, size)) {
+    reads.complete_front(obstacle);
   } else {
     front_ = Front::unseen;
     receiving_ = &reads.take();
@@ -219,7 +219,7 @@ bool TcpMessages::serve(Transfer& operation) {
   return true;
 }
 
-error_code TcpMessages::refusal_of(Transfer& receive, std::size_t size) const noexcept {
+error_code TcpMessages::obstacle_to(Transfer& receive, std::size_t size) const noexcept {
   if (receive.kind != OperationKind::receive_message) {
     if (size > receive.size) return asio::error::message_size;
     return AdoptedMemory::overlaps(receive.segments) ? error::adopted_memory : error_code();
@@ -299,7 +299,7 @@ bool TcpMessages::skip() noexcept {
   if (awaits_hello()) {
     due = hello_expiry_;
   } else if (receiving_ != nullptr) {
-    due = StallWatch::next_look(options_.send_timeout);
+    due = StallDetector::next_look(options_.send_timeout);
   }
   if (due < peer_check_.time()) socket().owner.engine().deadlines().set(peer_check_, due);
 }
@@ -314,7 +314,7 @@ void TcpMessages::check_the_peer() {
   }
   std::optional<std::uint64_t> progress;
   if (receiving_ != nullptr) progress = statistics_.bytes_received + receiving_->bytes_posted;
-  if (stall_watch_.look(progress)) {
+  if (stall_detector_.look(progress)) {
     give_up(" sent no more of a large message for " + to_string(options_.send_timeout) +
             " (send_timeout); its context may not be running");
   }
@@ -326,7 +326,7 @@ void TcpMessages::shut_down(asio::socket_base::shutdown_type what) {
     if (stop_ == Stop::not_due) stop_ = Stop::due;
   }
   if (what == asio::socket_base::shutdown_receive) return;
-  socket().writes.refuse_more(asio::error::broken_pipe);
+  socket().writes.fail_later_ones(asio::error::broken_pipe);
   if (sends_ == Sends::go_on) sends_ = Sends::are_finishing;
 }
 

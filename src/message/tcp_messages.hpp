@@ -4,7 +4,7 @@
 
 #include "message/message_carrier.hpp"
 #include "message/tcp_reader.hpp"
-#include "socket/stall_watch.hpp"
+#include "socket/stall_detector.hpp"
 #include "socket/tcp_carrier.hpp"
 
 namespace asio_rdma::detail {
@@ -12,7 +12,7 @@ namespace asio_rdma::detail {
 /// A `MessageSocket` on TCP: the hello, each message behind its size, and the two marks.
 class TcpMessages final : public TcpCarrier, public MessageCarrier {
  public:
-  TcpMessages(SocketQueues& socket, TcpSocket tcp, const MessageOptions& options);
+  TcpMessages(SocketView& socket, TcpSocket tcp, const MessageOptions& options);
 
   void advance() override;
   void on_new_read() override { on_new_write(); }
@@ -45,7 +45,7 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   bool receive_some_of(Transfer& operation);
   bool drop_some();
 
-  [[nodiscard]] error_code refusal_of(Transfer& receive, std::size_t size) const noexcept;
+  [[nodiscard]] error_code obstacle_to(Transfer& receive, std::size_t size) const noexcept;
   [[nodiscard]] bool awaits_hello() const noexcept;
   [[nodiscard]] bool has_marks_due() const noexcept;
   [[nodiscard]] bool reads_unasked() noexcept;
@@ -85,7 +85,7 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   bool lacks_end_mark_ = false;
 
   Clock::time_point hello_expiry_;
-  StallWatch stall_watch_;
+  StallDetector stall_detector_;
   Deadline peer_check_;
   bool peer_check_is_due_ = false;
 };

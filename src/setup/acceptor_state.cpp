@@ -56,7 +56,7 @@ void AcceptorState::start_next_request(RequestOperation& operation) {
   request_visit();
 }
 
-void AcceptorState::catch_up() {
+void AcceptorState::on_visit() {
   if (only_listener_ != nullptr) {
     if (only_listener_->failure()) return fail(Failure(*only_listener_->failure()));
     hand_out_requests();

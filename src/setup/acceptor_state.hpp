@@ -68,7 +68,7 @@ class AcceptorState final : public IoObject {
   };
 
   void add(std::list<Accept> accept);
-  void catch_up() override;
+  void on_visit() override;
   void advance_sources();
   Next find_next();
   void hand_over(Sources::iterator source);

@@ -110,7 +110,7 @@ void ClientHandshake::take_reply(const verbs::CmEvent& reply) {
   if (behaviour().overlooks_early_data) {
     if (may_read_at_once()) {
       accept_wait_.emplace(*parts.queues, tracer_, [this] { establish(); });
- return;
+      return;
     }
     parts.server_may_be_accepting = true;
   }
@@ -123,8 +123,7 @@ bool ClientHandshake::may_read_at_once() const {
   bool is_silent = false;
   if (plan_.protocol) {
     failure_of([&] {
-      is_silent =
-          !plan_.protocol->server_may_send_first(info_.peer_private_data, behaviour());
+      is_silent = !plan_.protocol->server_may_send_first(info_.peer_private_data, behaviour());
     });
   }
   return is_silent && parts_->read_depth != 0;
@@ -141,8 +140,7 @@ void ClientHandshake::on_error_event(const verbs::CmEvent& event) {
     return resolve_address();
   }
   if (event.type == RDMA_CM_EVENT_REJECTED) info_.peer_private_data = event.private_data;
-  const verbs::Behaviour known =
-      state_ == State::connecting ? behaviour() : verbs::Behaviour();
+  const verbs::Behaviour known = state_ == State::connecting ? behaviour() : verbs::Behaviour();
   const auto failure = explain_client_event(event, info_.remote, known);
   if (failure) fail(plan_.protocol ? with_reason(*failure, info_.peer_private_data) : *failure);
 }

@@ -63,7 +63,7 @@ class ConnectorState final : public IoObject {
   }
 
  private:
-  void catch_up() override {
+  void on_visit() override {
     for (Operation* operation : reported_) {
       const auto found = dialers_.find(operation);
       if (found != dialers_.end() && found->second->is_finished()) finish(*operation);
@@ -150,7 +150,8 @@ void RdmaDialer::start(Handshake::Report report) try {
   if (named.empty()) {
     if (auto numeric = parse_endpoint(destination_.host, destination_.service)) named = {*numeric};
   }
-  if (!engine_.cm_events().has_channel() || named.empty() || std::ranges::any_of(named, is_this_machine)) {
+  if (!engine_.cm_events().has_channel() || named.empty() ||
+      std::ranges::any_of(named, is_this_machine)) {
     return look_up_addresses();
   }
   addresses_ = candidates(named, destination_.source);
@@ -168,7 +169,8 @@ void RdmaDialer::look_up_addresses() {
   };
   const auto found = std::make_shared<Found>();
   look_up_.start(
-      engine_, destination_.endpoints.empty() ? "name " + destination_.host : BlockingPool::this_machine,
+      engine_,
+      destination_.endpoints.empty() ? "name " + destination_.host : BlockingPool::this_machine,
       [found, has_channel, to = destination_] {
         if (!has_channel) found->channel = std::make_shared<verbs::EventChannel>();
         found->addresses = candidates(
@@ -218,7 +220,8 @@ void RdmaDialer::on_outcome() {
 
   failure_ = handshakes_[*best_]->failure();
   if (failure_ && failure_->code() == error::address_not_rdma) {
-    return add_own_addresses_to_failure(); }
+    return add_own_addresses_to_failure();
+  }
   finish();
 }
 
@@ -262,7 +265,8 @@ std::unique_ptr<Handshake> RdmaDialer::take_handshake() {
 void Connector::Start::operator()(detail::ConnectOperation& operation) const {
   detail::Internals::io(operation.result) = connector->io_;
   if (!connector->make_state(operation)) return;
-  connector->state_->start(operation, detail::RdmaDialer::Goal::connection, server, connector->source_, connector->options_);
+  connector->state_->start(operation, detail::RdmaDialer::Goal::connection, server,
+                           connector->source_, connector->options_);
 }
 
 void Connector::Start::operator()(ResolveOperation& operation) const {
@@ -270,7 +274,8 @@ void Connector::Start::operator()(ResolveOperation& operation) const {
   setup.io = connector->io_;
   setup.options = connector->options_;
   if (!connector->make_state(operation)) return;
-  connector->state_->start(operation, detail::RdmaDialer::Goal::route, server, connector->source_, connector->options_);
+  connector->state_->start(operation, detail::RdmaDialer::Goal::route, server, connector->source_,
+                           connector->options_);
 }
 
 bool Connector::make_state(detail::Operation& operation) {

@@ -9,7 +9,8 @@
 
 namespace asio_rdma::detail {
 
-/// One connect by RDMA, for a `Connector` or a socket: finds a server's addresses, and tries them in turn under one deadline. It is a part of an `IoObject`, and destroying it cancels it.
+/// One connect by RDMA, for a `Connector` or a socket: finds a server's addresses, and tries them
+/// in turn under one deadline. It is a part of an `IoObject`, and destroying it cancels it.
 class RdmaDialer {
  public:
   using Goal = ClientHandshake::Goal;

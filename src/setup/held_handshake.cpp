@@ -80,7 +80,7 @@ void HeldHandshake::proceed(ConnectOperation& operation, const IoExecutor& servi
                       });
 }
 
-void HeldHandshake::catch_up() {
+void HeldHandshake::on_visit() {
   if (!std::exchange(has_outcome_, false) || operation_ == nullptr) return;
   with_engine(handshake_->engine_for(serving_), [this] { hand_over(); });
 }

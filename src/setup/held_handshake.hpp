@@ -28,7 +28,7 @@ class HeldHandshake final : public IoObject {
   void fail(const Failure& failure) override;
 
  private:
-  void catch_up() override;
+  void on_visit() override;
   void hand_over();
   void finish(error_code error);
   void require_unused() const;

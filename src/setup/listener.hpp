@@ -11,7 +11,7 @@
 namespace asio_rdma::detail {
 
 /// Listening ids and the clients behind them, from their request to their finished handshake. It is
-/// a part of an `IoObject`, whose visit it requests whenever there is news.
+/// a part of an `IoObject`, whose visit it requests whenever a client has moved on.
 class Listener final : public ClientSource, private CmEventSink {
  public:
   /// Binds and listens, or throws a `Failure`. `plan` is for the accepted connections, and valid.

@@ -69,7 +69,8 @@ void ServerHandshake::open_device(Report report) {
     add_scope(parts_->interface);
     this->report();
   };
-  if (const auto thrown = failure_of([&] { Handshake::open_device(describe_device); })) fail(*thrown);
+  if (const auto thrown = failure_of([&] { Handshake::open_device(describe_device); }))
+    fail(*thrown);
 }
 
 void ServerHandshake::connect() {

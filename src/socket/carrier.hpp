@@ -15,7 +15,7 @@ namespace asio_rdma::detail {
 class MessageCarrier;
 
 /// What a `Carrier` sees of its socket.
-struct SocketQueues {
+struct SocketView {
   IoObject& owner;
   const ConnectionInfo& info;
   PendingTransfers reads{owner};
@@ -31,7 +31,7 @@ class Carrier {
   virtual ~Carrier() = default;
 
   /// Serves the pending operations, and sends what is due. It follows every new operation and every
-  /// call below, and is the owner's `catch_up`. It may let go of the lock for a long copy.
+  /// call below, and is the owner's `on_visit`. It may let go of the lock for a long copy.
   virtual void advance() = 0;
   /// These stand for `advance` after a new operation, so that a carrier can take a shorter way.
   virtual void on_new_read() { advance(); }
@@ -99,10 +99,10 @@ class CarrierFactory : public UpperLayer {
 
   [[nodiscard]] const SocketSettings& settings() const noexcept { return settings_; }
   /// `established.memory` is what this factory's `prepare` made.
-  [[nodiscard]] virtual std::unique_ptr<Carrier> start(SocketQueues& socket,
+  [[nodiscard]] virtual std::unique_ptr<Carrier> start(SocketView& socket,
                                                        Established established) const = 0;
   /// `tcp` is connected and tuned.
-  [[nodiscard]] virtual std::unique_ptr<Carrier> start_on_tcp(SocketQueues& socket,
+  [[nodiscard]] virtual std::unique_ptr<Carrier> start_on_tcp(SocketView& socket,
                                                               TcpSocket tcp) const = 0;
 
  protected:

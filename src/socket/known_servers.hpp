@@ -12,14 +12,14 @@ namespace asio_rdma::detail {
 /// What a context remembers of its servers' RDMA: which were silent, and which have ever answered.
 class KnownServers {
  public:
-  /// Beyond this many, the server with the oldest news is forgotten.
+  /// Beyond this many, the server that was noted longest ago is forgotten.
   static constexpr std::size_t capacity = 1024;
 
   void note_silence(const Endpoint& server, Clock::time_point until) {
-    news_of(server).silent_until = until;
+    touch(server).silent_until = until;
   }
   void note_answer(const Endpoint& server) {
-    Entry& entry = news_of(server);
+    Entry& entry = touch(server);
     entry.has_answered = true;
     entry.silent_until = {};
   }
@@ -37,22 +37,22 @@ class KnownServers {
   struct Entry {
     Clock::time_point silent_until{};
     bool has_answered = false;
-    std::uint64_t last_news = 0;
+    std::uint64_t last_touched = 0;
   };
 
-  Entry& news_of(const Endpoint& server) {
+  Entry& touch(const Endpoint& server) {
     if (entries_.size() == capacity && !entries_.contains(server)) {
       entries_.erase(std::min_element(entries_.begin(), entries_.end(), [](auto& one, auto& other) {
-        return one.second.last_news < other.second.last_news;
+        return one.second.last_touched < other.second.last_touched;
       }));
     }
     Entry& entry = entries_[server];
-    entry.last_news = ++news_;
+    entry.last_touched = ++touches_;
     return entry;
   }
 
   std::map<Endpoint, Entry> entries_;
-  std::uint64_t news_ = 0;
+  std::uint64_t touches_ = 0;
 };
 
 }  // namespace asio_rdma::detail

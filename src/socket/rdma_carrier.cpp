@@ -4,7 +4,7 @@
 
 namespace asio_rdma::detail {
 
-RdmaCarrier::RdmaCarrier(SocketQueues& socket, Established& established)
+RdmaCarrier::RdmaCarrier(SocketView& socket, Established& established)
     : socket_(socket),
       memory_(std::move(established.memory)),
       role_(established.role),

@@ -25,7 +25,7 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
   };
 
   /// The protocol's constructor ends with `connection_.start()`.
-  RdmaCarrier(SocketQueues& socket, Established& established);
+  RdmaCarrier(SocketView& socket, Established& established);
 
   [[nodiscard]] virtual Goodbye peers_goodbye() const noexcept = 0;
   /// The queue pair is gone, so the protocol releases its keys. What has arrived stays readable.
@@ -33,7 +33,7 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
 
   /// Begins every `advance`. True once the connection is gone.
   bool look_for_end() {
-    connection_.catch_up(true);
+    connection_.on_visit(true);
     if (!failure_ && !ended_) [[likely]]
       return false;
     end();
@@ -56,7 +56,7 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
   [[nodiscard]] bool has_disconnected() const noexcept { return has_disconnected_; }
   [[nodiscard]] bool ended_in_order() const noexcept;
 
-  SocketQueues& socket_;
+  SocketView& socket_;
   /// Before the connection, which must end first.
   std::unique_ptr<ProtocolMemory> memory_;
   const Role role_;

@@ -5,7 +5,7 @@
 namespace asio_rdma::detail {
 
 SharedPortDialer::SharedPortDialer(IoObject& owner, Destination server, SetupPlan plan,
-                         std::uint16_t iwarp_port)
+                                   std::uint16_t iwarp_port)
     : owner_(owner), server_(std::move(server)), plan_(std::move(plan)), iwarp_port_(iwarp_port) {
   plan_.serving = owner.shared_engine();
 }
@@ -31,7 +31,8 @@ std::optional<SetupResult> SharedPortDialer::advance() {
 
 std::optional<SetupResult> SharedPortDialer::try_current() {
   if (!dialer_ && !handshake_) start_dialer(RdmaDialer::Goal::route, server());
-  if (dialer_ && dialer_->is_finished() && dialer_->goal() == RdmaDialer::Goal::route) follow_route();
+  if (dialer_ && dialer_->is_finished() && dialer_->goal() == RdmaDialer::Goal::route)
+    follow_route();
   if (dialer_ && dialer_->is_finished()) return dialer_->take_result();
   if (handshake_ && handshake_is_over_) return handshake_->take_result(plan_.serving);
   return std::nullopt;

@@ -29,7 +29,7 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
   const auto failure = failure_of([&] {
     const SetupPlan plan{.options = factory_->settings().connection, .protocol = factory_};
     connecting_ = std::make_unique<TransportRace>(*this, std::move(server), plan,
-                                                    factory_->settings().fallback);
+                                                  factory_->settings().fallback);
   });
   failure ? end(*failure) : connecting_->start();
 }
@@ -98,8 +98,8 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
   const Lock held = begin(operation);
   if (!is_open()) [[unlikely]]
     return complete(operation, asio::error::bad_descriptor);
-  if (direction.refusal()) [[unlikely]]
-    return complete(operation, direction.refusal());
+  if (direction.error_of_later_ones()) [[unlikely]]
+    return complete(operation, direction.error_of_later_ones());
   direction.append(operation);
   if (operation.expiry != never && has_expired(operation.expiry)) [[unlikely]]
     return;
@@ -120,18 +120,18 @@ void SocketState::start_close(Operation& operation, Clock::time_point expiry) {
   if (phase_ == Phase::closed) return complete(operation);
   control_operation_ = &operation;
   control_expiry_ = expiry;
-  if (!has_expired(expiry)) catch_up();
+  if (!has_expired(expiry)) on_visit();
 }
 
 error_code SocketState::shut_down(asio::socket_base::shutdown_type what) {
   if (phase_ == Phase::connecting) return asio::error::not_connected;
   if (phase_ != Phase::open) return asio::error::bad_descriptor;
   carrier_->shut_down(what);
-  catch_up();
+  on_visit();
   return {};
 }
 
-void SocketState::catch_up() {
+void SocketState::on_visit() {
   if (phase_ == Phase::open || phase_ == Phase::lingering) carrier_->advance();
   if (phase_ == Phase::open && !deadline_is_due_) [[likely]]
     return;
@@ -144,7 +144,7 @@ void SocketState::close() {
   if (phase_ == Phase::lingering) complete_control(asio::error::operation_aborted);
   begin_closing();
   if (phase_ == Phase::lingering) carrier_->abort_pending();
-  catch_up();
+  on_visit();
 }
 
 void SocketState::begin_closing() {
@@ -158,8 +158,8 @@ void SocketState::begin_closing() {
 }
 
 void SocketState::check_linger() {
-  next_linger_look_ = StallWatch::next_look(factory_->settings().linger);
-  if (!linger_watch_.look(carrier_->progress())) return;
+  next_linger_look_ = StallDetector::next_look(factory_->settings().linger);
+  if (!linger_stall_.look(carrier_->progress())) return;
   const Failure failure = verbs::explained([this] {
     return Failure(asio::error::timed_out,
                    std::to_string(carrier_->undelivered_bytes()) +
@@ -233,7 +233,7 @@ void SocketState::cancel(Cancellation which) {
   }
   if (!carrier_) return;
   carrier_->cancel(which);
-  catch_up();
+  on_visit();
 }
 
 // As with Beast, an operation that begins after its time fails even if it could complete.

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "socket/carrier.hpp"
+#include "socket/stall_detector.hpp"
 #include "socket/transport_race.hpp"
-#include "socket/stall_watch.hpp"
 
 namespace asio_rdma::detail {
 
@@ -65,7 +65,7 @@ class SocketState final : public IoObject {
   };
 
   void start_transfer(Transfer& operation, PendingTransfers& direction);
-  void catch_up() override;
+  void on_visit() override;
   void go_on_connecting();
   void start_carrier(SetupResult& result);
   void begin_closing();
@@ -81,7 +81,7 @@ class SocketState final : public IoObject {
   std::shared_ptr<const CarrierFactory> factory_;
   Phase phase_ = Phase::connecting;
   ConnectionInfo info_;
-  SocketQueues queues_{*this, info_};
+  SocketView queues_{*this, info_};
   SocketOptions options_;
   std::unique_ptr<TransportRace> connecting_;
   /// Where the connect wants to be told which of its addresses it reached. May be null.
@@ -92,7 +92,7 @@ class SocketState final : public IoObject {
   /// The connect or the close, whichever the phase allows.
   Operation* control_operation_ = nullptr;
   Clock::time_point control_expiry_ = never;
-  StallWatch linger_watch_;
+  StallDetector linger_stall_;
   Clock::time_point next_linger_look_ = never;
   /// Not moved back when an operation completes: waking once for nothing is cheaper.
   Deadline deadline_;

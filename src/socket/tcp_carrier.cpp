@@ -66,7 +66,7 @@ class IoVectors {
 
 }  // namespace
 
-TcpCarrier::TcpCarrier(SocketQueues& socket, TcpSocket tcp, Clock::duration send_timeout)
+TcpCarrier::TcpCarrier(SocketView& socket, TcpSocket tcp, Clock::duration send_timeout)
     : socket_(socket),
       tcp_(std::move(tcp)),
       watch_(std::in_place, socket.owner, tcp_.descriptor()),

@@ -32,7 +32,7 @@ class TcpCarrier : public Carrier {
   /// One call moves no more, since it holds the lock.
   static constexpr std::size_t longest_call = std::size_t{64} << 10;
 
-  TcpCarrier(SocketQueues& socket, TcpSocket tcp, Clock::duration send_timeout);
+  TcpCarrier(SocketView& socket, TcpSocket tcp, Clock::duration send_timeout);
 
   // Each makes at most one system call, and must be given at least one byte. A result of 0 means
   // "not now", unless that direction's error is set. Neither moves the cursor.
@@ -60,7 +60,7 @@ class TcpCarrier : public Carrier {
   /// `eof` after the peer's FIN. It is set only once all that arrived has been received.
   [[nodiscard]] const error_code& receive_error() const noexcept { return receive_error_; }
   [[nodiscard]] const error_code& send_error() const noexcept { return send_error_; }
-  [[nodiscard]] SocketQueues& socket() const noexcept { return socket_; }
+  [[nodiscard]] SocketView& socket() const noexcept { return socket_; }
 
  private:
   std::size_t note_received(std::ptrdiff_t result, std::size_t asked);
@@ -69,7 +69,7 @@ class TcpCarrier : public Carrier {
   void check_for_silence();
   void end(const Failure* failure);
 
-  SocketQueues& socket_;
+  SocketView& socket_;
   TcpSocket tcp_;
   /// Empty once it has ended.
   std::optional<Watch> watch_;

@@ -38,10 +38,12 @@ class WaitingTransfers {
   void remove_taken(Transfer& operation) noexcept { taken_.remove(operation); }
 
   /// Operations begun from now on get `error`, while the pending ones go on. The first error holds.
-  void refuse_more(error_code error) noexcept {
-    if (!refusal_) refusal_ = error;
+  void fail_later_ones(error_code error) noexcept {
+    if (!error_of_later_ones_) error_of_later_ones_ = error;
   }
-  [[nodiscard]] const error_code& refusal() const noexcept { return refusal_; }
+  [[nodiscard]] const error_code& error_of_later_ones() const noexcept {
+    return error_of_later_ones_;
+  }
 
   /// Whether no operation waits, and none is taken.
   [[nodiscard]] bool empty() const noexcept { return waiting_.empty() && taken_.empty(); }
@@ -64,7 +66,7 @@ class WaitingTransfers {
  private:
   OperationQueue<Transfer> waiting_;
   OperationQueue<Transfer> taken_;
-  error_code refusal_;
+  error_code error_of_later_ones_;
 };
 
 }  // namespace asio_rdma::detail

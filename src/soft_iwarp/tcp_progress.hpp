@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
-#include "transfer/liveness.hpp"
 #include "soft_iwarp/tcp_state.hpp"
+#include "transfer/liveness.hpp"
 
 namespace asio_rdma::detail {
 

@@ -12,7 +12,7 @@ constexpr std::size_t receives_per_post = rsocket::Protocol::spare_receives / 2;
 
 }  // namespace
 
-RdmaStream::RdmaStream(SocketQueues& socket, Established established)
+RdmaStream::RdmaStream(SocketView& socket, Established established)
     : RdmaCarrier(socket, established),
       protocol_(
           memory().for_protocol(), memory().own_hello(),

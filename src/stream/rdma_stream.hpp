@@ -11,7 +11,7 @@ namespace asio_rdma::detail {
 /// A `Stream` on RDMA: it runs the rsocket machine on a `ReliableConnection`.
 class RdmaStream final : public RdmaCarrier {
  public:
-  RdmaStream(SocketQueues& socket, Established established);
+  RdmaStream(SocketView& socket, Established established);
 
   void advance() override;
   void on_new_read() override;

@@ -18,7 +18,7 @@ bool ends_at_once(detail::Transfer& operation) noexcept {
   return true;
 }
 
-/// As with `tcp::socket`, the end of the connection is news for the next read or write to tell.
+/// As with `tcp::socket`, the end of the connection is for the next read or write to report.
 void finish_wait(detail::Operation& operation, detail::HandlerGate* gate) {
   const error_code error = operation.error;
   if (error == asio::error::eof || error == asio::error::broken_pipe ||

@@ -41,11 +41,11 @@ StreamFactory::StreamFactory(const StreamOptions& options) noexcept
   chosen.tuning.max_segments = 1;
 }
 
-std::unique_ptr<Carrier> StreamFactory::start(SocketQueues& socket, Established established) const {
+std::unique_ptr<Carrier> StreamFactory::start(SocketView& socket, Established established) const {
   return std::make_unique<RdmaStream>(socket, std::move(established));
 }
 
-std::unique_ptr<Carrier> StreamFactory::start_on_tcp(SocketQueues& socket, TcpSocket tcp) const {
+std::unique_ptr<Carrier> StreamFactory::start_on_tcp(SocketView& socket, TcpSocket tcp) const {
   return std::make_unique<TcpStream>(socket, std::move(tcp), options_.send_timeout);
 }
 

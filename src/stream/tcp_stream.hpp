@@ -7,7 +7,7 @@ namespace asio_rdma::detail {
 /// A `Stream` on TCP. It adds nothing to the wire, so its peer is any TCP program.
 class TcpStream final : public TcpCarrier {
  public:
-  TcpStream(SocketQueues& socket, TcpSocket tcp, Clock::duration send_timeout)
+  TcpStream(SocketView& socket, TcpSocket tcp, Clock::duration send_timeout)
       : TcpCarrier(socket, std::move(tcp), send_timeout) {}
 
   void advance() override;

@@ -1,7 +1,7 @@
 #include "transfer/queues.hpp"
 
-#include "verbs/blocking_pool.hpp"
 #include "transfer/queue_sizes.hpp"
+#include "verbs/blocking_pool.hpp"
 
 namespace asio_rdma::detail {
 

@@ -49,21 +49,21 @@ void ReceivePool::detach() noexcept {
   if (engine_) engine_->forget(*this);
 }
 
-void ReceivePool::describe(std::uint32_t index, Link& link) const noexcept {
-  link.work.wr_id = id_.for_receive(index);
-  link.entry.addr = reinterpret_cast<std::uintptr_t>(buffer(index));
+void ReceivePool::describe(std::uint32_t index, Request& request) const noexcept {
+  request.work.wr_id = id_.for_receive(index);
+  request.entry.addr = reinterpret_cast<std::uintptr_t>(buffer(index));
 }
 
 void ReceivePool::post_free_buffers() {
-  std::array<Link, chain_length> links;
+  std::array<Request, chain_length> requests;
   for (std::span left(free_buffers_); !left.empty();) {
     const std::size_t length = std::min(left.size(), chain_length);
     ibv_recv_wr* first = nullptr;
-    for (std::size_t at = length; at-- != 0; first = &links[at].work) {
-      Link& link = links[at] = single_;
-      link.work.next = first;
-      link.work.sg_list = &link.entry;
-      describe(left[at], link);
+    for (std::size_t at = length; at-- != 0; first = &requests[at].work) {
+      Request& request = requests[at] = single_;
+      request.work.next = first;
+      request.work.sg_list = &request.entry;
+      describe(left[at], request);
     }
     target_->post_receive(*first);
     posted_ += length;

@@ -58,7 +58,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   void recycle(const ibv_wc& completion) noexcept;
 
  private:
-  struct Link {
+  struct Request {
     ibv_recv_wr work;
     ibv_sge entry;
   };
@@ -66,7 +66,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   [[nodiscard]] std::byte* buffer(std::uint32_t index) const noexcept {
     return first_buffer_ + index * stride_;
   }
-  void describe(std::uint32_t index, Link& link) const noexcept;
+  void describe(std::uint32_t index, Request& request) const noexcept;
   template <class Post>
   void try_to(Post post) noexcept;
   void post_single(std::uint32_t index) noexcept;
@@ -83,7 +83,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   Region region_;
   std::byte* first_buffer_ = region_.data();
   /// A work request for any one buffer, which `describe` completes.
-  Link single_{};
+  Request single_{};
   std::vector<std::uint32_t> free_buffers_;
   std::function<void(const Failure&)> on_post_failure_;
   verbs::ReceiveTarget* target_ = nullptr;

@@ -5,9 +5,9 @@
 #include <new>
 #include <random>
 
-#include "verbs/blocking_pool.hpp"
 #include "support/message_sockets.hpp"
 #include "support/streams.hpp"
+#include "verbs/blocking_pool.hpp"
 #include "verbs/failure.hpp"
 
 namespace {

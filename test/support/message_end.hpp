@@ -69,7 +69,8 @@ class MessageEnd final : private messages::Link {
   }
   MessageOperation& start(MessageOperation& operation) {
     detail::WaitingTransfers& queue = queue_of(operation);
-    queue.refusal() ? fail(operation, queue.refusal()) : queue.append(operation);
+    queue.error_of_later_ones() ? fail(operation, queue.error_of_later_ones())
+                                : queue.append(operation);
     advance();
     return operation;
   }

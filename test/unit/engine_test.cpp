@@ -50,7 +50,7 @@ class Gate final : public IoObject {
   std::string steps;
 
  private:
-  void catch_up() override { steps += "catch_up "; }
+  void on_visit() override { steps += "on_visit "; }
 
   IoExecutor io_;
   OperationQueue<> waiting_;
@@ -81,7 +81,7 @@ TEST_CASE("a visit comes before the handlers, and one that a handler requests fo
   }
   locked(gate, &Gate::open);
   io.run();
-  CHECK(gate->steps == "catch_up handler handler catch_up ");
+  CHECK(gate->steps == "on_visit handler handler on_visit ");
 }
 
 TEST_CASE("a closed object goes with its handle, and its handlers still run") {

@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "verbs/blocking_pool.hpp"
 #include "support/checks.hpp"
+#include "verbs/blocking_pool.hpp"
 
 namespace asio_rdma::detail {
 namespace {

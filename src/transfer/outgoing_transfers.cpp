@@ -1,4 +1,4 @@
-#include "transfer/transfer_queue.hpp"
+#include "transfer/outgoing_transfers.hpp"
 
 #include <bit>
 
@@ -13,17 +13,17 @@ bool is_transfer(OperationKind kind) noexcept {
 
 }  // namespace
 
-TransferQueue::TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
-                             Statistics& statistics, std::optional<Failure>& refusal)
+OutgoingTransfers::OutgoingTransfers(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
+                                     Statistics& statistics, std::optional<Failure>& latest_failure)
     : owner_(owner),
       sends_(sends),
       builder_(std::move(builder)),
       statistics_(statistics),
-      refusal_(refusal),
+      latest_failure_(latest_failure),
       requests_(std::bit_ceil(builder_.limits().send_depth)),
       ring_mask_(requests_.size() - 1) {}
 
-void TransferQueue::post(Transfer& operation) {
+void OutgoingTransfers::post(Transfer& operation) {
   ibv_sge entry;
   ibv_send_wr work;
   work.sg_list = &entry;
@@ -39,19 +39,19 @@ void TransferQueue::post(Transfer& operation) {
   sends_.post_alone(work, true);
 }
 
-[[gnu::noinline]] void TransferQueue::flush() {
+[[gnu::noinline]] void OutgoingTransfers::flush() {
   if (!waiting_.empty()) flush_waiting();
   post_held();
 }
 
-void TransferQueue::post_held() {
+void OutgoingTransfers::post_held() {
   if (!sends_.holds_any()) return;
   owner_.engine().flush_held_batch();
   // The last is always signalled, or nothing would ever report those before it.
   sends_.post_held(true);
 }
 
-bool TransferQueue::hold_simple(Transfer& operation) {
+bool OutgoingTransfers::hold_simple(Transfer& operation) {
   ibv_send_wr* const work = sends_.draft();
   bool wants_completion = false;
   if (work == nullptr || !build_simple(operation, *work, wants_completion)) return false;
@@ -59,7 +59,8 @@ bool TransferQueue::hold_simple(Transfer& operation) {
   return true;
 }
 
-bool TransferQueue::build_simple(Transfer& operation, ibv_send_wr& work, bool& wants_completion) {
+bool OutgoingTransfers::build_simple(Transfer& operation, ibv_send_wr& work,
+                                     bool& wants_completion) {
   using Kind = OperationKind;
   if (operation.kind == Kind::write)
     return build_simple<Kind::write>(operation, work, wants_completion);
@@ -70,7 +71,8 @@ bool TransferQueue::build_simple(Transfer& operation, ibv_send_wr& work, bool& w
 }
 
 template <OperationKind kind>
-bool TransferQueue::build_simple(Transfer& operation, ibv_send_wr& work, bool& wants_completion) {
+bool OutgoingTransfers::build_simple(Transfer& operation, ibv_send_wr& work,
+                                     bool& wants_completion) {
   if (!builder_.build_simple<kind>(operation, work)) return false;
   wants_completion = count_request(operation, kind, operation.size);
   if (kind == OperationKind::read) ++others_in_flight_;
@@ -79,19 +81,19 @@ bool TransferQueue::build_simple(Transfer& operation, ibv_send_wr& work, bool& w
   return true;
 }
 
-[[gnu::noinline]] void TransferQueue::push(Transfer& operation) {
+[[gnu::noinline]] void OutgoingTransfers::push(Transfer& operation) {
   waiting_.push(operation);
   if (const auto failure = failure_of([&] { builder_.check(operation); })) {
     refuse(operation, *failure);
   }
 }
 
-void TransferQueue::refuse(Transfer& operation, const Failure& failure) noexcept {
+void OutgoingTransfers::refuse(Transfer& operation, const Failure& failure) noexcept {
   operation.error = failure.code();
-  refusal_ = failure;
+  latest_failure_ = failure;
 }
 
-[[gnu::noinline]] void TransferQueue::flush_waiting() {
+[[gnu::noinline]] void OutgoingTransfers::flush_waiting() {
   if (const auto failure = failure_of([this] { sends_.make_chain(); })) {
     waiting_.for_each([&](Transfer& operation) { refuse(operation, *failure); });
   }
@@ -110,7 +112,7 @@ void TransferQueue::refuse(Transfer& operation, const Failure& failure) noexcept
   complete_finished();
 }
 
-bool TransferQueue::add_request(Transfer& operation) {
+bool OutgoingTransfers::add_request(Transfer& operation) {
   if (sends_.free_slots() == 0 || must_wait_for_fetches(operation)) return false;
   // It has nothing to fetch, so it completes in its turn without the adapter.
   if (operation.kind == OperationKind::read && operation.size == 0 &&
@@ -129,15 +131,15 @@ bool TransferQueue::add_request(Transfer& operation) {
   return true;
 }
 
-bool TransferQueue::must_wait_for_fetches(const Transfer& operation) const noexcept {
+bool OutgoingTransfers::must_wait_for_fetches(const Transfer& operation) const noexcept {
   // Not the adapter's fence: bytes that a read brings must be in place before they are copied.
   if (operation.options.fence && fetches_in_flight_ != 0) return true;
   return builder_.behaviour().excess_reads_deadlock && fetches(operation.kind) &&
          fetches_in_flight_ >= builder_.limits().read_depth;
 }
 
-bool TransferQueue::count_request(Transfer& operation, OperationKind kind,
-                                  std::size_t size) noexcept {
+bool OutgoingTransfers::count_request(Transfer& operation, OperationKind kind,
+                                      std::size_t size) noexcept {
   ++operation.requests_in_flight;
   if (fetches(kind)) ++fetches_in_flight_;
   kinds_posted_ |= bit_of(kind);
@@ -146,7 +148,7 @@ bool TransferQueue::count_request(Transfer& operation, OperationKind kind,
 }
 
 // A simple operation is one work request, so a run of them completes in one step.
-void TransferQueue::on_retired() noexcept {
+void OutgoingTransfers::on_retired() noexcept {
   const std::uint64_t count = sends_.retired() - retired_;
   if (count == 0 || others_in_flight_ != 0) [[unlikely]]
     return retire_one_by_one();
@@ -159,7 +161,7 @@ void TransferQueue::on_retired() noexcept {
   owner_.engine().queue_handlers(posted_, *last, count);
 }
 
-[[gnu::noinline]] void TransferQueue::retire_one_by_one() noexcept {
+[[gnu::noinline]] void OutgoingTransfers::retire_one_by_one() noexcept {
   for (complete_finished(); retired_ != sends_.retired(); complete_finished()) {
     Transfer& operation = posted_.empty() ? waiting_.front() : posted_.front();
     if (!operation.is_simple) builder_.finish(request(retired_));
@@ -172,7 +174,7 @@ void TransferQueue::on_retired() noexcept {
   }
 }
 
-FailedWorkRequest TransferQueue::describe(std::uint64_t number) const noexcept {
+FailedWorkRequest OutgoingTransfers::describe(std::uint64_t number) const noexcept {
   const Transfer* found = nullptr;
   std::uint64_t end = retired_;
   posted_.for_each([&](const Transfer& operation) {
@@ -186,7 +188,7 @@ FailedWorkRequest TransferQueue::describe(std::uint64_t number) const noexcept {
           .takes_a_receive = takes_a_receive(operation)};
 }
 
-void TransferQueue::count_success(Transfer& operation) noexcept {
+void OutgoingTransfers::count_success(Transfer& operation) noexcept {
   operation.result = operation.size;
   if (operation.kind == OperationKind::write) {
     statistics_.bytes_written += operation.size;
@@ -198,7 +200,7 @@ void TransferQueue::count_success(Transfer& operation) noexcept {
   }
 }
 
-void TransferQueue::complete_finished() noexcept {
+void OutgoingTransfers::complete_finished() noexcept {
   while (!posted_.empty() && posted_.front().requests_in_flight == 0) {
     Transfer& operation = posted_.pop();
     if (!operation.is_simple || operation.kind == OperationKind::read) --others_in_flight_;
@@ -207,7 +209,7 @@ void TransferQueue::complete_finished() noexcept {
   }
 }
 
-void TransferQueue::cancel(Cancellation which) noexcept {
+void OutgoingTransfers::cancel(Cancellation which) noexcept {
   const auto cancel_if_untouched = [this](Transfer& operation) {
     if (operation.is_taken) return;
     waiting_.remove(operation);
@@ -220,7 +222,7 @@ void TransferQueue::cancel(Cancellation which) noexcept {
   }
 }
 
-void TransferQueue::abort(error_code error) noexcept {
+void OutgoingTransfers::abort(error_code error) noexcept {
   posted_.append(waiting_);
   while (!posted_.empty()) {
     Transfer& operation = posted_.pop();

@@ -1,4 +1,4 @@
-#include "cm/address_watch.hpp"
+#include "cm/address_monitor.hpp"
 
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>
@@ -49,7 +49,8 @@ Place Place::of(const verbs::CmId& bound) {
           interface_of(to_endpoint(bound.local_address()).address())};
 }
 
-AddressWatch::AddressWatch(Engine& engine, asio::ip::address address, Follow follow, Report report)
+AddressMonitor::AddressMonitor(Engine& engine, asio::ip::address address, Follow follow,
+                               Report report)
     : engine_(engine),
       address_(std::move(address)),
       follow_(std::move(follow)),
@@ -66,12 +67,12 @@ AddressWatch::AddressWatch(Engine& engine, asio::ip::address address, Follow fol
   });
 }
 
-void AddressWatch::note_change() {
+void AddressMonitor::note_change() {
   pause_ = first_look_pause;
   engine_.deadlines().set(next_look_, std::min(next_look_.time(), Clock::now() + pause_));
 }
 
-void AddressWatch::look() {
+void AddressMonitor::look() {
   if (call_.is_pending()) return;
   const auto thrown = failure_of([this] {
     const auto place = std::make_shared<Place>();
@@ -85,7 +86,7 @@ void AddressWatch::look() {
   if (thrown) on_result(thrown);
 }
 
-void AddressWatch::on_result(const std::optional<Failure>& failure) {
+void AddressMonitor::on_result(const std::optional<Failure>& failure) {
   const Clock::time_point now = Clock::now();
   report_at_ = failure ? std::min(report_at_, now + time_to_move) : never;
   const bool has_lasted = now >= report_at_;

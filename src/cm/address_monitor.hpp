@@ -25,16 +25,16 @@ struct Place {
 ///
 /// ADDR_CHANGE would not do. It comes only from a bond whose link address changes, and before the
 /// kernel has moved the GIDs. So this hears of changes through netlink, and looks several times.
-class AddressWatch {
+class AddressMonitor {
  public:
   /// Gets each result. It may throw a `Failure`.
   using Follow = std::function<void(const Place&)>;
   /// Gets the failure of a look or of `Follow` once it has lasted, and nothing when it is over.
   using Report = std::function<void(const std::optional<Failure>&)>;
 
-  AddressWatch(Engine& engine, asio::ip::address address, Follow follow, Report report);
-  AddressWatch(const AddressWatch&) = delete;
-  AddressWatch& operator=(const AddressWatch&) = delete;
+  AddressMonitor(Engine& engine, asio::ip::address address, Follow follow, Report report);
+  AddressMonitor(const AddressMonitor&) = delete;
+  AddressMonitor& operator=(const AddressMonitor&) = delete;
 
   void note_change();
 

@@ -12,10 +12,11 @@
 namespace asio_rdma::detail {
 
 /// Pairs a connection's receives with its messages, whichever comes first.
-class ReceiveQueue {
+class ReceiveMatcher {
  public:
-  ReceiveQueue(IoObject& owner, Statistics& statistics, std::optional<Failure>& refusal) noexcept
-      : owner_(owner), statistics_(statistics), refusal_(refusal) {}
+  ReceiveMatcher(IoObject& owner, Statistics& statistics,
+                 std::optional<Failure>& latest_failure) noexcept
+      : owner_(owner), statistics_(statistics), latest_failure_(latest_failure) {}
 
   void use(std::shared_ptr<ReceivePool> pool) noexcept {
     pool_ = std::move(pool);
@@ -52,7 +53,7 @@ class ReceiveQueue {
 
   IoObject& owner_;
   Statistics& statistics_;
-  std::optional<Failure>& refusal_;
+  std::optional<Failure>& latest_failure_;
   std::shared_ptr<ReceivePool> pool_;
   OperationQueue<> waiting_;
   boost::circular_buffer<Arrival> unread_;

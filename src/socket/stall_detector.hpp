@@ -9,7 +9,7 @@
 namespace asio_rdma::detail {
 
 /// Notices that a count of progress has stopped, from looks at regular intervals.
-class StallWatch {
+class StallDetector {
  public:
   /// A stall is this many intervals without progress.
   static constexpr int intervals = 4;

@@ -12,11 +12,11 @@ namespace asio_rdma::detail {
 
 /// A program's sends, writes, reads and atomics on one `SendQueue`, from their start to their
 /// completion, in order.
-class TransferQueue {
+class OutgoingTransfers {
  public:
-  /// `refusal` hears why an operation was refused. That does not harm the queue pair.
-  TransferQueue(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
-                Statistics& statistics, std::optional<Failure>& refusal);
+  /// `latest_failure` hears why an operation was refused. That does not harm the queue pair.
+  OutgoingTransfers(IoObject& owner, SendQueue& sends, WorkRequestBuilder builder,
+                    Statistics& statistics, std::optional<Failure>& latest_failure);
 
   /// Queues the operation. One that is refused still completes in its turn.
   void push(Transfer& operation);
@@ -74,7 +74,7 @@ class TransferQueue {
   SendQueue& sends_;
   WorkRequestBuilder builder_;
   Statistics& statistics_;
-  std::optional<Failure>& refusal_;
+  std::optional<Failure>& latest_failure_;
 
   /// The first may be posted in part.
   OperationQueue<Transfer> waiting_;

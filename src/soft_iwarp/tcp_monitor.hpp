@@ -3,9 +3,9 @@
 #include <asio_rdma/endpoint.hpp>
 #include <functional>
 
-#include "transfer/liveness.hpp"
 #include "engine/deadlines.hpp"
 #include "soft_iwarp/tcp_progress.hpp"
+#include "transfer/liveness.hpp"
 
 namespace asio_rdma::detail {
 
@@ -13,7 +13,7 @@ namespace asio_rdma::detail {
 ///
 /// That driver ends the connection when an empty READ finds the peer's transmitter busy: it answers
 /// with the buffer of the request before.
-class SocketWatch {
+class TcpMonitor {
  public:
   enum class Result {
     acknowledged,  // TCP has delivered all, to a peer that refuses nothing.
@@ -32,8 +32,8 @@ class SocketWatch {
     bool was_terminated = false;
   };
 
-  SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote, unsigned interface,
-              std::function<void(Result)> report);
+  TcpMonitor(Deadlines& deadlines, Endpoint local, Endpoint remote, unsigned interface,
+             std::function<void(Result)> report);
 
   /// Adds what the socket shows: a request that has completed may still be stuck in it.
   void amend(Liveness::Activity& activity);

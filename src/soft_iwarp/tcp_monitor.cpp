@@ -1,4 +1,4 @@
-#include "soft_iwarp/socket_watch.hpp"
+#include "soft_iwarp/tcp_monitor.hpp"
 
 #include <algorithm>
 
@@ -19,8 +19,8 @@ constexpr Clock::duration oldest_reading = 500ms;
 
 }  // namespace
 
-SocketWatch::SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote, unsigned interface,
-                         std::function<void(Result)> report)
+TcpMonitor::TcpMonitor(Deadlines& deadlines, Endpoint local, Endpoint remote, unsigned interface,
+                       std::function<void(Result)> report)
     : deadlines_(deadlines),
       local_(std::move(local)),
       remote_(std::move(remote)),
@@ -28,7 +28,7 @@ SocketWatch::SocketWatch(Deadlines& deadlines, Endpoint local, Endpoint remote, 
       report_(std::move(report)),
       deadline_([this] { look(); }) {}
 
-void SocketWatch::amend(Liveness::Activity& activity) {
+void TcpMonitor::amend(Liveness::Activity& activity) {
   const auto socket = read();
   if (socket) activity.path = progress_.path(*socket);
   if (activity.path == Liveness::Path::unknown) return;
@@ -36,7 +36,7 @@ void SocketWatch::amend(Liveness::Activity& activity) {
   activity.probe_in_flight = true;
 }
 
-void SocketWatch::await_acknowledgement(bool peer_may_refuse) {
+void TcpMonitor::await_acknowledgement(bool peer_may_refuse) {
   if (is_waiting()) return;
   began_ = Clock::now();
   peer_may_refuse_ = peer_may_refuse;
@@ -45,7 +45,7 @@ void SocketWatch::await_acknowledgement(bool peer_may_refuse) {
   look_again_in(shortest_pause);
 }
 
-SocketWatch::End SocketWatch::inspect_end() const noexcept {
+TcpMonitor::End TcpMonitor::inspect_end() const noexcept {
   const auto socket = sock_diag::find(local_, remote_, interface_);
   // A socket that is still there has not been given up, and a peer that closed it was reached.
   if (socket) return {.was_terminated = socket->phase != TcpState::Phase::closed_by_peer_first};
@@ -53,7 +53,7 @@ SocketWatch::End SocketWatch::inspect_end() const noexcept {
           .is_recent = Clock::now() - last_seen_ < oldest_reading};
 }
 
-std::optional<TcpState> SocketWatch::read() {
+std::optional<TcpState> TcpMonitor::read() {
   const auto socket = sock_diag::find(local_, remote_, interface_);
   if (!socket || socket->phase != TcpState::Phase::established) return std::nullopt;
   last_seen_ = Clock::now();
@@ -62,7 +62,7 @@ std::optional<TcpState> SocketWatch::read() {
   return socket;
 }
 
-void SocketWatch::look() {
+void TcpMonitor::look() {
   if (received_by_then_ && !peer_may_refuse_) return report_(Result::settled);
   const auto socket = read();
   if (!socket) return report_(stranded_bytes_ != 0 ? Result::lost : Result::unproven);
@@ -78,7 +78,7 @@ void SocketWatch::look() {
   if (!peer_may_refuse_) report_(Result::acknowledged);
 }
 
-void SocketWatch::look_again_in(Clock::duration pause) {
+void TcpMonitor::look_again_in(Clock::duration pause) {
   deadlines_.set(deadline_, Clock::now() + pause);
 }
 
