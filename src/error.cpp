@@ -90,6 +90,13 @@ const char* describe(Code code) noexcept {
     case delivery_unknown:
       return "The connection ended without proof that the last transfers arrived; on iWARP, let "
              "the peer stay until this end has disconnected, or have it answer them";
+    case server_full:
+      return "The server has no room for another RDMA client; try again later, or raise its "
+             "limits, "
+             "such as 'ulimit -l'";
+    case option_needs_tcp:
+      return "RDMA cannot honour this option, since no kernel socket carries its bytes and rdma_cm "
+             "gives a port to one listener; leave the option out, or set the policy tcp_only";
   }
   return "Unknown asio_rdma error";
 }
@@ -103,7 +110,10 @@ std::optional<boost::system::errc::errc_t> nearest_condition(Code code) noexcept
     case address_not_rdma:
       return errc::address_not_available;
     case rejected:
+    case server_full:
       return errc::connection_refused;
+    case option_needs_tcp:
+      return errc::no_protocol_option;
     case peer_unreachable:
       return errc::host_unreachable;
     case handshake_failed:

@@ -12,7 +12,11 @@ struct Internals {
   static auto& state(auto& object) noexcept { return object.state_; }
   static auto& setup(auto& route_or_request) noexcept { return route_or_request.setup_; }
   static auto& has_context(auto& socket) noexcept { return socket.has_context_; }
+  static auto& is_non_blocking(auto& socket) noexcept { return socket.is_non_blocking_; }
   static auto& socket_options(auto& socket) noexcept { return socket.socket_options_; }
+  static auto& expiry_of_blocking_calls(auto& socket) noexcept {
+    return socket.expiry_.of_blocking_calls;
+  }
   static auto spin(const auto& polling) noexcept { return polling.spin_; }
   static auto& owner(auto& message) noexcept { return message.owner_; }
   static auto& data(auto& message) noexcept { return message.data_; }

@@ -9,6 +9,7 @@
 #include <asio_rdma/connector.hpp>
 #include <asio_rdma/datagram.hpp>
 #include <asio_rdma/datagram_socket.hpp>
+#include <asio_rdma/default_options.hpp>
 #include <asio_rdma/device.hpp>
 #include <asio_rdma/direct_connector.hpp>
 #include <asio_rdma/endpoint.hpp>
@@ -19,6 +20,8 @@
 #include <asio_rdma/message_acceptor.hpp>
 #include <asio_rdma/message_options.hpp>
 #include <asio_rdma/message_socket.hpp>
+#include <asio_rdma/notices.hpp>
+#include <asio_rdma/pinned_memory.hpp>
 #include <asio_rdma/polling.hpp>
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/private_data.hpp>

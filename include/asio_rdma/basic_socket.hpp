@@ -1,5 +1,7 @@
 #pragma once
 
+#include <asio_rdma/default_options.hpp>
+#include <asio_rdma/detail/blocking.hpp>
 #include <asio_rdma/detail/destination.hpp>
 #include <asio_rdma/detail/initiate.hpp>
 #include <asio_rdma/detail/internals.hpp>
@@ -24,6 +26,9 @@ class SocketState;
 /// Pending operations go with a move, which leaves the source closed, with its executor. Assigning
 /// to a socket, or destroying it, calls `close()`.
 ///
+/// @par Blocking calls
+/// They work on any thread, inside any handler, and whether or not the context runs. They call no
+/// handler and ignore the expiry. A `close()` or `shutdown` from another thread ends them.
 /// @par Errors
 /// An operation on a closed socket gives `bad_descriptor`, and one that passes its expiry
 /// `timed_out`. A peer that breaks the protocol ends the socket with `error::protocol_violation`.
@@ -77,18 +82,50 @@ class BasicSocket : public asio::socket_base {
         });
   }
 
+  // The blocking forms of those three.
+  void connect(const Endpoint& server) { connect_or_throw(detail::Destination(server)); }
+  error_code connect(const Endpoint& server, error_code& error) {
+    return error = connect_blocking(detail::Destination(server));
+  }
+  void connect(std::string_view host, std::string_view service) {
+    connect_or_throw(detail::Destination(host, service));
+  }
+  error_code connect(std::string_view host, std::string_view service, error_code& error) {
+    return error = connect_blocking(detail::Destination(host, service));
+  }
+  template <detail::EndpointSequence Endpoints>
+  Endpoint connect(const Endpoints& endpoints) {
+    return detail::or_throw("connect",
+                            [&](error_code& error) { return connect(endpoints, error); });
+  }
+  template <detail::EndpointSequence Endpoints>
+  Endpoint connect(const Endpoints& endpoints, error_code& error) {
+    detail::OperationWith<Endpoint> operation;
+    start_connect_to_any(operation, detail::Destination(endpoints));
+    error = await(operation, true);
+    return operation.result;
+  }
+
+  /// In this mode a blocking transfer or wait gives `would_block` in place of waiting for the
+  /// peer's program. It ends with the socket's close.
+  [[nodiscard]] bool non_blocking() const noexcept { return is_non_blocking_ && is_open(); }
+  void non_blocking(bool is_on) {
+    detail::or_throw("non_blocking", [&](error_code& error) { return non_blocking(is_on, error); });
+  }
+  error_code non_blocking(bool is_on, error_code& error) noexcept;
+
   /// Ends a direction. Sending: the peer gets `eof` after all that was accepted or begun.
   /// Receiving: receives give `eof`, and what has arrived or will arrive is dropped. The peer of a
   /// `MessageSocket` then gets `broken_pipe`.
   void shutdown(shutdown_type what);
-  void shutdown(shutdown_type what, error_code& error);
+  error_code shutdown(shutdown_type what, error_code& error);
 
   /// Aborts pending operations, and delivers what completed writes and sends have accepted.
   /// `run()`, the end of the context and `exit` wait until the network has taken that.
   void close() noexcept;
-  void close(error_code& error) noexcept {
+  error_code close(error_code& error) noexcept {
     close();
-    error.clear();
+    return error = {};
   }
 
   /// Closes, and tells whether all that was accepted reached the peer's adapter, or on TCP its
@@ -109,11 +146,12 @@ class BasicSocket : public asio::socket_base {
   /// Closes at once, and drops what has not been delivered. The peer gets `connection_reset`.
   void abort() noexcept;
 
-  /// Pending operations complete with `operation_aborted`, but for a message that is on its way.
+  /// Pending operations complete with `operation_aborted`, but for a large message that is on its
+  /// way.
   void cancel() noexcept;
-  void cancel(error_code& error) noexcept {
+  error_code cancel(error_code& error) noexcept {
     cancel();
-    error.clear();
+    return error = is_open() ? error_code() : asio::error::bad_descriptor;
   }
 
   /// Sets a time by which later operations must be complete. Each keeps the time that it began
@@ -125,7 +163,7 @@ class BasicSocket : public asio::socket_base {
   void expires_at(clock_type::time_point time) noexcept;
   void expires_never() noexcept { expires_at(clock_type::time_point::max()); }
 
-  /// Whether it is connecting or has connected, and has not been closed.
+  /// Whether it has been opened, is connecting or has connected, and has not been closed.
   [[nodiscard]] bool is_open() const noexcept;
 
   /// Whether the socket's last connect or accept gave it RDMA.
@@ -135,8 +173,8 @@ class BasicSocket : public asio::socket_base {
 
   [[nodiscard]] executor_type get_executor() const noexcept { return io_.executor; }
 
-  // These keep their values after the socket has ended. One that never connected gives empty ones,
-  // and `not_connected`.
+  // The `error_code&` forms fail as on TCP. The others keep their values after the socket has
+  // ended, and are empty rather than throwing.
   [[nodiscard]] Endpoint local_endpoint() const noexcept;
   [[nodiscard]] Endpoint local_endpoint(error_code& error) const noexcept;
   [[nodiscard]] Endpoint remote_endpoint() const noexcept;
@@ -160,6 +198,8 @@ class BasicSocket : public asio::socket_base {
   BasicSocket& operator=(BasicSocket&& other) noexcept;
   virtual ~BasicSocket() { close(); }
 
+  /// Whether a connect opens the socket, which then stays open if the connect fails.
+  [[nodiscard]] virtual bool opens_at_connect() const noexcept { return false; }
   /// Of the options that the socket has now.
   [[nodiscard]] virtual std::shared_ptr<const detail::CarrierFactory> make_factory() const = 0;
 
@@ -168,15 +208,24 @@ class BasicSocket : public asio::socket_base {
   /// Completes with the error that it has, in order with the other handlers.
   void complete_at_once(detail::Operation& operation);
 
+  /// Waits for an operation that has been started without a handler, and gives its error.
+  error_code await(detail::Operation& operation, bool may_block);
+  error_code await(detail::Transfer& operation) { return await(operation, !is_non_blocking_); }
+  /// Replaces `state_`, for an open or a connect.
+  void renew_state();
+
   /// The time that was set last, and the one that each direction uses.
   struct Expiry {
     clock_type::time_point latest = clock_type::time_point::max();
     clock_type::time_point of_reads = latest;
     clock_type::time_point of_writes = latest;
+    /// Only a `StreamBuffer` sets it.
+    clock_type::time_point of_blocking_calls = latest;
   };
 
   detail::IoExecutor io_;
   bool has_context_ = false;
+  bool is_non_blocking_ = false;
   Expiry expiry_;
   detail::SocketOptions socket_options_;
   /// Null before the first connect or accept.
@@ -199,7 +248,11 @@ class BasicSocket : public asio::socket_base {
                      Endpoint* chosen);
   void start_connect_to_any(detail::OperationWith<Endpoint>& operation,
                             const detail::Destination& server);
+  error_code connect_blocking(const detail::Destination& server);
+  void connect_or_throw(const detail::Destination& server);
   void start_close(detail::Operation& operation);
+  inline clock_type::time_point expiry_for(const detail::Operation& operation,
+                                           clock_type::time_point& of_direction) noexcept;
   void renew_expiry(clock_type::time_point& of_direction) noexcept;
 
   asio::ip::address source_;

@@ -19,22 +19,37 @@ class Teardown {
  public:
   Teardown(boost::beast::role_type role, Stream& stream) : role_(role), stream_(stream) {}
 
+  void run(error_code& error) {
+    begin();
+    do {
+      stream_.read_some(asio::buffer(*scratch_), error);
+    } while (!error);
+    error = end(error);
+  }
+
   template <class Self>
   void operator()(Self& self) {
-    error_code ignored;  // The read reports it.
-    if (role_ == boost::beast::role_type::server) stream_.shutdown(Stream::shutdown_send, ignored);
+    begin();
     read(self);
   }
 
   template <class Self>
   void operator()(Self& self, error_code error, std::size_t /*size*/) {
     if (!error) return read(self);
-    stream_.close();
-    self.complete(error == asio::error::eof ? error_code() : error);
+    self.complete(end(error));
   }
 
  private:
   using Scratch = std::array<char, 2048>;
+
+  void begin() {
+    error_code ignored;  // The read reports it.
+    if (role_ == boost::beast::role_type::server) stream_.shutdown(Stream::shutdown_send, ignored);
+  }
+  error_code end(error_code of_read) noexcept {
+    stream_.close();
+    return of_read == asio::error::eof ? error_code() : of_read;
+  }
 
   template <class Self>
   void read(Self& self) {
@@ -62,9 +77,9 @@ void async_teardown(boost::beast::role_type role, Stream& stream, Handler&& hand
                                                                owned, stream);
 }
 
-/// The form that does not wait: the stream delivers its last bytes in the background.
-inline void teardown(boost::beast::role_type /*role*/, Stream& stream, error_code& error) {
-  stream.close(error);
+/// The blocking form.
+inline void teardown(boost::beast::role_type role, Stream& stream, error_code& error) {
+  detail::Teardown(role, stream).run(error);
 }
 
 /// What `beast::close_socket` calls, as Beast's timeouts do.
@@ -80,9 +95,9 @@ void async_teardown(boost::beast::role_type role, ReboundStream<Stream, Executor
 }
 
 template <class Executor>
-void teardown(boost::beast::role_type /*role*/, ReboundStream<Stream, Executor>& stream,
+void teardown(boost::beast::role_type role, ReboundStream<Stream, Executor>& stream,
               error_code& error) {
-  stream.close(error);
+  asio_rdma::teardown(role, static_cast<Stream&>(stream), error);
 }
 
 template <class Executor>

@@ -43,6 +43,8 @@ enum Code : int {
   iwarp_needs_port,       ///< The device is iWARP, and `iwarp_port` gives it no port of its own.
   unknown_policy,         ///< `ASIO_RDMA_TRANSPORT` names no `TransportPolicy`.
   delivery_unknown,       ///< The connection ended without proof that the last transfers arrived.
+  server_full,            ///< A socket's server has no room for another client.
+  option_needs_tcp,       ///< RDMA cannot honour this option of an acceptor.
 };
 
 /// The category of `Code`, named "asio_rdma".

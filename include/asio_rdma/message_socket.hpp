@@ -19,10 +19,15 @@ class MessageSocket : public BasicSocket {
   /// A closed socket without a context, to assign to or to accept into. It cannot connect.
   MessageSocket() noexcept = default;
 
-  /// A closed socket, to connect or to accept into. Touches no device yet.
+  /// A closed socket, to connect or to accept into, with the context's default options. Touches no
+  /// device yet.
   template <detail::ExecutorOrContext Executor>
-  explicit MessageSocket(Executor&& executor,  // NOLINT(bugprone-forwarding-reference-overload)
-                         const MessageOptions& options = {})
+  explicit MessageSocket(Executor&& executor)  // NOLINT(bugprone-forwarding-reference-overload)
+      : BasicSocket(detail::executor_of(executor)) {
+    detail::load_defaults(io_.executor, options_);
+  }
+  template <detail::ExecutorOrContext Executor>
+  MessageSocket(Executor&& executor, const MessageOptions& options)
       : BasicSocket(detail::executor_of(executor)), options_(options) {}
 
   /// Sends `buffers` as one message, which may be empty. A large one waits for the peer's receive.
@@ -32,7 +37,8 @@ class MessageSocket : public BasicSocket {
   /// peer's `max_message_size`, after which the socket is still usable. `broken_pipe` after this
   /// end's shutdown, or once the peer receives no more.
   /// @par Cancellation
-  /// Total while no byte has gone; then it goes on to its real result.
+  /// Total, until the bytes of a large message have begun to move; then it goes on to its real
+  /// result.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_send(const Buffers& buffers, Token&& token = {}) {
     return detail::initiate<detail::Transfer, std::size_t>(
@@ -82,11 +88,41 @@ class MessageSocket : public BasicSocket {
         io_, std::forward<Token>(token), receive_as<detail::OperationKind::next_size>());
   }
 
+  // The blocking forms of those four. In `non_blocking` mode a message is still moved whole or not
+  // at all: once one has begun, the call goes on for as long as the peer answers.
+  template <detail::ConstBuffers Buffers>
+  std::size_t send(const Buffers& buffers) {
+    return detail::or_throw("send", [&](error_code& error) { return send(buffers, error); });
+  }
+  template <detail::ConstBuffers Buffers>
+  std::size_t send(const Buffers& buffers, error_code& error) {
+    detail::BlockingTransfer operation(buffers);
+    operation.flags = is_non_blocking_ ? MSG_DONTWAIT : 0;
+    start_write(operation);
+    error = await(operation);
+    return operation.result;
+  }
+  template <detail::MutableBuffers Buffers>
+  std::size_t receive(const Buffers& buffers) {
+    return detail::or_throw("receive", [&](error_code& error) { return receive(buffers, error); });
+  }
+  template <detail::MutableBuffers Buffers>
+  std::size_t receive(const Buffers& buffers, error_code& error) {
+    detail::BlockingTransfer operation(buffers);
+    receive_as<detail::OperationKind::receive_copy>()(operation);
+    error = await(operation);
+    return operation.result;
+  }
+  Message receive_message();
+  Message receive_message(error_code& error);
+  std::size_t next_size();
+  std::size_t next_size(error_code& error);
+
   /// Drops the message that `async_next_size`, or a receive that gave `message_size`, last found. A
   /// large one is never transferred, and its send succeeds. Fails with `errc::no_message` if that
   /// message has been taken or skipped already.
   void skip();
-  void skip(error_code& error) noexcept;
+  error_code skip(error_code& error) noexcept;
 
   /// Where a `MemoryRegion` must be to spare large messages their registration. Empty while there
   /// is no RDMA connection.

@@ -13,6 +13,8 @@ using verbs::Failure;
 // One of InfiniBand's reasons for a rejection.
 constexpr int stale_connection = 10;
 
+constexpr std::string_view full_server_prefix = "full: ";
+
 bool is_failure(const verbs::CmEvent& event) noexcept {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_ERROR:
@@ -116,12 +118,18 @@ std::optional<Failure> explain_server_event(const verbs::CmEvent& event, const E
   return client_left(client, describe(event));
 }
 
+PrivateData rejection_for_lack_of(std::string_view what) {
+  return std::string(full_server_prefix) + "no " + std::string(what) + " left";
+}
+
 Failure with_reason(const Failure& failure, const PrivateData& rejection) {
   std::string reason(rejection.view().substr(0, rejection.view().find('\0')));
   if (failure.code() != error::rejected || reason.empty()) return failure;
   std::ranges::replace_if(
       reason, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return {failure.code(), failure.figures() + ", which said \"" + reason + '"'};
+  const error_code code =
+      reason.starts_with(full_server_prefix) ? error::server_full : failure.code();
+  return {code, failure.figures() + ", which said \"" + reason + '"'};
 }
 
 Failure client_left(const Endpoint& client, const std::string& how) {

@@ -25,6 +25,8 @@ std::optional<verbs::Failure> explain_server_event(const verbs::CmEvent& event,
 /// Nothing if `number`, an `errno` value, is not about the way to the server.
 std::optional<verbs::Failure> explain_client_errno(int number, const Endpoint& server);
 
+/// What a server of one of our protocols rejects a client with, when it has no room for `what`.
+PrivateData rejection_for_lack_of(std::string_view what);
 /// Adds the text with which a server of one of our protocols rejected the client.
 verbs::Failure with_reason(const verbs::Failure& failure, const PrivateData& rejection);
 

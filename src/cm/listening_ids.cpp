@@ -48,23 +48,25 @@ Failure explain_bind(const Failure& failure, const Endpoint& endpoint) {
           figures + "; choose another port, or see 'rdma resource show cm_id' for who has it"};
 }
 
-std::vector<asio::ip::address> addresses_to_bind(const asio::ip::address& address) {
+std::vector<asio::ip::address> addresses_to_bind(const asio::ip::address& address,
+                                                 bool is_v6_only) {
   const asio::ip::address any_v4 = asio::ip::address_v4::any();
   const asio::ip::address any_v6 = asio::ip::address_v6::any();
   // Loopback has no RDMA device. A local client comes through one of the machine's own addresses.
   if (address.is_loopback() && address.is_v4()) return {any_v4, any_v6};
+  if (is_v6_only && is_on_every_device(address)) return {any_v6};
   // One id would do on RoCE. On iWARP it would hear IPv4 clients, and reject them.
   if (address.is_loopback() || address == any_v6) return {any_v6, any_v4};
   return {address};
 }
 
-std::vector<std::unique_ptr<verbs::CmId>> listen_at(const Endpoint& endpoint,
+std::vector<std::unique_ptr<verbs::CmId>> listen_at(const Endpoint& endpoint, bool is_v6_only,
                                                     const ListeningIds::Listen& listen) {
   for (int attempt = 1;; ++attempt) {
     std::vector<std::unique_ptr<verbs::CmId>> ids;
     try {
       std::uint16_t port = endpoint.port();
-      for (const asio::ip::address& address : addresses_to_bind(endpoint.address())) {
+      for (const asio::ip::address& address : addresses_to_bind(endpoint.address(), is_v6_only)) {
         ids.push_back(listen({address, port}));
         port = to_endpoint(ids.back()->local_address()).port();
       }
@@ -83,12 +85,13 @@ std::vector<std::unique_ptr<verbs::CmId>> listen_at(const Endpoint& endpoint,
 }  // namespace
 
 ListeningIds::ListeningIds(IoObject& owner, CmEventSink& sink, Tracer& tracer,
-                           const Endpoint& local, Listen listen)
+                           const Endpoint& local, bool is_v6_only, Listen listen)
     : owner_(owner),
       sink_(sink),
       tracer_(tracer),
       listen_(std::move(listen)),
-      local_(unmapped(local.address()), local.port()) {
+      local_(unmapped(local.address()), local.port()),
+      is_v6_only_(is_v6_only) {
   require_scope(local_.address());
   if (!is_on_every_device(local_.address())) {
     monitor_.emplace(owner_.engine(), local_.address(),
@@ -105,7 +108,7 @@ ListeningIds::ListeningIds(IoObject& owner, CmEventSink& sink, Tracer& tracer,
 ListeningIds::~ListeningIds() { replace_ids({}); }
 
 void ListeningIds::listen() {
-  Ids ids = listen_at(local_, listen_);
+  Ids ids = listen_at(local_, is_v6_only_, listen_);
   const Place place = monitor_ ? Place::of(*ids.front()) : Place();
   replace_ids(std::move(ids));
   place_ = place;

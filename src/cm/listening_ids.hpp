@@ -21,7 +21,7 @@ class ListeningIds {
 
   /// `sink` gets their events. Throws a `Failure` that says why it cannot listen.
   ListeningIds(IoObject& owner, CmEventSink& sink, Tracer& tracer, const Endpoint& local,
-               Listen listen);
+               bool is_v6_only, Listen listen);
   ListeningIds(const ListeningIds&) = delete;
   ListeningIds& operator=(const ListeningIds&) = delete;
   ~ListeningIds();
@@ -54,6 +54,7 @@ class ListeningIds {
   Tracer& tracer_;
   Listen listen_;
   Endpoint local_;
+  bool is_v6_only_;
   Ids ids_;
   /// These two are only for an address that is no wildcard.
   std::optional<AddressMonitor> monitor_;

@@ -179,7 +179,11 @@ Statistics ConnectionState::statistics() const noexcept {
   now.waiting_operations = transfers_ ? transfers_->waiting_operations() : 0;
   now.posted_operations = transfers_ ? transfers_->posted_operations() : 0;
   now.unread_messages = receives_.unread();
-  now.held_messages = receives_.pool() != nullptr ? receives_.pool()->lent() : 0;
+  now.pinned_bytes = transfers_ ? transfers_->pinned_bytes() : 0;
+  if (const ReceivePool* const pool = receives_.pool()) {
+    now.held_messages = pool->lent();
+    if (!connection_->shares_receives()) now.pinned_bytes += pool->pinned_bytes();
+  }
   return now;
 }
 

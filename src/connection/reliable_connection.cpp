@@ -165,6 +165,11 @@ void ReliableConnection::end_after_failure() {
 
 // Watching the peer.
 
+void ReliableConnection::set_keepalive(Clock::duration keepalive) {
+  liveness_.set_keepalive(keepalive);
+  if (!sends_.has_stopped()) schedule_check(Clock::now());
+}
+
 void ReliableConnection::signal_unsignalled() {
   if (sends_.unsignalled() != 0 && !sends_.has_probe_in_flight()) post_probe(false);
 }

@@ -59,6 +59,10 @@ class ReliableConnection final : private CompletionSink,
     return queues_->receives();
   }
 
+  [[nodiscard]] bool shares_receives() const noexcept { return queues_->shares_receives(); }
+
+  /// Zero ends the probes.
+  void set_keepalive(Clock::duration keepalive);
   /// Brings about a completion for the unsignalled work requests.
   void signal_unsignalled();
 

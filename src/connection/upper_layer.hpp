@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "memory/domain.hpp"
+#include "transfer/receive_buffers.hpp"
 
 namespace asio_rdma::detail {
 
@@ -14,6 +15,12 @@ class ProtocolMemory {
 
   /// This end's private data.
   [[nodiscard]] virtual PrivateData hello() const = 0;
+  /// What to post before the handshake.
+  [[nodiscard]] virtual ReceiveBuffers first_receives() const noexcept = 0;
+
+  [[nodiscard]] virtual std::size_t pinned_bytes() const noexcept = 0;
+  /// Lets go of the device. What has arrived stays readable.
+  virtual void deregister() noexcept = 0;
 };
 
 /// How an upper-layer protocol joins the handshakes of a connector or an acceptor, so that it
@@ -38,7 +45,7 @@ class UpperLayer {
   [[nodiscard]] virtual std::unique_ptr<ProtocolMemory> prepare(
       const std::shared_ptr<Domain>& domain) const = 0;
 
-  /// What `prepare` pins. The receive buffers are not part of it.
+  /// What `prepare` pins.
   [[nodiscard]] virtual std::size_t pinned_bytes() const noexcept = 0;
 };
 

@@ -44,7 +44,7 @@ void DatagramState::bind(const Endpoint& local) {
 
   const Lock held = lock();
   CmEventSink& sink = *this;
-  ids_.emplace(*this, sink, tracer_, local, [this](const Endpoint& endpoint) {
+  ids_.emplace(*this, sink, tracer_, local, false, [this](const Endpoint& endpoint) {
     std::unique_ptr<verbs::CmId> id;
     tracer_.call("rdma_create_id", [&] {
       id = std::make_unique<verbs::CmId>(engine().cm_events().channel(), RDMA_PS_UDP);

@@ -12,6 +12,8 @@ namespace {
 
 // How long a thread sleeps that nobody can wake, since no descriptor was left for its alarm.
 constexpr std::chrono::milliseconds nap_without_alarm{1};
+// A thread that always finds work must still look at the channels and the deadlines.
+constexpr unsigned spins_between_looks = 64;
 
 /// This thread's eventfd. -1 at the descriptor limit, and once the thread's objects are destroyed.
 int alarm_of_this_thread() noexcept {
@@ -47,27 +49,42 @@ bool BlockedThreads::wait_until(const std::function<bool()>& is_done, IoObject* 
       const bool led = &all.threads_.front() == this;
       unlink();
       if (led) all.wake(nullptr);
-      all.engine_.pass_work_on();
+      Engine& engine = all.engine_;
+      engine.pass_work_on();
+      // Asio's waits take over again.
+      if (all.empty() && engine.is_watching() &&
+          (engine.deadlines().is_timer_late() || engine.watches().has_resting())) {
+        engine.request_turn();
+      }
     }
     BlockedThreads& all;
   } thread(*this);
   thread.object = object;
   threads_.push_back(thread);
 
-  for (;;) {
+  engine_.spinner().wake();
+  bool is_last_look = false;
+  for (unsigned spins = 0;;) {
     engine_.make_progress();
-    if (is_done()) return true;
-    if (engine_.has_progress_due()) continue;
-    const bool leads = &threads_.front() == &thread;
-    if (leads && engine_.spinner().spin(false)) continue;
-    const Clock::time_point now = Clock::now();
-    if (now >= limit) return false;
-    if (!leads) {
-      sleep(thread, false, limit);
-    } else if (!engine_.deadlines().expire(now)) {
-      const Clock::time_point due = engine_.deadlines().earliest();
-      sleep(thread, true, engine_.spinner().wants_turn() ? now : std::min(limit, due));
+    if (is_done()) {
+      // What the call has brought about, such as a new socket's first frame, must not wait for
+      // the next call.
+      if (engine_.has_progress_due()) engine_.make_progress();
+      return true;
     }
+    if (engine_.has_progress_due() && ++spins % spins_between_looks != 0) continue;
+    if (is_last_look && !engine_.has_progress_due()) return false;
+    const bool leads = &threads_.front() == &thread;
+    if (leads && engine_.spinner().spin(false) && ++spins % spins_between_looks != 0) continue;
+
+    const Clock::time_point now = Clock::now();
+    if (is_last_look) return false;
+    is_last_look = now >= limit;
+    if (leads) engine_.deadlines().expire(now);
+    const bool may_sleep =
+        !engine_.has_progress_due() && !is_done() && !(leads && engine_.spinner().wants_turn());
+    const Clock::time_point due = leads ? engine_.deadlines().earliest() : never;
+    sleep(thread, leads, may_sleep ? std::min(limit, due) : now);
   }
 }
 

@@ -17,7 +17,7 @@ class BlockedThreads {
   explicit BlockedThreads(Engine& engine) noexcept : engine_(engine) {}
 
   /// Needs the lock, and lets go of it while it sleeps. Signals do not end the wait. False if
-  /// `limit` came first.
+  /// `limit` came first; what has arrived by then has been looked at.
   bool wait_until(const std::function<bool()>& is_done, IoObject* object,
                   Clock::time_point limit = never);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "engine/engine.hpp"
 
@@ -51,8 +52,13 @@ void CompletionSource::add_queue(std::size_t least_capacity) {
   const auto device_limit = static_cast<std::size_t>(device()->attributes().max_cqe);
   const std::size_t grown =
       queues_.empty() ? first_queue_capacity : 4 * queues_.back().queue->capacity() + 3;
-  const std::size_t wish =
-      is_movable() ? 0 : std::min({grown, largest_shared_capacity, device_limit});
+  std::size_t wish = is_movable() ? 0 : std::min({grown, largest_shared_capacity, device_limit});
+  // An adapter's queue is pinned, so its unused part must be no large share of the limit.
+  if (wish != 0 && !device()->behaviour().is_emulated) {
+    const std::size_t share =
+        verbs::pin_budget::limit() / 32 / verbs::CompletionQueue::bytes_per_entry;
+    wish = std::min(wish, std::bit_floor(share + 1) - 1);
+  }
   const std::size_t capacity = std::max(least_capacity, wish);
   queues_.push_back({std::make_shared<verbs::CompletionQueue>(channel_, capacity), capacity});
 }

@@ -11,19 +11,21 @@ namespace asio_rdma::detail {
   if (time < earliest()) engine_.blocked_threads().wake(nullptr);
   deadline.time_ = time;
   set_.insert(deadline);
-  if (time < timer_expiry_ && engine_.has_pending_operations()) engine_.request_turn();
+  if (time < timer_expiry_ && engine_.is_watching()) engine_.request_turn();
 }
 
 [[gnu::noinline]] void Deadlines::wait_for_earliest() {
   timer_expiry_ = never;
   timer_->expires_at(earliest());
   timer_->async_wait([this](error_code error) {
+    engine_.context_work().recount_wait();
     if (error) return;
     engine_.run_turn([this] {
       stop_waiting();
       expire(Clock::now());
     });
   });
+  engine_.context_work().discount_wait();
   timer_expiry_ = earliest();
 }
 

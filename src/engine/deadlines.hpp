@@ -48,8 +48,9 @@ class Deadlines {
   /// Calls the functions that are due by `now`, and tells whether there was one.
   bool expire(Clock::time_point now);
 
+  [[nodiscard]] bool is_timer_late() const noexcept { return earliest() < timer_expiry_; }
   void start_waiting() {
-    if (earliest() < timer_expiry_) wait_for_earliest();
+    if (is_timer_late()) wait_for_earliest();
   }
   void stop_waiting();
   void close() noexcept { timer_.reset(); }

@@ -1,5 +1,7 @@
 #include "engine/engine.hpp"
 
+#include <unistd.h>
+
 #include "engine/tracer.hpp"
 
 namespace asio_rdma::detail {
@@ -97,7 +99,11 @@ void Engine::with_engine(std::shared_ptr<Engine> other, std::function<void()> st
   turn_source_->async_wait(Descriptor::wait_read, turn_memory_.for_handler([this](error_code) {
     run_turn([this] {
       is_turn_posted_ = false;
-      if (has_pending_operations()) spinner_.spin(has_progress_due() || has_handlers_due());
+      if (has_pending_operations()) {
+        spinner_.spin(has_progress_due() || has_handlers_due());
+      } else if (is_watching() && blocked_threads_.empty()) {
+        spinner_.rest();
+      }
     });
   }));
 }
@@ -107,12 +113,14 @@ void Engine::pass_work_on() noexcept {
   const bool must_poll = spinner_.wants_turn();
   if (must_poll || has_progress_due()) blocked_threads_.wake(nullptr);
   const bool has_work =
-      (must_poll && has_pending_operations()) || has_progress_due() || has_handlers_due();
+      (must_poll && (has_pending_operations() || (is_watching() && blocked_threads_.empty()))) ||
+      has_progress_due() || has_handlers_due();
   if (has_work && !is_turn_posted_) post_turn();
   is_attended_ = is_turn_posted_ && blocked_threads_.empty();
 }
 
 [[gnu::noinline]] void Engine::resume() noexcept {
+  if (!has_stopped_) context_work_.hold(true);
   spinner_.wake();
   request_turn();
 }
@@ -168,7 +176,8 @@ void Engine::call_handlers() {
 }
 
 void Engine::update_waits() {
-  if (has_pending_operations() && !has_stopped_) {
+  context_work_.hold(has_pending_operations());
+  if (is_watching() && !has_stopped_) {
     watches_.start_waiting();
     deadlines_.start_waiting();
   } else {
@@ -196,7 +205,14 @@ void Engine::stop_at_exit() {
   const Lock held(mutex_, std::adopt_lock);
   // What the callback refers to may be gone by now, so it is neither called nor destroyed.
   std::construct_at(&trace_);
+  exiting_thread_ = std::this_thread::get_id();
   if (!has_stopped_) stop();
+}
+
+void Engine::rest_if_exiting() noexcept {
+  if (exiting_thread_ == std::thread::id() || exiting_thread_ == std::this_thread::get_id()) return;
+  mutex_.unlock();
+  for (;;) ::pause();
 }
 
 void Engine::shut_down() {

@@ -11,6 +11,7 @@
 #include "engine/blocking_calls.hpp"
 #include "engine/cm_events.hpp"
 #include "engine/completions.hpp"
+#include "engine/context_work.hpp"
 #include "engine/deadlines.hpp"
 #include "engine/io_object.hpp"
 #include "engine/live_objects.hpp"
@@ -55,11 +56,16 @@ class BackgroundWork : public AutoUnlinkHook {
 ///
 /// It has two jobs. *Progress* is taking in events and completions, and visiting the objects that
 /// they concern; any thread that holds the lock can make it. *Handlers* are called only in a turn,
-/// which is a handler of Asio's, one by one and without the lock. The engine waits in Asio only
-/// while an operation is pending, so that `run()` can return.
+/// which is a handler of Asio's, one by one and without the lock. Only a pending operation keeps
+/// `run()` from returning.
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
   explicit Engine(asio::execution_context& context);
+
+  /// Comes before any other use. Only the first call counts.
+  void identify_context(const asio::any_io_executor& executor) {
+    std::call_once(is_identified_, [&] { context_work_.identify(executor); });
+  }
 
   [[nodiscard]] Mutex& mutex() noexcept { return mutex_; }
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
@@ -76,6 +82,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   [[nodiscard]] BlockedThreads& blocked_threads() noexcept { return guarded(blocked_threads_); }
   [[nodiscard]] BlockingCalls& blocking_calls() noexcept { return guarded(blocking_calls_); }
+  /// Needs no lock once `identify_context` has returned.
+  [[nodiscard]] const ContextWork& context_work() const noexcept { return context_work_; }
   [[nodiscard]] CmEvents& cm_events() noexcept { return guarded(cm_events_); }
   [[nodiscard]] Completions& completions() noexcept { return guarded(completions_); }
   [[nodiscard]] Deadlines& deadlines() noexcept { return guarded(deadlines_); }
@@ -114,6 +122,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// The lock's holder will do the work that becomes due, until it calls `pass_work_on`.
   void take_work_over() noexcept { is_attended_ = true; }
   void pass_work_on() noexcept;
+  /// Whether the engine waits in Asio, for when the context runs.
+  [[nodiscard]] bool is_watching() const noexcept {
+    return has_pending_operations() || context_work_.is_known();
+  }
 
   // Handlers.
 
@@ -175,12 +187,15 @@ class Engine : public std::enable_shared_from_this<Engine> {
     }
   }
 
-  // The end. Both take the lock.
+  // The end.
 
   /// Closes the sockets, waits until the network has taken their bytes, and stops all other
-  /// objects. No handler is called from then on.
+  /// objects. No handler is called from then on. Takes the lock.
   void stop_at_exit();
-  /// The same, and then it destroys the pending handlers.
+  /// Never returns on another thread than one that has called `stop_at_exit`. A blocking call's
+  /// error would most likely end that process by an exception, where TCP's call just stays blocked.
+  void rest_if_exiting() noexcept;
+  /// The same as `stop_at_exit`, and then it destroys the pending handlers.
   void shut_down();
 
  private:
@@ -218,6 +233,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void stop();
 
   Mutex mutex_;
+  std::once_flag is_identified_;
+  ContextWork context_work_;
   /// Never open. A wait on it completes at once, which posts a turn with no executor but the
   /// context. Empty after `shut_down`.
   std::optional<Descriptor> turn_source_;
@@ -256,6 +273,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   bool is_attended_ = false;
   bool is_turn_posted_ = false;
   bool has_stopped_ = false;
+  std::thread::id exiting_thread_;
 };
 
 /// The engine of the executor's context.
@@ -284,7 +302,8 @@ inline Lock IoObject::lock() const { return engine_->lock(); }
 inline Lock IoObject::begin(Operation& operation) {
   Engine& engine = *engine_;
   operation.slot.is_connected() ? begin_cancellable(operation) : engine.mutex().lock();
-  engine.count_operation();
+  operation.is_blocking() ? static_cast<void>(operation.ticket = UINT32_MAX)
+                          : engine.count_operation();
   return {engine.mutex(), std::adopt_lock};
 }
 
@@ -293,7 +312,13 @@ inline void IoObject::revoke_ticket(Operation& operation) noexcept {
 }
 
 inline void IoObject::complete_quietly(Operation& operation) noexcept {
-  revoke_ticket(operation);
+  if (operation.ticket != 0) [[unlikely]] {
+    if (operation.is_blocking()) {
+      operation.ticket = 0;
+      return engine_->blocked_threads().wake(this);
+    }
+    revoke_ticket(operation);
+  }
   engine_->queue_handler(operation);
 }
 

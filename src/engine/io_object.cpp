@@ -60,6 +60,28 @@ IoExecutor::IoExecutor(asio::any_io_executor any, LibraryMustBeBuiltAlike /*tag*
   held.release();
 }
 
+bool IoObject::await_until(const Operation& operation, Clock::time_point limit) {
+  return engine_->blocked_threads().wait_until([&] { return operation.ticket == 0; }, this, limit);
+}
+
+void IoObject::await(Operation& operation) {
+  try {
+    await_until(operation, never);
+  } catch (...) {
+    // The operation lies on the stack that is being unwound.
+    if (operation.ticket != 0) fail(verbs::out_of_memory());
+    throw;
+  }
+  engine_->rest_if_exiting();
+}
+
+void IoObject::refuse_to_block(Operation& operation) {
+  cancel({&operation, false});
+  if (operation.ticket == 0 && operation.error == asio::error::operation_aborted) {
+    operation.error = asio::error::would_block;
+  }
+}
+
 void IoObject::retain() noexcept {
   if (!std::exchange(is_retained_, true)) engine_->live_objects().add_use(*this);
 }
@@ -80,6 +102,7 @@ void IoObject::with_engine(std::shared_ptr<Engine> other, std::function<void()> 
 [[gnu::noinline]] void complete_alone(const IoExecutor& io, Operation& operation,
                                       error_code error) {
   operation.error = error;
+  if (operation.is_blocking()) return;
   asio::post(io.executor, [owned = std::unique_ptr<Operation, Discard>(&operation)]() mutable {
     Operation& released = *owned.release();
     HandlerGate gate;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "engine/cancellation.hpp"
+#include "engine/clock.hpp"
 #include "engine/mutex.hpp"
 #include "engine/operation_queue.hpp"
 #include "engine/watch.hpp"
@@ -44,6 +45,13 @@ class IoObject : public std::enable_shared_from_this<IoObject>, public AutoUnlin
   inline void complete_quietly(Operation& operation) noexcept;
   /// For an operation that nothing can cancel any more.
   inline void revoke_ticket(Operation& operation) noexcept;
+
+  /// With the lock: makes the engine's progress until the blocking `operation` is complete.
+  void await(Operation& operation);
+  /// The same until `limit`, and at least for one look. Tells whether `operation` is complete.
+  bool await_until(const Operation& operation, Clock::time_point limit);
+  /// Cancels the blocking `operation`, which then gives `would_block`, if that has no effect.
+  void refuse_to_block(Operation& operation);
 
   template <class Element>
   void complete_all(OperationQueue<Element>& operations, error_code error) noexcept {

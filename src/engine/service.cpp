@@ -65,7 +65,9 @@ class Service final : public asio::execution_context::service {
 }  // namespace
 
 std::shared_ptr<Engine> engine_of(const asio::any_io_executor& executor) {
-  return asio::use_service<Service>(asio::query(executor, asio::execution::context)).engine();
+  const auto& service = asio::use_service<Service>(asio::query(executor, asio::execution::context));
+  service.engine()->identify_context(executor);
+  return service.engine();
 }
 
 }  // namespace asio_rdma::detail

@@ -31,6 +31,11 @@ class Spinner {
   }
   /// Tells whether there was a completion. `has_other_work` keeps the spin short.
   bool spin(bool has_other_work);
+  /// In place of `spin` while no operation is pending: the next completion raises an event.
+  void rest() {
+    asleep_ = true;
+    completions_.arm_all();
+  }
 
  private:
   [[nodiscard]] bool is_enabled() const noexcept { return spin_ != Clock::duration::zero(); }

@@ -68,6 +68,7 @@ void Watch::State::start_waiting(Wait& wait) {
   descriptor_->async_wait(
       &wait == &reading_ ? Descriptor::wait_read : Descriptor::wait_write,
       wait.memory.for_handler([self = shared_from_this(), &wait](error_code error) {
+        self->engine_.context_work().recount_wait();
         self->engine_.run_turn([&] {
           wait.is_in_asio = false;
           wait.unlink();
@@ -75,6 +76,7 @@ void Watch::State::start_waiting(Wait& wait) {
           if (error != asio::error::operation_aborted) self->on_ready(wait);
         });
       }));
+  engine_.context_work().discount_wait();
   wait.is_in_asio = true;
   wait.unlink();
   engine_.watches().in_asio_.push_back(wait);

@@ -92,13 +92,13 @@ class Watch {
 
 using WatchList = AutoUnlinkList<Watch::State>;
 
-/// A context's watches. They wait in Asio only while an operation is pending, so that `run()` can
-/// return.
+/// A context's watches. They wait in Asio while the engine `is_watching`.
 class Watches {
  public:
   void start_waiting() {
     while (!resting_.empty()) resting_.front().state.start_waiting(resting_.front());
   }
+  [[nodiscard]] bool has_resting() const noexcept { return !resting_.empty(); }
   /// Each cancelled wait starts a turn, which waits again if an operation has begun by then.
   void stop_waiting();
 

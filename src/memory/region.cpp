@@ -2,14 +2,16 @@
 
 namespace asio_rdma::detail {
 
-Region::Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, unsigned access)
+Region::Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, unsigned access,
+               verbs::PinCharge charge)
     : domain_(std::move(domain)), memory_(memory), access_(access) {
-  pin();
+  pin(std::move(charge));
 }
 
-Region::Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access)
+Region::Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access,
+               verbs::PinCharge charge)
     : domain_(std::move(domain)), pages_(size), memory_(pages_.data(), size), access_(access) {
-  pin();
+  pin(std::move(charge));
 }
 
 // Its access is unknown, so operations may try anything and the adapter decides.
@@ -20,9 +22,10 @@ Region::Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, ibv_
       adopted_(std::in_place, memory),
       handle_(&adopted) {}
 
-void Region::pin() {
+void Region::pin(verbs::PinCharge charge) {
   if (memory_.size() == 0) return;
-  handle_ = registration_.emplace(*domain_, data(), memory_.size(), access_).get();
+  handle_ =
+      registration_.emplace(*domain_, data(), memory_.size(), access_, std::move(charge)).get();
 }
 
 void Region::publish() {

@@ -9,11 +9,14 @@
 
 namespace asio_rdma::detail {
 
-/// Registered memory, the caller's or its own. `access` is a set of `ibv_access_flags`.
+/// Registered memory, the caller's or its own. `access` is a set of `ibv_access_flags`. Optional
+/// memory brings its `charge` along.
 class Region {
  public:
-  Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, unsigned access);
-  Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access);
+  Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, unsigned access,
+         verbs::PinCharge charge = {});
+  Region(std::shared_ptr<Domain> domain, std::size_t size, unsigned access,
+         verbs::PinCharge charge = {});
   /// Adopts a registration, which stays the caller's.
   Region(std::shared_ptr<Domain> domain, asio::mutable_buffer memory, ibv_mr& adopted);
   Region(const Region&) = delete;
@@ -35,9 +38,12 @@ class Region {
     return handle_ != nullptr ? handle_->rkey : 0;
   }
   [[nodiscard]] ibv_mr* native_handle() const noexcept { return handle_; }
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept {
+    return registration_ ? registration_->pinned_bytes() : 0;
+  }
 
  private:
-  void pin();
+  void pin(verbs::PinCharge charge);
 
   std::shared_ptr<Domain> domain_;
   Pages pages_;

@@ -121,7 +121,7 @@ bool Collector::is_for_grants(const Offer& offer,
 }
 
 bool Collector::answer_part(Offer& offer) noexcept {
-  if (answers_.size() == max_open_answers || !framer_.has_control_credit()) return false;
+  if (answers_.size() == max_open_answers || !framer_.has_credit()) return false;
   const SegmentCursor& cursor = offer.next_to_answer;
   const std::size_t left = offer.size - offer.answered;
   if (!is_for_grants(offer, cursor.segment())) {

@@ -2,15 +2,25 @@
 
 namespace asio_rdma::detail {
 
-FrameBuffers::FrameBuffers(const ReliableConnection& connection, const MessageMemory& memory)
+FrameBuffers::FrameBuffers(const ReliableConnection& connection, std::span<std::byte> ring,
+                           std::uint32_t key)
     : behaviour_(connection.behaviour()),
       sends_(connection.sends()),
-      cells_(memory.cells()),
-      ring_(memory.ring()),
-      key_(memory.local_key()),
-      max_inline_size_(std::min(connection.limits().max_inline_size, MessageMemory::cell_size)),
+      cells_(cell_count * cell_size),
+      ring_(ring),
+      key_(key),
+      max_inline_size_(std::min(connection.limits().max_inline_size, cell_size)),
       space_(ring_.size()),
       leases_(connection.limits().send_depth) {}
+
+void FrameBuffers::use_ring(std::span<std::byte> ring, std::uint32_t key) noexcept {
+  ring_ = ring;
+  key_ = key;
+  space_ = RingSpace(ring.size());
+  unsignalled_bytes_ = 0;
+  first_lease_ = end_of_leases_;
+  end_of_previous_ring_ = sends_.enlisted();
+}
 
 // Less than a quarter of the ring stays unsignalled, and a frame takes at most a quarter. So once
 // the signalled work requests have retired, there is room.
@@ -24,6 +34,7 @@ FrameBuffers::FrameBuffers(const ReliableConnection& connection, const MessageMe
   if (!part) return nullptr;
   leases_[end_of_leases_++ % leases_.size()] = {sends_.enlisted() + 1, part->charge};
   unsignalled_bytes_ += part->charge;
+  bytes_through_rings_ += size;
   return ring_.data() + part->offset;
 }
 

@@ -3,7 +3,8 @@
 #include <vector>
 
 #include "connection/reliable_connection.hpp"
-#include "message/message_memory.hpp"
+#include "memory/adopted_memory.hpp"
+#include "message/link.hpp"
 #include "transfer/ring_space.hpp"
 
 namespace asio_rdma::detail {
@@ -11,19 +12,37 @@ namespace asio_rdma::detail {
 /// Gives a message socket's work requests their memory, and has the send queue hold them.
 class FrameBuffers {
  public:
-  FrameBuffers(const ReliableConnection& connection, const MessageMemory& memory);
+  /// Work requests in one post. Each has a cell, in which an inline frame waits for the post.
+  static constexpr std::size_t cell_count = 16;
+  static constexpr std::size_t cell_size = 256;
+
+  /// Other frames are copied to `ring`.
+  FrameBuffers(const ReliableConnection& connection, std::span<std::byte> ring, std::uint32_t key);
+
+  /// Only while `has_left_previous_ring()`.
+  void use_ring(std::span<std::byte> ring, std::uint32_t key) noexcept;
+  [[nodiscard]] bool uses(std::span<const std::byte> ring) const noexcept {
+    return ring.data() == ring_.data();
+  }
+  [[nodiscard]] bool has_left_previous_ring() const noexcept {
+    return sends_.retired() >= end_of_previous_ring_;
+  }
+  /// The most payload that one call of `add` may ask for.
+  [[nodiscard]] std::size_t largest_copy() const noexcept {
+    return ring_.size() / 4 - sizeof(messages::Header);
+  }
+  [[nodiscard]] std::uint64_t bytes_through_rings() const noexcept { return bytes_through_rings_; }
 
   /// Adds a SEND, or with a `target` a WRITE: of `size` bytes that the caller fills before its next
   /// call, and then `tail`. Null if there is no room.
   [[gnu::always_inline]] std::byte* add(std::size_t size, const messages::Target* target,
                                         const messages::InPlace* tail) noexcept {
-    if (sends_.held() == MessageMemory::cell_count) sends_.post_held(false);
+    if (sends_.held() == cell_count) sends_.post_held(false);
     ibv_send_wr* const work = sends_.draft();
     if (work == nullptr || sends_.has_stopped()) return nullptr;
     const bool is_inline = tail == nullptr && size <= max_inline_size_;
-    std::byte* const bytes = is_inline || size == 0
-                                 ? cells_ + sends_.held() * MessageMemory::cell_size
-                                 : take_from_ring(size);
+    std::byte* const bytes =
+        is_inline || size == 0 ? cells_.data() + sends_.held() * cell_size : take_from_ring(size);
     if (bytes == nullptr) return nullptr;
 
     ibv_sge* entry = work->sg_list;
@@ -62,7 +81,7 @@ class FrameBuffers {
 
   const verbs::Behaviour& behaviour_;
   SendQueue& sends_;
-  std::byte* cells_;
+  std::vector<std::byte> cells_;
   std::span<std::byte> ring_;
   std::uint32_t key_;
   std::size_t max_inline_size_;
@@ -73,6 +92,8 @@ class FrameBuffers {
   std::vector<Lease> leases_;
   std::size_t first_lease_ = 0;
   std::size_t end_of_leases_ = 0;
+  std::uint64_t end_of_previous_ring_ = 0;
+  std::uint64_t bytes_through_rings_ = 0;
 };
 
 }  // namespace asio_rdma::detail

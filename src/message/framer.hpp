@@ -7,46 +7,6 @@
 
 namespace asio_rdma::detail::messages {
 
-/// The credits for one class of frames, in both directions. All counts are modulo 65,536.
-class Credits {
- public:
-  Credits(std::uint16_t own_window, std::uint16_t peer_window) noexcept
-      : peer_window_(peer_window),
-        peer_limit_(peer_window),
-        own_limit_(own_window),
-        told_limit_(own_window) {}
-
-  [[nodiscard]] std::uint16_t available() const noexcept { return since(sent_, peer_limit_); }
-  void spend() noexcept { ++sent_; }
-  void on_limit(std::uint16_t limit) {
-    if (since(peer_limit_, limit) > peer_window_ - available()) {
-      violate("its limit of {} frames moved back, or runs more than a window ahead", limit);
-    }
-    peer_limit_ = limit;
-  }
-
-  [[nodiscard]] bool is_limit(std::uint16_t limit) const noexcept { return limit == peer_limit_; }
-
-  void on_frame() {
-    if (received_++ == told_limit_) violate("it sent a frame without credit");
-  }
-  void on_repost() noexcept { ++own_limit_; }
-  [[nodiscard]] std::uint16_t untold() const noexcept { return since(told_limit_, own_limit_); }
-  std::uint16_t tell() noexcept { return told_limit_ = own_limit_; }
-
- private:
-  static std::uint16_t since(std::uint16_t earlier, std::uint16_t later) noexcept {
-    return static_cast<std::uint16_t>(later - earlier);
-  }
-
-  std::uint16_t peer_window_;
-  std::uint16_t peer_limit_;
-  std::uint16_t sent_ = 0;
-  std::uint16_t own_limit_;
-  std::uint16_t told_limit_;
-  std::uint16_t received_ = 0;
-};
-
 /// The fields of a header that are not about credits.
 struct Label {
   Kind kind;
@@ -55,20 +15,32 @@ struct Label {
   std::uint32_t length = 0;
 };
 
-/// Puts frames on a link, each only with its credit, and keeps count of the receives.
+/// Puts frames on a link, and keeps both limits in both directions. All counts are modulo 65,536.
+///
+/// The *frame limit* counts posted receives, which come free whatever the program does. The
+/// *window limit* counts small messages that the program has yet to take.
 class Framer {
  public:
   /// With `awaits_first_frame` nothing is sent until the peer has sent.
-  Framer(Link& link, const Hello& own, const Hello& peer, bool awaits_first_frame) noexcept
-      : link_(link),
-        data_(own.window, peer.window),
-        control_(control_window, control_window),
-        worth_telling_(own.window / 4),
-        is_muted_(awaits_first_frame) {}
+  Framer(Link& link, const Hello& own, const Hello& peer, bool awaits_first_frame) noexcept;
 
   [[nodiscard]] Link& link() const noexcept { return link_; }
-  [[nodiscard]] std::size_t data_credits() const noexcept { return data_.available(); }
-  [[nodiscard]] bool has_control_credit() const noexcept { return control_.available() != 0; }
+
+  // Sending.
+
+  /// The last credit is only for a frame that raises the peer's limit, so that the two ends never
+  /// both run out.
+  [[nodiscard]] bool has_credit() const noexcept {
+    return !is_muted_ && (credits() > 1 || (credits() == 1 && untold_frames() != 0));
+  }
+  [[nodiscard]] std::uint16_t window() const noexcept { return since(window_used_, window_limit_); }
+  void use_window(std::uint16_t units) noexcept { add(window_used_, units); }
+
+  /// The most payload for the next frame, and for a copy that is no frame.
+  [[nodiscard]] std::uint32_t frame_size() const noexcept { return frame_size_; }
+  [[nodiscard]] std::uint32_t copy_size() const noexcept { return copy_size_; }
+  /// The link has no room for larger copies.
+  void limit_copies(std::size_t size) noexcept;
 
   /// Returns the frame's `payload_size` bytes for the caller to fill. Null for no credit or room.
   [[gnu::always_inline]] std::byte* send(const Label& label,
@@ -85,57 +57,139 @@ class Framer {
     return payload != nullptr;
   }
 
-  /// Waiting for a quarter of the data window, or half of the control window, bounds the CREDIT
-  /// frames that can be unread.
+  /// A lone CREDIT is never answered with another.
   [[nodiscard]] bool owes_credit() const noexcept {
-    return data_.untold() >= worth_telling_ || control_.untold() >= control_window / 2;
+    const std::uint16_t frames = untold_frames();
+    return since(told_window_, own_window_) >= worth_telling_ ||
+           (frames >= 2 && 2 * frames >= since(received_, told_frames_));
   }
 
-  /// Throws a `Violation`.
+  // Receiving. Each `on_` call throws a `Violation`.
+
   void on_header(const Header& header) {
     is_muted_ = false;
     if (header.kind == Kind::credit) check_credit(header);
-    data_.on_limit(header.data_limit);
-    control_.on_limit(header.control_limit);
-    if (Credits* const credits = credits_for(header.kind)) credits->on_frame();
+    const std::uint16_t frames = header.frame_limit;
+    const std::uint16_t units = header.window_limit;
+    if (since(frame_limit_, frames) > max_receives - credits()) refuse_limit(frames);
+    if (since(window_limit_, units) > peer_window_ - window()) refuse_limit(units);
+    frame_limit_ = frames;
+    window_limit_ = units;
+    if (header.kind == Kind::end) [[unlikely]]
+      return add(ends_received_, 1);
+    if (received_++ == told_frames_) violate("it sent a frame without credit");
+  }
+  void on_whole_message(std::uint16_t units) {
+    if (units > since(window_filled_, told_window_)) violate("it sent a message beyond the window");
+    add(window_filled_, units);
+  }
+  void free_window(std::uint16_t units) noexcept { add(own_window_, units); }
+
+  void release(std::uint32_t buffer) noexcept {
+    if (buffer - receives_.first_buffer >= receives_.count) [[unlikely]]
+      return;
+    link_.release(buffer);
+    ++released_;
+  }
+  /// Receives are posted again in batches, unless the peer may be short of them.
+  void post_receives() noexcept {
+    if (released_ == 0 || (released_ < 4 && since(received_, posted_) >= 10)) return;
+    link_.post_released();
+    add(posted_, std::exchange(released_, std::uint16_t{0}));
   }
 
-  void repost(std::uint32_t buffer, Kind kind) noexcept {
-    link_.repost(buffer);
-    if (Credits* const credits = credits_for(kind)) credits->on_repost();
-  }
+  // Changing the receives, at this end and at the peer's.
+
+  [[nodiscard]] const ReceiveSet& receives() const noexcept { return receives_; }
+  /// Posts `next`, and tells the peer. False if that must wait.
+  bool switch_receives(const ReceiveSet& next) noexcept;
+  /// From `switch_receives` to `end_switch`.
+  [[nodiscard]] bool is_switching() const noexcept { return is_switching_; }
+  /// While switching: whether the peer has used up the earlier receives.
+  [[nodiscard]] bool are_old_receives_gone() const noexcept { return old_receives() <= 0; }
+  void end_switch() noexcept { is_switching_ = false; }
+  void on_filler() const;
+
+  void on_resize(const Header& header);
+  [[nodiscard]] bool owes_fillers() const noexcept { return owes_fillers_; }
+  void send_fillers() noexcept;
 
  private:
-  /// CREDIT costs nothing, so only a greeting may come without raising a limit.
-  void check_credit(const Header& header) {
-    const bool is_idle =
-        data_.is_limit(header.data_limit) && control_.is_limit(header.control_limit);
-    if (is_idle && std::exchange(has_been_greeted_, true)) violate("its CREDIT raises no limit");
+  static constexpr int max_receives = Hello::max_window + extra_receives + small_receives.count;
+
+  static std::uint16_t since(std::uint16_t earlier, std::uint16_t later) noexcept {
+    return static_cast<std::uint16_t>(later - earlier);
+  }
+  static void add(std::uint16_t& count, std::uint32_t more) noexcept {
+    count = static_cast<std::uint16_t>(count + more);
+  }
+  [[nodiscard]] std::uint16_t credits() const noexcept { return since(sent_, frame_limit_); }
+  [[nodiscard]] std::uint16_t own_frame_limit() const noexcept {
+    return static_cast<std::uint16_t>(posted_ - receives_for_ends);
+  }
+  [[nodiscard]] std::uint16_t untold_frames() const noexcept {
+    return since(told_frames_, own_frame_limit());
+  }
+  [[nodiscard]] int old_receives() const noexcept {
+    return static_cast<std::int16_t>(switch_at_ - received_ - ends_received_);
+  }
+  [[nodiscard]] int fillers_due() const noexcept {
+    return static_cast<std::int16_t>(fill_until_ - sent_ - ends_sent_);
   }
 
-  Credits* credits_for(Kind kind) noexcept {
-    return is_data(kind) ? &data_ : is_control(kind) ? &control_ : nullptr;
-  }
+  [[noreturn]] static void refuse_limit(std::uint16_t limit);
+  void check_credit(const Header& header);
+  void use_peers_size(std::uint32_t size) noexcept;
 
-  bool may_send(Kind kind) noexcept {
-    const Credits* const credits = credits_for(kind);
-    return !is_muted_ && (credits == nullptr || credits->available() != 0);
+  [[nodiscard]] bool may_send(Kind kind) const noexcept {
+    return kind == Kind::end ? !is_muted_ : has_credit();
   }
-
   [[gnu::always_inline]] std::byte* stamp(std::byte* frame, const Label& label) noexcept {
     if (frame == nullptr) return nullptr;
-    if (Credits* const credits = credits_for(label.kind)) credits->spend();
-    ::new (frame) Header{label.kind, label.flags,  data_.tell(), control_.tell(),
-                         0,          label.number, label.length};
+    ++(label.kind == Kind::end ? ends_sent_ : sent_);
+    told_window_ = own_window_;
+    told_frames_ = own_frame_limit();
+    ::new (frame)
+        Header{label.kind, label.flags, told_window_, told_frames_, 0, label.number, label.length};
     return frame + sizeof(Header);
   }
 
   Link& link_;
-  Credits data_;
-  Credits control_;
-  std::uint16_t worth_telling_;
   bool is_muted_;
   bool has_been_greeted_ = false;
+
+  // Toward the peer. END counts apart, since it needs no credit.
+  std::uint16_t sent_ = 0;
+  std::uint16_t ends_sent_ = 0;
+  std::uint16_t frame_limit_ = small_receives.count - receives_for_ends;
+  std::uint16_t peer_window_;
+  std::uint16_t window_used_ = 0;
+  std::uint16_t window_limit_;
+
+  /// What the hellos allow.
+  std::uint32_t largest_frame_;
+  std::uint32_t copy_size_;
+  std::uint32_t peers_size_ = small_receives.frame_size;
+  std::uint32_t frame_size_ = 0;
+  /// The peer's receives from this one on have `peers_next_size_`.
+  std::uint16_t fill_until_ = 0;
+  std::uint32_t peers_next_size_ = 0;
+  bool owes_fillers_ = false;
+
+  // From the peer.
+  ReceiveSet receives_ = small_receives;
+  std::uint16_t posted_ = small_receives.count;
+  std::uint16_t released_ = 0;
+  std::uint16_t received_ = 0;
+  std::uint16_t ends_received_ = 0;
+  std::uint16_t told_frames_ = small_receives.count - receives_for_ends;
+  std::uint16_t own_window_;
+  std::uint16_t told_window_;
+  std::uint16_t window_filled_ = 0;
+  std::uint16_t worth_telling_;
+  /// The first receive of `receives_`, among all that were ever posted.
+  std::uint16_t switch_at_ = 0;
+  bool is_switching_ = false;
 };
 
 }  // namespace asio_rdma::detail::messages

@@ -1,5 +1,7 @@
 #include "message/heap_message.hpp"
 
+#include <atomic>
+#include <bit>
 #include <vector>
 
 #include "internals.hpp"
@@ -29,7 +31,44 @@ class HeapMessage final : public MessageOwner {
   Memory memory_;
 };
 
+constexpr std::size_t smallest_block = 256;
+constexpr std::size_t largest_kept_block = std::size_t{8} << 10;
+
 }  // namespace
+
+struct MessageBlocks::Block final : MessageOwner {
+  explicit Block(std::size_t size) : capacity(size), bytes(new std::byte[size]) {}
+  void take_back(std::uint32_t) noexcept override {
+    is_lent.store(false, std::memory_order_release);
+  }
+
+  std::size_t capacity;
+  std::unique_ptr<std::byte[]> bytes;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it.
+  std::atomic<bool> is_lent{true};
+};
+
+// A message that the program keeps for long holds at most four times its size.
+Message MessageBlocks::make(std::size_t size) {
+  const auto fits = [size](const std::shared_ptr<Block>& block) {
+    return block && size <= block->capacity &&
+           block->capacity <= std::max(4 * size, smallest_block) &&
+           !block->is_lent.load(std::memory_order_acquire);
+  };
+  std::shared_ptr<Block> block;
+  if (const auto* const kept = std::ranges::find_if(blocks_, fits); kept != blocks_.end()) {
+    block = *kept;
+    block->is_lent.store(true, std::memory_order_relaxed);
+  } else if (size > largest_kept_block) {
+    block = std::make_shared<Block>(size);
+  } else {
+    block = std::make_shared<Block>(std::bit_ceil(std::max(size, smallest_block)));
+    blocks_[next_replaced_++ % blocks_.size()] = block;
+  }
+  Message message;
+  Internals::data(message) = {block->bytes.get(), size};
+  Internals::owner(message) = std::move(block);
+  return message;
+}
 
 [[gnu::noinline]] bool allocate_message(MessageReceive& receive, std::size_t size) noexcept {
   try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <asio_rdma/detail/message_receive.hpp>
 
 namespace asio_rdma::detail::messages {
@@ -9,5 +10,18 @@ namespace asio_rdma::detail::messages {
 ///
 /// Zeros, since a peer can claim to have written what it has not.
 bool allocate_message(MessageReceive& receive, std::size_t size) noexcept;
+
+/// Memory for small messages. It keeps a few blocks, so that a steady flow allocates nothing.
+class MessageBlocks {
+ public:
+  /// The caller fills all `size` bytes. Throws `std::bad_alloc`.
+  Message make(std::size_t size);
+
+ private:
+  struct Block;
+
+  std::array<std::shared_ptr<Block>, 8> blocks_;
+  std::size_t next_replaced_ = 0;
+};
 
 }  // namespace asio_rdma::detail::messages

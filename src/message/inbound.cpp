@@ -11,20 +11,17 @@ void Inbound::serve_from_mailbox() noexcept {
   const std::uint32_t size = mailbox_.front_size();
   if (only_looks(receive, size)) return show(Shown::small_message, size, asio::error::message_size);
 
-  const bool allocates = receive.kind == OperationKind::receive_message;
-  if (allocates && mailbox_.can_lend_front()) {
-    static_cast<MessageReceive&>(receive).result = mailbox_.lend_front();
+  if (receive.kind == OperationKind::receive_message) {
+    Message& message = static_cast<MessageReceive&>(receive).result = mailbox_.move_front();
+    if (!message) return show(Shown::small_message, size, asio::error::no_memory);
   } else {
-    if (allocates && !allocate_message(static_cast<MessageReceive&>(receive), size)) {
-      return show(Shown::small_message, size, asio::error::no_memory);
-    }
     if (forbids_copy(link_, receive.segments, size)) {
       return show(Shown::small_message, size, error::adopted_memory);
     }
     mailbox_.copy_front(receive.segments);
-    statistics_.bytes_copied += size;
     receive.result = size;
   }
+  statistics_.bytes_copied += size;
   shown_ = Shown::nothing;
   ++statistics_.messages_received;
   statistics_.bytes_received += size;

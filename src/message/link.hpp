@@ -1,10 +1,11 @@
 #pragma once
 
 #include <asio_rdma/detail/operation.hpp>
-#include <asio_rdma/message.hpp>
 #include <memory>
 #include <optional>
 #include <span>
+
+#include "message/wire.hpp"
 
 namespace asio_rdma::detail::messages {
 
@@ -35,8 +36,8 @@ struct InPlace {
 
 /// All that a `Protocol` asks of the world: a reliable connection, its memory and the program.
 ///
-/// Work requests go out in the order of the calls, and after every earlier `repost`. A call that
-/// finds no room does nothing and says so; the protocol is advanced when there is room again.
+/// Work requests go out in the order of the calls,  and after the receives posted before. A call
+/// that finds no room does nothing and says so; the protocol is advanced when there is room again.
 class Link {
  public:
   /// Queues a SEND, and returns its `size` bytes for the caller to fill. Null for no room.
@@ -51,15 +52,18 @@ class Link {
   [[nodiscard]] virtual std::uint64_t queued() const noexcept = 0;
   [[nodiscard]] virtual std::uint64_t retired() const noexcept = 0;
 
-  virtual void repost(std::uint32_t buffer) noexcept = 0;
-  /// Its destruction must call `Protocol::take_back`.
-  virtual Message lend(std::uint32_t buffer, asio::mutable_buffer bytes) noexcept = 0;
+  /// Notes a receive buffer for `post_released`.
+  virtual void release(std::uint32_t buffer) noexcept = 0;
+  virtual void post_released() noexcept = 0;
+  /// Posts all of `next`, and forgets the buffers that were released.
+  virtual void switch_receives(const ReceiveSet& next) noexcept = 0;
 
   /// The key of a region of the program's that covers `bytes` and allows `use`.
   virtual std::optional<std::uint32_t> find_key(asio::const_buffer bytes, Use use) noexcept = 0;
   /// Whether one of `segments` lies in memory that the processor must not touch.
   virtual bool has_adopted(std::span<const asio::mutable_buffer> segments) noexcept = 0;
-  /// The protocol is advanced when the pin stops being pending. Null if memory has run out.
+  /// For all of `bytes` or a first part. The protocol is advanced when the pin stops being pending.
+  /// Null if memory has run out.
   virtual std::shared_ptr<const Pin> pin(asio::mutable_buffer bytes, Use use) noexcept = 0;
 
   /// With the error and the result that it has.

@@ -18,7 +18,6 @@ std::shared_ptr<Domain> MessageFactory::domain_on(
 
 std::unique_ptr<ProtocolMemory> MessageFactory::prepare(
     const std::shared_ptr<Domain>& domain) const {
-  // With fewer receives than the hello promises, the peer would overrun this end.
   const std::size_t needed = settings_.connection.receive_depth;
   const Device& device = domain->description();
   if (grant(settings_.connection, device.limits()).receive_depth < needed) {
@@ -28,23 +27,24 @@ std::unique_ptr<ProtocolMemory> MessageFactory::prepare(
   return std::make_unique<MessageMemory>(domain, options_);
 }
 
-std::size_t MessageFactory::pinned_bytes() const noexcept {
-  return MessageMemory::size_for(options_);
-}
+std::size_t MessageFactory::pinned_bytes() const noexcept { return MessageMemory::size(); }
 
 MessageFactory::MessageFactory(const MessageOptions& options) noexcept
     : CarrierFactory(SocketSettings(options)), options_(options) {
   const messages::Hello hello = MessageMemory::hello_for(options_);
   ConnectionOptions& chosen = settings_.connection;
-  // Half of it may be unsignalled. The peer's window is not known yet, but is usually alike.
-  chosen.send_depth = std::clamp<std::size_t>(2U * hello.window, 32, 512);
-  chosen.receive_depth = MessageMemory::receive_depth_for(hello);
+  // Half of it may be unsignalled. The peer's window is not known yet, but is usually alike. With
+  // the probe's slot, and the one that some devices add, it stays within a power of two.
+  chosen.send_depth = std::clamp<std::size_t>(2U * hello.window, 32, 512) - 2;
+  chosen.receive_depth = messages::max_posted_receives(hello.window);
   chosen.receive_buffer_size = sizeof(messages::Header) + hello.frame_size;
   chosen.tuning.max_inline_size = std::min(options_.tuning.max_inline_size,
-                                           MessageMemory::cell_size - sizeof(messages::Header)) +
+                                           FrameBuffers::cell_size - sizeof(messages::Header)) +
                                   sizeof(messages::Header);
   // A header, and a payload in adopted memory.
   chosen.tuning.max_segments = 2;
+  settings_.receive_buffer_size = std::size_t{hello.window} * hello.frame_size;
+  settings_.send_buffer_size = settings_.receive_buffer_size / 2;
 }
 
 std::unique_ptr<Carrier> MessageFactory::start(SocketView& socket, Established established) const {

@@ -8,21 +8,13 @@
 
 namespace asio_rdma::detail {
 
-/// A message socket's options as its device resolves them, and the memory that it sends from.
+/// A message socket's options as its device resolves them, and the memory with which it always
+/// makes progress: the small receives, and a small ring to send from.
 class MessageMemory final : public ProtocolMemory {
  public:
-  /// Work requests in one post. Each has a cell, in which an inline frame waits for the post.
-  static constexpr std::size_t cell_count = 16;
-  static constexpr std::size_t cell_size = 256;
-  /// Receives are posted again in batches of this many, for which there are extra buffers.
-  static constexpr std::size_t receives_per_post = 4;
-
   /// With the window and the frame size in their ranges, but for no device.
   static messages::Hello hello_for(const MessageOptions& options) noexcept;
-  static std::size_t receive_depth_for(const messages::Hello& hello) noexcept {
-    return hello.receive_count() + receives_per_post - 1;
-  }
-  static std::size_t size_for(const MessageOptions& options) noexcept;
+  static std::size_t size() noexcept;
 
   MessageMemory(const std::shared_ptr<Domain>& domain, const MessageOptions& options);
 
@@ -30,13 +22,20 @@ class MessageMemory final : public ProtocolMemory {
   [[nodiscard]] const messages::Hello& own_hello() const noexcept { return hello_; }
   [[nodiscard]] std::size_t grant_threshold() const noexcept { return grant_threshold_; }
 
-  [[nodiscard]] std::byte* cells() const noexcept { return region_.data(); }
-  /// The bounce buffer for frames that are not inline. It holds at least four.
-  [[nodiscard]] std::span<std::byte> ring() const noexcept {
-    return std::span(region_.data(), region_.memory().size()).subspan(cell_count * cell_size);
-  }
+  [[nodiscard]] ReceiveBuffers first_receives() const noexcept override;
+  [[nodiscard]] std::span<std::byte> ring() const noexcept;
   [[nodiscard]] std::uint32_t local_key() const noexcept { return region_.local_key(); }
-  void deregister() noexcept { region_.deregister(); }
+
+  /// The most that is worth pinning beyond that.
+  [[nodiscard]] std::size_t large_receives_size() const noexcept;
+  [[nodiscard]] std::size_t large_ring_size() const noexcept;
+  /// In less than `large_receives_size()`, the receives get smaller first, and then fewer.
+  [[nodiscard]] ReceiveBuffers large_receives_in(const Region& region) const noexcept;
+
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept override {
+    return region_.pinned_bytes();
+  }
+  void deregister() noexcept override { region_.deregister(); }
 
  private:
   messages::Hello hello_;

@@ -14,13 +14,36 @@ detail::MessageCarrier* message_carrier_of(const detail::SocketState& state) noe
 
 }  // namespace
 
-detail::SharedAcceptor detail::listen(const IoExecutor& io, const Endpoint& local,
-                                      const MessageOptions& options) {
-  return listen_for_sockets(io, local, std::make_shared<MessageFactory>(options));
+detail::SharedAcceptor detail::open_acceptor(const IoExecutor& io, const asio::ip::tcp& protocol,
+                                             const MessageOptions& options) {
+  return std::make_shared<SocketAcceptor>(io, protocol, std::make_shared<MessageFactory>(options));
 }
 
 std::shared_ptr<const detail::CarrierFactory> MessageSocket::make_factory() const {
   return std::make_shared<detail::MessageFactory>(options_);
+}
+
+Message MessageSocket::receive_message() {
+  return detail::or_throw("receive_message",
+                          [&](error_code& error) { return receive_message(error); });
+}
+
+Message MessageSocket::receive_message(error_code& error) {
+  detail::MessageReceive operation;
+  receive_as<detail::OperationKind::receive_message>()(operation);
+  error = await(operation);
+  return std::move(operation.result);
+}
+
+std::size_t MessageSocket::next_size() {
+  return detail::or_throw("next_size", [&](error_code& error) { return next_size(error); });
+}
+
+std::size_t MessageSocket::next_size(error_code& error) {
+  detail::Transfer operation;
+  receive_as<detail::OperationKind::next_size>()(operation);
+  error = await(operation);
+  return operation.result;
 }
 
 void MessageSocket::skip() {
@@ -29,7 +52,7 @@ void MessageSocket::skip() {
   if (error) throw detail::Failure(error, "there is no message to skip; wait for async_next_size");
 }
 
-void MessageSocket::skip(error_code& error) noexcept {
+error_code MessageSocket::skip(error_code& error) noexcept {
   error = asio::error::bad_descriptor;
   detail::locked(state_, [&](detail::SocketState& state) {
     if (!state.is_open()) return;
@@ -38,6 +61,7 @@ void MessageSocket::skip(error_code& error) noexcept {
     error = skipped ? error_code() : verbs::system_code(ENOMSG);
     if (skipped) state.carrier()->advance();
   });
+  return error;
 }
 
 ProtectionDomain MessageSocket::domain() const noexcept {

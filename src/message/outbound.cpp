@@ -11,7 +11,7 @@ void Outbound::send_all() noexcept {
   while (sends_.has_waiting()) {
     Transfer& send = sends_.first_waiting();
     if (send.size <= terms_.max_eager_size && !framer_.link().has_adopted(send.segments)) {
-      // Behind an open offer it could take the credits that the offer's pieces need.
+      // It must not overtake an open offer.
       if (!offers_.empty() || !send_eagerly(send)) return;
     } else if (send.size > terms_.max_message_size) {
       sends_.fail_first_waiting(asio::error::message_size);
@@ -37,16 +37,18 @@ void Outbound::send_all() noexcept {
 
 bool Outbound::send_eagerly(Transfer& send) noexcept {
   const auto size = static_cast<std::uint32_t>(send.size);
-  const std::uint32_t first = std::min(size, terms_.frame_size);
-  // With the credits for all its frames in hand, the message never waits for the peer's program.
-  if (size != first && framer_.data_credits() * terms_.frame_size < size) return false;
-  std::byte* const payload = framer_.send({Kind::first, 0, 0, size}, first);
-  if (payload == nullptr) return false;
+  const std::uint32_t first = std::min(size, framer_.frame_size());
+  // With its room in the window, the message never waits for the peer's program.
+  if (framer_.window() < terms_.units_for(size)) return note_stall(true);
+  std::byte* const payload = framer_.send({Kind::first, next_flags_, 0, size}, first);
+  if (payload == nullptr) return note_stall(!framer_.has_credit());
+  next_flags_ = 0;
 
   SegmentCursor cursor(send.segments);
   cursor.copy_out(payload, first);
-  statistics_.bytes_copied += size;
   if (size == first && !sends_.has_begun()) [[likely]] {
+    framer_.use_window(1);
+    statistics_.bytes_copied += size;
     count_sent(send);
     sends_.complete_first_waiting();
     return true;
@@ -60,23 +62,33 @@ bool Outbound::send_eagerly(Transfer& send) noexcept {
 
 [[gnu::noinline]] bool Outbound::send_more() noexcept {
   while (eager_left_ != 0) {
-    const std::uint32_t size = std::min(eager_left_, terms_.frame_size);
+    const std::uint32_t size = std::min(eager_left_, framer_.frame_size());
     std::byte* const payload = framer_.send({Kind::more, 0, 0, size}, size);
-    if (payload == nullptr) return false;
+    if (payload == nullptr) return note_stall(!framer_.has_credit());
     eager_cursor_.copy_out(payload, size);
     eager_left_ -= size;
   }
+  framer_.use_window(terms_.units_for(static_cast<std::uint32_t>(eager_send_->size)));
+  statistics_.bytes_copied += eager_send_->size;
   count_sent(*std::exchange(eager_send_, nullptr));
   ++posted_;
   complete_posted();
   return true;
 }
 
+/// Gives false, for the caller to return.
+[[gnu::noinline]] bool Outbound::note_stall(bool peer_lacks_room) noexcept {
+  const std::uint64_t number = statistics_.messages_sent;
+  if (peer_lacks_room && std::exchange(stalled_at_, number) != number) ++statistics_.send_stalls;
+  return false;
+}
+
 [[gnu::noinline]] bool Outbound::offer(Transfer& send) noexcept {
   if (offers_.size() == max_open_offers ||
-      !framer_.send_with({Kind::offer, 0, next_number_}, OfferBody{send.size})) {
+      !framer_.send_with({Kind::offer, next_flags_, next_number_}, OfferBody{send.size})) {
     return false;
   }
+  next_flags_ = 0;
   sends_.begin_first_waiting();
   offers_.push_back({&send, next_number_++, 0, send.size});
   return true;
@@ -144,6 +156,10 @@ void Outbound::complete_posted() noexcept {
 }
 
 void Outbound::cancel(Cancellation which) noexcept {
+  if (eager_send_ != nullptr && which.selects(*eager_send_)) {
+    sends_.fail_begun(*std::exchange(eager_send_, nullptr), asio::error::operation_aborted);
+    next_flags_ = voids_partial;
+  }
   for (std::size_t index = supplier_.is_midway() ? 1 : 0; index < offers_.size();) {
     if (which.selects(*offers_[index].send)) {
       withdraw(offers_.nth(index));

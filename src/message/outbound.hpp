@@ -15,7 +15,7 @@ class Outbound {
            Statistics& statistics) noexcept
       : framer_(framer),
         sends_(framer.link(), sends),
-        supplier_(framer, terms.frame_size, grant_threshold, statistics),
+        supplier_(framer, grant_threshold, statistics),
         terms_(terms),
         statistics_(statistics) {}
 
@@ -72,6 +72,7 @@ class Outbound {
   bool continue_begun() noexcept;
   bool send_eagerly(Transfer& send) noexcept;
   bool send_more() noexcept;
+  bool note_stall(bool peer_lacks_room) noexcept;
   bool offer(Transfer& send) noexcept;
   void serve_demands() noexcept;
   void close_first_offer() noexcept;
@@ -91,6 +92,10 @@ class Outbound {
   Transfer* eager_send_ = nullptr;
   SegmentCursor eager_cursor_;
   std::uint32_t eager_left_ = 0;
+  /// For the next FIRST or OFFER.
+  std::uint8_t next_flags_ = 0;
+  /// `Statistics::messages_sent` when a send last had to wait.
+  std::uint64_t stalled_at_ = UINT64_MAX;
 
   Offers offers_;
   std::uint32_t next_number_ = 0;

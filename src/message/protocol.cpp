@@ -31,7 +31,7 @@ void Protocol::on_frame(std::uint32_t buffer, std::span<std::byte> frame) {
   Header header;
   if (frame.size() < sizeof header) violate("it sent a frame of only {} bytes", frame.size());
   std::memcpy(&header, frame.data(), sizeof header);
-  if (header.kind < Kind::first || header.kind > Kind::credit) {
+  if (header.kind < Kind::first || header.kind > Kind::filler) {
     violate("it sent a frame of the unknown kind {}", static_cast<std::uint64_t>(header.kind));
   }
   framer_.on_header(header);
@@ -40,12 +40,13 @@ void Protocol::on_frame(std::uint32_t buffer, std::span<std::byte> frame) {
   if (header.kind == Kind::first) [[likely]] {
     expect_message();
     if (inbound_.collector().has_offers()) violate("it sent a small message behind an open offer");
-    inbound_.mailbox().on_first(header.length, buffer, payload);
+    inbound_.mailbox().on_first(header, buffer, payload);
   } else if (header.kind == Kind::more) {
-    inbound_.mailbox().on_more(header.length, buffer, payload);
+    ++strain_;
+    inbound_.mailbox().on_more(header, buffer, payload);
   } else {
     on_other_frame(header, payload);
-    framer_.repost(buffer, header.kind);
+    framer_.release(buffer);
   }
 }
 
@@ -59,9 +60,10 @@ void Protocol::expect_message() const {
   switch (header.kind) {
     case Kind::offer:
       expect_message();
-      inbound_.mailbox().expect_boundary();
+      inbound_.mailbox().expect_boundary(header);
       return collector.on_offer(header.number, body_of<OfferBody>(payload).size);
     case Kind::piece:
+      ++strain_;
       return collector.on_piece(header, payload);
     case Kind::grant: {
       const auto body = body_of<GrantBody>(payload);
@@ -81,6 +83,10 @@ void Protocol::expect_message() const {
       return collector.on_withdraw(header.number);
     case Kind::end:
       return on_end(header);
+    case Kind::resize:
+      return framer_.on_resize(header);
+    case Kind::filler:
+      return framer_.on_filler();
     default:
       return;
   }
@@ -109,6 +115,16 @@ void Protocol::on_end(const Header& header) {
     outbound_.give_up(asio::error::broken_pipe);
     owes_end_ = false;
   }
+}
+
+bool Protocol::spill() noexcept {
+  Mailbox& mailbox = inbound_.mailbox();
+  if (!mailbox.spill()) return false;
+  if (is_switching() && framer_.are_old_receives_gone()) {
+    framer_.end_switch();
+    mailbox.free_spare_memory();
+  }
+  return true;
 }
 
 void Protocol::cancel(Cancellation which) noexcept {

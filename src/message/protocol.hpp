@@ -20,7 +20,7 @@ struct Policy {
 /// afterwards.
 class Protocol {
  public:
-  /// The link has `own.receive_count()` receives posted, each for a header and `own.frame_size`.
+  /// The link has the `small_receives` posted.
   Protocol(Link& link, WaitingTransfers& sends, WaitingTransfers& receives, const Hello& own,
            const Hello& peer, const Policy& policy);
   Protocol(const Protocol&) = delete;
@@ -28,25 +28,51 @@ class Protocol {
 
   /// Throws a `Violation`, after which only `end` may be called.
   void on_frame(std::uint32_t buffer, std::span<std::byte> frame);
-  /// The program has destroyed a message that was lent. Needs no `advance`.
-  void take_back(std::uint32_t buffer) noexcept { inbound_.mailbox().take_back(buffer); }
 
   void advance() noexcept {
     inbound_.advance();
+    framer_.post_receives();
     outbound_.advance();
     if (told_ != wished_) tell_ending();
+    if (framer_.owes_fillers() && is_talking()) [[unlikely]]
+      framer_.send_fillers();
   }
   /// If not, a new receive needs no `advance`.
   [[nodiscard]] bool can_serve_receive() const noexcept { return inbound_.can_serve_receive(); }
   [[nodiscard]] bool owes_credit() const noexcept {
-    return (must_greet_ || framer_.owes_credit()) && told_ != both_ends && peer_ != both_ends &&
-           !has_ended_;
+    return (must_greet_ || framer_.owes_credit()) && is_talking() && framer_.has_credit();
   }
   /// Sends CREDIT if that is due. Best called after the handlers, whose frames may make it
   /// needless.
   void tell_credits() noexcept {
-    if (owes_credit() && framer_.send({Kind::credit})) must_greet_ = false;
+    if (!owes_credit() || !framer_.send({Kind::credit})) return;
+    must_greet_ = false;
+    ++strain_;
   }
+
+  // The sizes of the buffers.
+
+  /// Frames that larger receives would have spared.
+  [[nodiscard]] std::uint64_t strain() const noexcept { return strain_; }
+  /// Rises with each message that has arrived whole.
+  [[nodiscard]] std::uint64_t arrivals() const noexcept {
+    return inbound_.mailbox().arrived() + statistics_.messages_received;
+  }
+  void limit_copies(std::size_t size) noexcept { framer_.limit_copies(size); }
+  /// False if it must wait. The earlier receives' buffers are in use while `is_switching()`.
+  bool switch_receives(const ReceiveSet& next) noexcept {
+    return is_talking() && framer_.switch_receives(next);
+  }
+  [[nodiscard]] bool is_switching() const noexcept { return framer_.is_switching(); }
+  [[nodiscard]] bool has_small_receives() const noexcept {
+    return framer_.receives().first_buffer == small_receives.first_buffer;
+  }
+  /// Whether unread frames hold receive buffers that are needed. Best heeded after the handlers.
+  [[nodiscard]] bool wants_spill() const noexcept {
+    return inbound_.mailbox().wants_spill() || (is_switching() && framer_.are_old_receives_gone());
+  }
+  /// False if memory has run out.
+  bool spill() noexcept;
 
   /// False if no handler has been told of a message that is still to be taken.
   bool skip() noexcept { return inbound_.skip(); }
@@ -79,10 +105,12 @@ class Protocol {
     return peer_receives_no_more() ? std::optional(peer_has_everything_) : std::nullopt;
   }
 
-  /// Whether a frame waits to be sent that no pending operation stands for.
+  /// Whether a frame waits to be sent that no pending operation stands for, and that needs nothing
+  /// more of the peer's program.
   [[nodiscard]] bool has_backlog() const noexcept {
-    return !has_ended_ && (told_ != wished_ || owes_credit() || inbound_.has_backlog() ||
-                           outbound_.has_withdrawals());
+    return !has_ended_ &&
+           (told_ != wished_ || owes_credit() ||
+            ((inbound_.has_backlog() || outbound_.has_withdrawals()) && framer_.has_credit()));
   }
 
   /// For each direction: nothing unless a message is on its way, and then a count that grows while
@@ -107,6 +135,9 @@ class Protocol {
  private:
   static constexpr std::uint8_t both_ends = sends_no_more | receives_no_more;
 
+  [[nodiscard]] bool is_talking() const noexcept {
+    return told_ != both_ends && peer_ != both_ends && !has_ended_;
+  }
   void on_other_frame(const Header& header, std::span<const std::byte> payload);
   void on_end(const Header& header);
   void expect_message() const;
@@ -116,6 +147,7 @@ class Protocol {
   Framer framer_;
   Inbound inbound_;
   Outbound outbound_;
+  std::uint64_t strain_ = 0;
   bool must_greet_;
   bool has_ended_ = false;
 

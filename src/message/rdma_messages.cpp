@@ -1,8 +1,8 @@
 #include "message/rdma_messages.hpp"
 
 #include "device/addresses.hpp"
-#include "internals.hpp"
 #include "memory/adopted_memory.hpp"
+#include "memory/ordering.hpp"
 #include "message/region_pin.hpp"
 
 namespace asio_rdma::detail {
@@ -11,34 +11,18 @@ namespace {
 // It takes one round trip, unless the path is dead.
 constexpr std::chrono::milliseconds longest_wait_in_close{250};
 
+constexpr std::uint64_t frames_per_lap = 8;
+constexpr std::uint64_t bytes_per_lap = 4096;
+
 }  // namespace
-
-/// Owns the messages that lie in receive buffers. They may outlive the socket and its context.
-class RdmaMessages::Lender final : public MessageOwner {
- public:
-  Lender(std::shared_ptr<Engine> engine, std::shared_ptr<ReceivePool> receives) noexcept
-      : engine_(std::move(engine)), receives_(std::move(receives)) {}
-
-  /// Null once the socket has no more use for its buffers.
-  void return_to(messages::Protocol* protocol) noexcept { protocol_ = protocol; }
-
-  void take_back(std::uint32_t buffer) noexcept override {
-    const Lock held = engine_->lock();
-    if (protocol_ != nullptr) protocol_->take_back(buffer);
-  }
-
- private:
-  std::shared_ptr<Engine> engine_;
-  std::shared_ptr<ReceivePool> receives_;
-  messages::Protocol* protocol_ = nullptr;
-};
 
 RdmaMessages::RdmaMessages(SocketView& socket, Established established,
                            const MessageOptions& options)
-    : RdmaCarrier(socket, established),
+    : RdmaCarrier(socket, established, {IBV_ACCESS_LOCAL_WRITE | bulk_ordering(), frames_per_lap},
+                  {IBV_ACCESS_LOCAL_WRITE, bytes_per_lap}),
       receives_(connection_.receives()),
-      lender_(std::make_shared<Lender>(socket.owner.shared_engine(), receives_)),
-      frames_(connection_, memory()),
+      small_receives_(memory().first_receives()),
+      frames_(connection_, memory().ring(), memory().local_key()),
       protocol_(
           *this, socket.writes, socket.reads, memory().own_hello(),
           message_hello_in(socket.info.peer_private_data),
@@ -49,17 +33,30 @@ RdmaMessages::RdmaMessages(SocketView& socket, Established established,
                connection_.behaviour().client_sends_first && role_ == Role::server}),
       send_timeout_(options.send_timeout),
       stall_deadline_([this] { check_for_stall(); }) {
-  lender_->return_to(&protocol_);
+  protocol_.limit_copies(frames_.largest_copy());
+  set_receive_buffer_size(SIZE_MAX);
+  set_send_buffer_size(SIZE_MAX);
   connection_.start();
+}
+
+void RdmaMessages::set_receive_buffer_size(std::size_t most) noexcept {
+  receive_buffer_.set_bounds(small_receives_.count * small_receives_.size,
+                             std::min(most, memory().large_receives_size()));
+}
+
+void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
+  send_buffer_.set_bounds(memory().ring().size(), std::min(most, memory().large_ring_size()));
 }
 
 [[gnu::flatten]] void RdmaMessages::on_receive(const ibv_wc& completion) {
   const Arrival arrival = receives_->note_arrival(completion);
   socket_.owner.request_visit();
   if (failure_) return;
-  const asio::mutable_buffer frame = receives_->bytes_of(arrival);
+  const std::uint32_t index = arrival.buffer_index;
+  const std::size_t size = arrival.is_write ? 0 : arrival.size;
+  bytes_arrived_ += size;
   try {
-    protocol_.on_frame(arrival.buffer_index, {static_cast<std::byte*>(frame.data()), frame.size()});
+    protocol_.on_frame(index, {buffers_with(index).at(index), size});
   } catch (const messages::Violation& violation) {
     cut_off(violation);
   }
@@ -73,11 +70,59 @@ RdmaMessages::RdmaMessages(SocketView& socket, Established established,
   }
   if (look_for_end()) [[unlikely]]
     return protocol_.advance();
+  if (send_buffer_.is_changing()) [[unlikely]]
+    tend_send_ring();
   protocol_.advance();
+  if (protocol_.wants_spill() || receive_buffer_.is_changing()) [[unlikely]]
+    tend_receives();
   post_frames();
+  receive_buffer_.note_strain(protocol_.strain());
+  send_buffer_.note_strain(frames_.bytes_through_rings());
   if (protocol_.is_midway() && !stall_deadline_.is_set()) [[unlikely]]
     watch_for_stall();
   if (closing_ && protocol_.has_said_goodbye()) disconnect();
+}
+
+[[gnu::noinline]] void RdmaMessages::tend_receives() {
+  if (protocol_.wants_spill() && has_reader_paused(protocol_.statistics().messages_received)) {
+    if (!protocol_.spill()) {
+      failure_ = verbs::out_of_memory();
+      return socket_.owner.request_visit();
+    }
+    protocol_.advance();
+  }
+  if (!receive_buffer_.is_changing() || protocol_.is_switching()) return;
+  if (receive_buffer_.state() == OptionalBuffer::State::offered) {
+    const ReceiveBuffers& large = large_receives_ =
+        memory().large_receives_in(receive_buffer_.region());
+    const auto frame_size = static_cast<std::uint32_t>(large.size - sizeof(messages::Header));
+    if (protocol_.switch_receives({large.first_index, large.count, frame_size})) {
+      receive_buffer_.accept();
+    }
+  } else if (protocol_.has_small_receives()) {
+    receive_buffer_.release();
+  } else {
+    protocol_.switch_receives(messages::small_receives);
+  }
+}
+
+[[gnu::noinline]] void RdmaMessages::tend_send_ring() {
+  const bool is_small = frames_.uses(memory().ring());
+  if (frames_.has_left_previous_ring()) {
+    if (send_buffer_.state() == OptionalBuffer::State::offered) {
+      const Region& region = send_buffer_.region();
+      frames_.use_ring({region.data(), region.memory().size()}, region.local_key());
+      send_buffer_.accept();
+    } else if (is_small) {
+      send_buffer_.release();
+    } else {
+      frames_.use_ring(memory().ring(), memory().local_key());
+      socket_.owner.request_visit();
+    }
+    protocol_.limit_copies(frames_.largest_copy());
+  } else {
+    connection_.signal_unsignalled();
+  }
 }
 
 void RdmaMessages::post_frames() {
@@ -95,20 +140,6 @@ void RdmaMessages::post_frames() {
   note_posts(protocol_.has_backlog());
 }
 
-// The extra buffers stand in for those that wait here, so the credits may tell of them.
-void RdmaMessages::repost(std::uint32_t buffer) noexcept {
-  receives_->release(buffer);
-  receives_->post_released(MessageMemory::receives_per_post);
-}
-
-Message RdmaMessages::lend(std::uint32_t buffer, asio::mutable_buffer bytes) noexcept {
-  Message message;
-  Internals::owner(message) = lender_;
-  Internals::data(message) = bytes;
-  Internals::arrival(message).buffer_index = buffer;
-  return message;
-}
-
 std::optional<std::uint32_t> RdmaMessages::find_key(asio::const_buffer bytes,
                                                     messages::Use use) noexcept {
   const RegisteredRange* const range =
@@ -123,7 +154,7 @@ bool RdmaMessages::has_adopted(std::span<const asio::mutable_buffer> segments) n
 
 std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer bytes,
                                                        messages::Use use) noexcept {
-  return make_pin(socket_.owner, connection_.domain(), bytes, use);
+  return make_pin(socket_.owner, connection_.domain(), bytes, use, pinned_for_messages_);
 }
 
 [[gnu::noinline]] void RdmaMessages::watch_for_stall() {
@@ -184,9 +215,6 @@ RdmaCarrier::Goodbye RdmaMessages::peers_goodbye() const noexcept {
 
 void RdmaMessages::let_go() noexcept {
   protocol_.end(ended_);
-  lender_->return_to(nullptr);
-  receives_->deregister();
-  memory().deregister();
   stall_deadline_.clear();
 }
 
@@ -206,7 +234,7 @@ Statistics RdmaMessages::statistics() const noexcept {
   now.probes_sent = sends_.probes_sent();
   now.waiting_operations = socket_.writes.waiting_count();
   now.posted_operations = socket_.writes.taken_count();
-  now.held_messages = static_cast<std::size_t>(lender_.use_count() - 1);
+  now.pinned_bytes = pinned_bytes() + pinned_for_messages_;
   return now;
 }
 

@@ -2,6 +2,7 @@
 
 #include "message/frame_buffers.hpp"
 #include "message/message_carrier.hpp"
+#include "message/message_memory.hpp"
 #include "socket/rdma_carrier.hpp"
 #include "socket/stall_detector.hpp"
 
@@ -31,11 +32,18 @@ class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private me
   }
 
  private:
-  class Lender;
-
   void on_receive(const ibv_wc& completion) override;
   [[nodiscard]] Goodbye peers_goodbye() const noexcept override;
   void let_go() noexcept override;
+  [[nodiscard]] OptionalBuffer::Flow inflow() const noexcept override {
+    return {bytes_arrived_, protocol_.arrivals(), protocol_.statistics().messages_sent};
+  }
+  [[nodiscard]] OptionalBuffer::Flow outflow() const noexcept override {
+    return {frames_.bytes_through_rings(), protocol_.statistics().messages_sent,
+            protocol_.arrivals()};
+  }
+  void set_receive_buffer_size(std::size_t most) noexcept override;
+  void set_send_buffer_size(std::size_t most) noexcept override;
 
   std::byte* send(std::size_t size) noexcept override {
     return frames_.add(size, nullptr, nullptr);
@@ -51,8 +59,11 @@ class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private me
   }
   [[nodiscard]] std::uint64_t queued() const noexcept override { return sends_.enlisted(); }
   [[nodiscard]] std::uint64_t retired() const noexcept override { return sends_.retired(); }
-  void repost(std::uint32_t buffer) noexcept override;
-  Message lend(std::uint32_t buffer, asio::mutable_buffer bytes) noexcept override;
+  void release(std::uint32_t buffer) noexcept override { receives_->release(buffer); }
+  void post_released() noexcept override { receives_->post_released(); }
+  void switch_receives(const messages::ReceiveSet& next) noexcept override {
+    receives_->switch_to(buffers_with(next.first_buffer));
+  }
   std::optional<std::uint32_t> find_key(asio::const_buffer bytes,
                                         messages::Use use) noexcept override;
   bool has_adopted(std::span<const asio::mutable_buffer> segments) noexcept override;
@@ -65,13 +76,21 @@ class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private me
   [[nodiscard]] MessageMemory& memory() const noexcept {
     return static_cast<MessageMemory&>(*memory_);
   }
+  [[nodiscard]] const ReceiveBuffers& buffers_with(std::uint32_t index) const noexcept {
+    return index < messages::small_receives.count ? small_receives_ : large_receives_;
+  }
+  void tend_receives();
+  void tend_send_ring();
   void post_frames();
   void watch_for_stall();
   void check_for_stall();
 
-  /// Unread messages lie in it after the connection has ended.
+  /// Unread messages release their buffers to it after the connection has ended, too.
   std::shared_ptr<ReceivePool> receives_;
-  std::shared_ptr<Lender> lender_;
+  ReceiveBuffers small_receives_;
+  ReceiveBuffers large_receives_;
+  std::uint64_t bytes_arrived_ = 0;
+  std::size_t pinned_for_messages_ = 0;
   FrameBuffers frames_;
   RegionFinder regions_;
   messages::Protocol protocol_;

@@ -6,13 +6,13 @@
 
 namespace asio_rdma::detail {
 
-/// Registers `bytes` for one transfer. A large pin is made off the loop: it is pending at first,
-/// and `owner` is then visited. It must be destroyed with the owner's lock. Null if memory has run
-/// out.
+/// Registers as much of `bytes` as the budget allows, for one transfer. A large pin is made off the
+/// loop: it is pending at first, and `owner` is then visited. The pin counts in `pinned_bytes`, and
+/// must be destroyed with the owner's lock. Null if memory has run out.
 std::shared_ptr<const messages::Pin> make_pin(IoObject& owner,
                                               const std::shared_ptr<Domain>& domain,
-                                              asio::mutable_buffer bytes,
-                                              messages::Use use) noexcept;
+                                              asio::mutable_buffer bytes, messages::Use use,
+                                              std::size_t& pinned_bytes) noexcept;
 
 /// The `ibv_access_flags` that `use` needs.
 constexpr unsigned access_for(messages::Use use) noexcept {

@@ -28,7 +28,8 @@ bool Supplier::serve(const Transfer& send, Demand& demand) noexcept {
 }
 
 std::size_t Supplier::send_part(const Transfer& send, const Demand& demand) noexcept {
-  const std::size_t frame = std::min(demand.next_size(), frame_size_);
+  const std::size_t frame =
+      std::min(demand.next_size(), demand.target ? framer_.copy_size() : framer_.frame_size());
   if (is_adopted(cursor_.segment())) {
     const asio::const_buffer bytes = cursor_.run(demand.target ? demand.next_size() : frame);
     return send_in_place(send, demand, {bytes, link_.find_key(bytes, Use::source).value_or(0)});
@@ -61,7 +62,7 @@ std::size_t Supplier::write_part(const Transfer& send, const Demand& demand) noe
     pinner_.abandon();
     copy_until_ = sent_ + bytes.size();
   }
-  return send_copy(demand, std::min<std::size_t>(part.size(), frame_size_));
+  return send_copy(demand, std::min<std::size_t>(part.size(), framer_.copy_size()));
 }
 
 std::size_t Supplier::send_in_place(const Transfer& send, const Demand& demand,

@@ -27,12 +27,10 @@ struct Demand {
 /// otherwise through a copy.
 class Supplier {
  public:
-  Supplier(Framer& framer, std::uint32_t frame_size, std::size_t grant_threshold,
-           Statistics& statistics) noexcept
+  Supplier(Framer& framer, std::size_t grant_threshold, Statistics& statistics) noexcept
       : framer_(framer),
         link_(framer.link()),
         pinner_(link_, Use::source, grant_threshold),
-        frame_size_(frame_size),
         statistics_(statistics) {}
 
   /// Whether some bytes of the current message have gone.
@@ -75,7 +73,6 @@ class Supplier {
   Framer& framer_;
   Link& link_;
   Pinner pinner_;
-  std::uint32_t frame_size_;
   Statistics& statistics_;
   boost::container::static_vector<Flight, 8> flights_;
   SegmentCursor cursor_;

@@ -81,6 +81,8 @@ bool TcpMessages::send_some() {
   } else if (AdoptedMemory::overlaps(operation.segments)) {
     writes.complete_front(error::adopted_memory);
   } else {
+    // A message that has begun must be finished.
+    if ((operation.flags & MSG_DONTWAIT) != 0 && !has_room_to_send()) return false;
     return send_some_of(operation);
   }
   return true;
@@ -371,6 +373,7 @@ std::string TcpMessages::diagnostic() const {
 Statistics TcpMessages::statistics() const noexcept {
   Statistics now = statistics_;
   now.bytes_copied = now.bytes_sent + now.bytes_received;
+  now.send_stalls = send_stalls();
   now.waiting_operations = socket().writes.waiting_count();
   now.posted_operations = socket().writes.taken_count();
   return now;

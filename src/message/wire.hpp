@@ -21,9 +21,26 @@ struct Violation : std::runtime_error {
 /// `figure` takes the place of the `{}` in `rule`.
 [[noreturn]] void violate(const char* rule, std::uint64_t figure);
 
-inline constexpr std::uint16_t control_window = 8;
-/// For the frames that need no credit: at most 7 CREDIT and 2 END are ever unread.
-inline constexpr std::size_t spare_receives = 9;
+/// Receives of one size, which an end posts again and again until it switches to others.
+struct ReceiveSet {
+  /// The link's number of the first.
+  std::uint32_t first_buffer;
+  std::uint32_t count;
+  /// The payload that each has room for.
+  std::uint32_t frame_size;
+};
+
+/// What each end posts before the handshake.
+inline constexpr ReceiveSet small_receives{0, 16, 432};
+/// The frame limit leaves these out, since END needs no credit.
+inline constexpr std::uint32_t receives_for_ends = 2;
+/// A large set has this many more than the window, so a full window in full frames need not spill.
+inline constexpr std::uint32_t extra_receives = 9;
+/// During a switch both sets are posted.
+constexpr std::size_t max_posted_receives(std::uint16_t window) noexcept {
+  return std::size_t{window} + extra_receives + small_receives.count;
+}
+
 inline constexpr std::size_t max_open_offers = 4;
 inline constexpr std::size_t max_open_answers = 4;
 inline constexpr std::uint32_t max_grant_size = 4U << 20;
@@ -39,17 +56,13 @@ struct Hello {
   static constexpr std::uint32_t min_frame_size = 64;
   static constexpr std::uint32_t max_frame_size = 1U << 20;
 
-  /// Data credits; a multiple of 4.
+  /// Small messages that may wait for the program, in units of `frame_size`; a multiple of 4.
   std::uint16_t window = 0;
   /// The most payload in one frame. The smaller of the two ends' values holds.
   std::uint32_t frame_size = 0;
-  /// Larger messages must be offered, as must those of more than half a window of frames.
+  /// Larger messages must be offered, as must those of more than half a window.
   std::uint32_t max_eager_size = 0;
   std::uint64_t max_message_size = 0;
-
-  [[nodiscard]] std::size_t receive_count() const noexcept {
-    return std::size_t{window} + control_window + spare_receives;
-  }
 
   friend bool operator==(const Hello&, const Hello&) = default;
 };
@@ -64,30 +77,34 @@ Hello decode_hello(std::span<const std::byte> bytes);
 struct Terms {
   Terms(const Hello& sender, const Hello& receiver) noexcept;
 
+  /// What a small message takes of the window.
+  [[nodiscard]] std::uint16_t units_for(std::uint32_t size) const noexcept {
+    return size <= frame_size ? 1 : static_cast<std::uint16_t>((size - 1) / frame_size + 1);
+  }
+
   std::uint32_t frame_size;
   std::uint32_t max_eager_size;
   std::uint64_t max_message_size;
 };
 
 enum class Kind : std::uint8_t {
-  // Each costs a data credit.
   first = 1,
   more,
   offer,
   piece,
-  // Each costs a control credit.
   grant,
   pull,
   written,
   skip,
   withdraw,
-  // These cost nothing.
   end,
   credit,
+  resize,
+  filler,
 };
 
-constexpr bool is_data(Kind kind) noexcept { return kind <= Kind::piece; }
-constexpr bool is_control(Kind kind) noexcept { return !is_data(kind) && kind < Kind::end; }
+/// The flag of FIRST and OFFER: the small message before it was cancelled part of the way.
+inline constexpr std::uint8_t voids_partial = 1;
 
 /// The flags of END.
 inline constexpr std::uint8_t sends_no_more = 1;
@@ -97,9 +114,9 @@ inline constexpr std::uint8_t receives_no_more = 2;
 struct Header {
   Kind kind;
   std::uint8_t flags;
-  /// How many frames of each class the other end may have sent in all, modulo 65,536.
-  boost::endian::big_uint16_t data_limit;
-  boost::endian::big_uint16_t control_limit;
+  /// How many units of the window, and how many frames, the other end may have used in all.
+  boost::endian::big_uint16_t window_limit;
+  boost::endian::big_uint16_t frame_limit;
   boost::endian::big_uint16_t reserved;
   boost::endian::big_uint32_t number;
   boost::endian::big_uint32_t length;

@@ -1,5 +1,3 @@
-#include <netinet/tcp.h>
-
 #include <asio_rdma/acceptor.hpp>
 #include <boost/asio/system_executor.hpp>
 
@@ -10,82 +8,142 @@
 namespace asio_rdma {
 
 using detail::AcceptorState;
+using detail::locked;
+using verbs::Failure;
+
+namespace {
+
+template <class Call>
+error_code error_of_call(error_code& error, Call call) {
+  verbs::capture(error, call);
+  return error;
+}
+
+}  // namespace
 
 AcceptorBase& AcceptorBase::operator=(AcceptorBase&& other) noexcept {
   if (this != &other) {
     close();
     io_ = other.io_;
     state_ = std::move(other.state_);
-    unbound_ = std::exchange(other.unbound_, {});
+    is_non_blocking_ = other.is_non_blocking_;
   }
   return *this;
 }
 
-void AcceptorBase::open(const protocol_type& protocol) {
-  if (is_open()) throw verbs::Failure(asio::error::already_open, "open");
-  unbound_ = protocol;
+void AcceptorBase::require_open(const char* call) const {
+  if (!is_open()) throw Failure(asio::error::bad_descriptor, call);
 }
 
-void AcceptorBase::open(const protocol_type& protocol, error_code& error) {
-  verbs::capture(error, [&] { open(protocol); });
+void AcceptorBase::open(const protocol_type& protocol) {
+  if (is_open()) throw Failure(asio::error::already_open, "open");
+  state_ = make_state(protocol);
+  is_non_blocking_ = false;
+}
+
+error_code AcceptorBase::open(const protocol_type& protocol, error_code& error) {
+  return error_of_call(error, [&] { open(protocol); });
 }
 
 void AcceptorBase::bind(const Endpoint& local) {
-  if (!is_open()) throw verbs::Failure(asio::error::bad_descriptor, "bind");
-  if (!unbound_) throw verbs::Failure(asio::error::invalid_argument, "bind");
-  state_ = listen_on(local);
-  unbound_.reset();
+  require_open("bind");
+  if (locked(state_, &AcceptorState::is_bound))
+    throw Failure(asio::error::invalid_argument, "bind");
+  state_->bind(local);
 }
 
-void AcceptorBase::bind(const Endpoint& local, error_code& error) {
-  verbs::capture(error, [&] { bind(local); });
+error_code AcceptorBase::bind(const Endpoint& local, error_code& error) {
+  return error_of_call(error, [&] { bind(local); });
 }
 
-void AcceptorBase::listen(int /*backlog*/) {
-  if (unbound_ || !is_open()) bind({unbound_.value_or(protocol_type::v4()), 0});
+void AcceptorBase::listen(int backlog) {
+  require_open("listen");
+  if (!locked(state_, &AcceptorState::is_bound)) bind(local_endpoint());
+  locked(state_, [&](AcceptorState& state) { state.listen(backlog); });
 }
 
-void AcceptorBase::listen(int backlog, error_code& error) {
-  verbs::capture(error, [&] { listen(backlog); });
+error_code AcceptorBase::listen(int backlog, error_code& error) {
+  return error_of_call(error, [&] { listen(backlog); });
 }
 
-error_code AcceptorBase::set_bytes_of(detail::OptionName name,
-                                      asio::const_buffer value) const noexcept {
-  int wanted = 0;
-  int fixed = 0;
-  asio::buffer_copy(asio::buffer(&wanted, sizeof wanted), value);
-  const error_code error = get_bytes_of(name, asio::buffer(&fixed, sizeof fixed));
-  // Nobody depends on a port's staying blocked after a restart.
-  if (error || name == detail::name_of_option(reuse_address())) return error;
-  return (wanted != 0) == (fixed != 0) ? error_code() : asio::error::operation_not_supported;
+void AcceptorBase::assign(const protocol_type& protocol, int descriptor) {
+  open(protocol);
+  try {
+    locked(state_, [&](AcceptorState& state) { state.assign(descriptor); });
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+error_code AcceptorBase::assign(const protocol_type& protocol, int descriptor, error_code& error) {
+  return error_of_call(error, [&] { assign(protocol, descriptor); });
+}
+
+int AcceptorBase::release() {
+  require_open("release");
+  return locked(state_, &AcceptorState::release_descriptor);
+}
+
+int AcceptorBase::release(error_code& error) {
+  const int descriptor = verbs::capture(error, [&] { return release(); });
+  return error ? -1 : descriptor;
+}
+
+int AcceptorBase::native_handle() const noexcept {
+  return is_open() ? locked(state_, &AcceptorState::descriptor) : -1;
+}
+
+error_code AcceptorBase::set_bytes_of(detail::OptionName name, asio::const_buffer value) {
+  if (!is_open()) return asio::error::bad_descriptor;
+  return locked(state_, [&](AcceptorState& state) { return state.set_option(name, value); });
 }
 
 error_code AcceptorBase::get_bytes_of(detail::OptionName name,
-                                      asio::mutable_buffer value) const noexcept {
-  using Name = detail::OptionName;
-  const int is_on =
-      name == Name{SOL_SOCKET, SO_REUSEADDR} || name == Name{IPPROTO_TCP, TCP_NODELAY};
+                                      asio::mutable_buffer& value) const noexcept {
   if (!is_open()) return asio::error::bad_descriptor;
-  if (is_on == 0 && name != Name{IPPROTO_IPV6, IPV6_V6ONLY}) return asio::error::no_protocol_option;
-  asio::buffer_copy(value, asio::buffer(&is_on, sizeof is_on));
-  return {};
+  return locked(state_, [&](const AcceptorState& state) { return state.get_option(name, value); });
+}
+
+error_code AcceptorBase::non_blocking(bool is_on, error_code& error) noexcept {
+  if (!is_open()) return error = asio::error::bad_descriptor;
+  is_non_blocking_ = is_on;
+  return error = {};
+}
+
+void AcceptorBase::start_wait(detail::Operation& operation, wait_type what) {
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
+  if (what != wait_read)
+    return complete_alone(io_, operation, asio::error::operation_not_supported);
+  state_->start_wait(operation);
+}
+
+error_code AcceptorBase::wait(wait_type what, error_code& error) {
+  detail::Operation operation;
+  start_wait(operation, what);
+  return error = await(operation);
+}
+
+error_code AcceptorBase::await(detail::Operation& operation) {
+  locked(detail::SharedAcceptor(state_),
+         [&](AcceptorState& state) { state.await(operation, !is_non_blocking_); });
+  return operation.error;
 }
 
 void AcceptorBase::cancel() noexcept {
-  detail::locked(state_, [](AcceptorState& state) { state.cancel({}); });
+  locked(state_, [](AcceptorState& state) { state.cancel({}); });
 }
 
-void AcceptorBase::close() noexcept {
-  unbound_.reset();
-  detail::locked(state_, &AcceptorState::close);
-}
+void AcceptorBase::close() noexcept { locked(state_, &AcceptorState::close); }
 
-bool AcceptorBase::is_open() const noexcept {
-  return unbound_ || detail::locked(state_, &AcceptorState::is_open);
-}
+bool AcceptorBase::is_open() const noexcept { return locked(state_, &AcceptorState::is_open); }
 
 error_code AcceptorBase::rdma_status() const noexcept {
-  return state_ ? detail::locked(state_, &AcceptorState::rdma_status) : asio::error::bad_descriptor;
+  return state_ ? locked(state_, &AcceptorState::rdma_status) : asio::error::bad_descriptor;
+}
+
+AcceptorStatistics AcceptorBase::statistics() const noexcept {
+  return locked(state_, &AcceptorState::statistics);
 }
 
 Endpoint AcceptorBase::local_endpoint() const noexcept {
@@ -94,7 +152,7 @@ Endpoint AcceptorBase::local_endpoint() const noexcept {
 
 Endpoint AcceptorBase::local_endpoint(error_code& error) const noexcept {
   error = is_open() ? error_code() : asio::error::bad_descriptor;
-  return local_endpoint();
+  return error ? Endpoint() : local_endpoint();
 }
 
 void Acceptor::start_next_request(detail::OperationWith<ConnectRequest>& operation) {
@@ -104,12 +162,12 @@ void Acceptor::start_next_request(detail::OperationWith<ConnectRequest>& operati
 }
 
 Acceptor::native_handle_type Acceptor::native_handle() const noexcept {
-  return detail::locked(state_, &AcceptorState::native_handle);
+  return locked(state_, &AcceptorState::native_handle);
 }
 
-detail::SharedAcceptor detail::listen(const IoExecutor& io, const Endpoint& local,
-                                      const ConnectionOptions& options) {
-  return AcceptorState::listen(io, local, {.options = options});
+detail::SharedAcceptor detail::open_acceptor(const IoExecutor& io, const asio::ip::tcp& protocol,
+                                             const ConnectionOptions& options) {
+  return std::make_shared<AcceptorState>(io, protocol, SetupPlan{.options = options});
 }
 
 void detail::start_accept(const SharedAcceptor& acceptor, const IoExecutor& io,
@@ -118,12 +176,11 @@ void detail::start_accept(const SharedAcceptor& acceptor, const IoExecutor& io,
   if (!peer.is_open()) {
     peer = Connection(own.target_type() == typeid(asio::system_executor) ? io.executor : own);
   }
-  AcceptorState::start_accept(acceptor, io, operation, peer.is_open(), Internals::io(peer),
-                              [&peer, remote](SetupResult result) {
-                                if (remote != nullptr && !result.failure)
-                                  *remote = result.info.remote;
-                                return ConnectionState::adopt(peer, std::move(result));
-                              });
+  const auto adopt = [&peer, remote](SetupResult result) {
+    if (remote != nullptr && !result.failure) *remote = result.info.remote;
+    return ConnectionState::adopt(peer, std::move(result));
+  };
+  AcceptorState::start_accept(acceptor, io, operation, peer.is_open(), Internals::io(peer), adopt);
 }
 
 }  // namespace asio_rdma

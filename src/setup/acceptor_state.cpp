@@ -1,29 +1,28 @@
 #include "setup/acceptor_state.hpp"
 
+#include <netinet/tcp.h>
+
 #include "connection/settings.hpp"
 #include "internals.hpp"
 #include "setup/held_handshake.hpp"
 
 namespace asio_rdma::detail {
 
-std::shared_ptr<AcceptorState> AcceptorState::listen(const IoExecutor& io, const Endpoint& local,
-                                                     SetupPlan plan) {
-  validate(plan.options, PrivateData::max_accept_size);
-  auto state = std::make_shared<AcceptorState>(engine_of(io.executor), std::move(plan));
-  open_cm_channel(state->engine());
+AcceptorState::AcceptorState(const IoExecutor& io, const asio::ip::tcp& protocol, SetupPlan plan)
+    : IoObject(engine_of(io.executor)), listening_{std::move(plan)}, local_(protocol, 0) {}
+
+void AcceptorState::bind(const Endpoint& local) {
+  validate(listening_.plan.options, PrivateData::max_accept_size);
+  open_cm_channel(engine());
   prepare_devices_for(local);
-  const Lock held = state->lock();
-  auto listener = std::make_unique<Listener>(*state, local, state->plan_);
+  const Lock held = lock();
+  auto listener = std::make_unique<Listener>(*this, local, listening_);
   Listener& only = *listener;
   Sources sources;
   sources.push_back(std::move(listener));
-  state->only_listener_ = &only;
-  state->start(only.local_endpoint(), std::move(sources), [] { return error_code(); });
-  return state;
+  start(only.local_endpoint(), std::move(sources), [] { return error_code(); });
+  only_listener_ = &only;
 }
-
-AcceptorState::AcceptorState(std::shared_ptr<Engine> engine, SetupPlan plan)
-    : IoObject(std::move(engine)), plan_(std::move(plan)) {}
 
 void AcceptorState::start(const Endpoint& local, Sources sources,
                           std::function<error_code()> rdma_status) {
@@ -31,13 +30,75 @@ void AcceptorState::start(const Endpoint& local, Sources sources,
   sources_ = std::move(sources);
   rdma_status_ = std::move(rdma_status);
   retain();
+  request_visit();
+}
+
+// As on Linux, one more client than the backlog may wait.
+void AcceptorState::listen(int backlog) {
+  listening_.backlog = backlog < 0 ? SIZE_MAX : static_cast<std::size_t>(backlog) + 1;
+  request_visit();
+}
+
+void AcceptorState::assign(int /*descriptor*/) {
+  throw Failure(asio::error::operation_not_supported, "an Acceptor cannot use a TCP socket");
+}
+
+int AcceptorState::release_descriptor() {
+  throw Failure(asio::error::operation_not_supported,
+                "an RDMA listener has no descriptor to release");
+}
+
+// A port is never blocked after a restart, and nothing is delayed.
+error_code AcceptorState::set_option(OptionName name, asio::const_buffer value) {
+  int is_on = 0;
+  asio::buffer_copy(asio::buffer(&is_on, sizeof is_on), value);
+  if (name == v6_only_option) {
+    if (!local_.address().is_v6()) return asio::error::no_protocol_option;
+    if (is_bound()) return asio::error::invalid_argument;
+    listening_.is_v6_only = is_on != 0;
+    return {};
+  }
+  const bool holds = name == OptionName{SOL_SOCKET, SO_REUSEADDR} ||
+                     (name == OptionName{IPPROTO_TCP, TCP_NODELAY} && is_on != 0);
+  return holds ? error_code() : error::option_needs_tcp;
+}
+
+error_code AcceptorState::get_option(OptionName name, asio::mutable_buffer& value) const noexcept {
+  const bool holds =
+      name == OptionName{SOL_SOCKET, SO_REUSEADDR} || name == OptionName{IPPROTO_TCP, TCP_NODELAY};
+  if (!holds && name != v6_only_option) return error::option_needs_tcp;
+  const int is_on = holds || listening_.is_v6_only ? 1 : 0;
+  asio::buffer_copy(value, asio::buffer(&is_on, sizeof is_on));
+  return {};
+}
+
+error_code AcceptorState::rdma_status() const {
+  if (stopped_) return stopped_;
+  return is_bound() ? rdma_status_() : asio::error::bad_descriptor;
+}
+
+error_code AcceptorState::obstacle() const noexcept {
+  return stopped_ || is_bound() ? stopped_ : asio::error::invalid_argument;
+}
+
+void AcceptorState::start_wait(Operation& operation) {
+  operation.kind = OperationKind::other;
+  const Lock held = begin(operation);
+  if (obstacle()) return complete(operation, obstacle());
+  waits_.push(operation);
+  request_visit();
+}
+
+void AcceptorState::await(Operation& operation, bool may_block) {
+  if (!may_block && !await_until(operation, Clock::now())) refuse_to_block(operation);
+  IoObject::await(operation);
 }
 
 void AcceptorState::add(std::list<Accept> accept) {
   Operation& operation = *accept.front().operation;
   operation.kind = OperationKind::accept;
   const Lock held = begin(operation);
-  if (stopped_) return complete(operation, stopped_);
+  if (obstacle()) return complete(operation, obstacle());
   if (const auto failure = failure_of([&] { accept_of_.emplace(&operation, accept.begin()); })) {
     return complete(operation, failure->code());
   }
@@ -49,9 +110,9 @@ void AcceptorState::add(std::list<Accept> accept) {
 
 void AcceptorState::start_next_request(RequestOperation& operation) {
   operation.kind = OperationKind::next_request;
-  Internals::setup(operation.result).options = plan_.options;
+  Internals::setup(operation.result).options = listening_.plan.options;
   const Lock held = begin(operation);
-  if (stopped_) return complete(operation, stopped_);
+  if (obstacle()) return complete(operation, obstacle());
   request_operations_.push(operation);
   request_visit();
 }
@@ -76,6 +137,9 @@ void AcceptorState::on_visit() {
     });
     awaits_other_lock_ = !is_at_once;
   }
+  if (!waits_.empty() && std::ranges::any_of(sources_, &ClientSource::has_client)) {
+    complete_all(waits_, {});
+  }
   advance_sources();
   if (only_listener_ != nullptr && !(accepts_.empty() && request_operations_.empty())) {
     if (const auto interruption = only_listener_->take_interruption()) fail_pending(*interruption);
@@ -88,10 +152,12 @@ void AcceptorState::on_visit() {
 // that share a receive queue belong to one context from their start.
 void AcceptorState::advance_sources() {
   ClientSource::Demand demand{accepts_.size()};
-  const bool must_share = plan_.options.shared_receive_queue;
+  const bool must_share = listening_.plan.options.shared_receive_queue;
   if (!accepts_.empty() && (must_share || !has_named_another_context_)) {
     demand.serving = accepts_.front().wanted;
     if (must_share || accepts_begun_ > 1) demand.serving_ahead = demand.serving;
+  } else if (accepts_begun_ > 1 && !has_named_another_context_) {
+    demand.serving_ahead = shared_engine();
   }
   for (const auto& source : sources_) source->advance(demand);
 }
@@ -110,8 +176,11 @@ void AcceptorState::hand_over(Sources::iterator source) {
   std::optional<error_code> outcome;
   const auto thrown = failure_of([&] {
     std::optional<SetupResult> client = (*source)->take_client(accept.wanted);
-    if (client && (reports_failures || !client->failure))
-      outcome = accept.adopt(std::move(*client));
+    if (!client || (client->failure && !reports_failures)) return;
+    AcceptorStatistics& statistics = listening_.statistics;
+    std::uint64_t& count = client->tcp ? statistics.accepted_by_tcp : statistics.accepted_by_rdma;
+    outcome = accept.adopt(std::move(*client));
+    if (!*outcome) ++count;
   });
   if (thrown) outcome = thrown->code();
   if (outcome && (reports_failures || !*outcome)) complete_accept(accepts_.begin(), *outcome);
@@ -139,6 +208,7 @@ void AcceptorState::complete_accept(std::list<Accept>::iterator accept, error_co
 
 void AcceptorState::cancel(Cancellation which) {
   cancel_in(request_operations_, which, OperationKind::next_request);
+  cancel_in(waits_, which, OperationKind::other);
   while (which.only == nullptr && !accepts_.empty()) {
     complete_accept(accepts_.begin(), asio::error::operation_aborted);
   }

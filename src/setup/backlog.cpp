@@ -13,7 +13,8 @@ Backlog::Backlog(const BacklogOptions& options, std::size_t pinned_bytes,
                                   1, std::max<std::size_t>(options.max_handshakes, 1))) {}
 
 Backlog::Decision Backlog::decide(const Load& load, Clock::time_point now) noexcept {
-  if (load.accepts == 0 || load.waiting_requests == 0 || load.is_preparing) return {};
+  if (load.accepts == 0 && !load.runs_ahead) return {};
+  if (load.waiting_requests == 0 || load.is_preparing) return {};
   const std::size_t held = load.handshakes + load.connections;
   const Clock::time_point stalls_at = expiry(load.oldest_began, stall_timeout);
   const bool has_stalled = load.handshakes != 0 && now >= stalls_at;
@@ -21,7 +22,7 @@ Backlog::Decision Backlog::decide(const Load& load, Clock::time_point now) noexc
   if (load.program_takes_requests && held >= load.accepts && !has_stalled) {
     return {.ask_again = stalls_at};
   }
-  if (held >= capacity_ || (load.lacks_room && held != 0)) {
+  if (held >= std::min(capacity_, load.most_held) || (load.lacks_room && held != 0)) {
     if (load.handshakes == 0) return {};
     const Clock::time_point evict_at = last_progress_ + eviction_timeout;
     const bool is_overtaken = expiry(load.oldest_began, eviction_timeout) <= latest_success_began_;

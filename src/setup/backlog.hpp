@@ -33,6 +33,10 @@ class Backlog {
     bool lacks_room = false;
     /// The program looks at some requests itself, so none may be accepted unasked.
     bool program_takes_requests = false;
+    /// As on TCP, handshakes need no pending accept.
+    bool runs_ahead = false;
+    /// The program's own bound on the handshakes and connections.
+    std::size_t most_held = SIZE_MAX;
   };
 
   enum class Step { wait, begin_oldest, begin_newest, evict_oldest };

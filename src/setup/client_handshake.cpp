@@ -24,10 +24,11 @@
 
 namespace asio_rdma::detail {
 
-ClientHandshake::ClientHandshake(Engine& engine, Goal goal, const asio::ip::address& source,
+ClientHandshake::ClientHandshake(Engine& engine, Goal goal, const Endpoint& source,
                                  const Endpoint& server)
     : Handshake(engine, Role::client, State::resolving_address), goal_(goal), source_(source) {
   info_.remote = server;
+  if (source.address().is_unspecified()) source_ = {server.protocol(), source.port()};
 }
 
 void ClientHandshake::resolve_address() try {
@@ -38,8 +39,8 @@ void ClientHandshake::resolve_address() try {
                [&] { created = std::make_shared<verbs::CmId>(engine_.cm_events().channel()); });
   adopt(std::move(created));
 
-  const Endpoint from(source_, 0);
-  const sockaddr* const source = source_.is_unspecified() ? nullptr : from.data();
+  const bool is_any = source_.address().is_unspecified() && source_.port() == 0;
+  const sockaddr* const source = is_any ? nullptr : source_.data();
   tracer_.call(
       "rdma_resolve_addr",
       [&] { id().resolve_address(source, *info_.remote.data(), resolve_step_timeout); },
@@ -148,14 +149,21 @@ void ClientHandshake::on_error_event(const verbs::CmEvent& event) {
 void ClientHandshake::on_failed_call(const Failure& failure) {
   constexpr int max_source_ports = 16;
   const int number = failure.system_number();
-  // iWARP's TCP connect has found the port that rdma_cm picked in use.
-  if (state_ == State::connecting && (number == EADDRINUSE || number == EADDRNOTAVAIL) &&
-      ++source_ports_tried_ < max_source_ports) {
-    return resolve_address();
+  if (waits_for_memory(failure)) return;
+  if (number == EADDRINUSE || number == EADDRNOTAVAIL) {
+    if (source_.port() != 0) {
+      return fail(
+          Failure(asio::error::address_in_use, "cannot connect from " + to_string(source_)));
+    }
+    // iWARP's TCP connect has found the port that rdma_cm picked in use.
+    if (state_ == State::connecting && ++source_ports_tried_ < max_source_ports) {
+      return resolve_address();
+    }
   }
   if (failure.code() == error::no_device || number == EMFILE) return fail(failure);
-  if ((number == EADDRNOTAVAIL || number == ENODEV) && !source_.is_unspecified()) {
-    return fail(Failure(error::address_not_rdma, "cannot connect from " + source_.to_string()));
+  if ((number == EADDRNOTAVAIL || number == ENODEV) && !source_.address().is_unspecified()) {
+    return fail(
+        Failure(error::address_not_rdma, "cannot connect from " + source_.address().to_string()));
   }
   fail(explain_client_errno(number, info_.remote).value_or(failure));
 }

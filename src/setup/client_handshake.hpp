@@ -11,8 +11,7 @@ class ClientHandshake final : public Handshake {
   enum class Goal : bool { route, connection };
 
   /// With an unspecified `source`, the routing table chooses.
-  ClientHandshake(Engine& engine, Goal goal, const asio::ip::address& source,
-                  const Endpoint& server);
+  ClientHandshake(Engine& engine, Goal goal, const Endpoint& source, const Endpoint& server);
 
   using Handshake::expect;
   /// The first step, after `expect`. Failures go to the report.
@@ -31,7 +30,7 @@ class ClientHandshake final : public Handshake {
   [[nodiscard]] Failure explain_timeout(Clock::duration limit) const override;
 
   Goal goal_;
-  asio::ip::address source_;
+  Endpoint source_;
   int source_ports_tried_ = 0;
   bool has_retried_stale_ = false;
 };

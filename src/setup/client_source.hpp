@@ -23,6 +23,8 @@ class ClientSource {
 
   /// Begins the handshakes that the backlog allows.
   virtual void advance(const Demand& demand) = 0;
+  /// Whether an accept would complete at once.
+  virtual bool has_client() = 0;
   /// The engine whose lock `take_client` needs too, for an accept that names `wanted`. Null if no
   /// client is ready.
   virtual std::shared_ptr<Engine> engine_of_next(const std::shared_ptr<Engine>& wanted) = 0;

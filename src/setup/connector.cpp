@@ -141,6 +141,8 @@ RdmaDialer::RdmaDialer(Engine& engine, Goal goal, Destination destination, Setup
         }));
       }) {
   plan_.serving = engine.shared_from_this();
+  // Loopback has no RDMA device, and stands for any address of this machine.
+  if (destination_.source.is_loopback()) destination_.source = asio::ip::address();
 }
 
 void RdmaDialer::start(Handshake::Report report) try {
@@ -197,8 +199,8 @@ void RdmaDialer::try_next() {
     limit = std::min(left, std::max<Clock::duration>(left / sharers, least_time_for_an_address));
   }
   const Endpoint& server = addresses_[handshakes_.size()];
-  ClientHandshake& handshake = *handshakes_.emplace_back(
-      std::make_unique<ClientHandshake>(engine_, goal_, destination_.source, server));
+  ClientHandshake& handshake = *handshakes_.emplace_back(std::make_unique<ClientHandshake>(
+      engine_, goal_, Endpoint(destination_.source, destination_.source_port), server));
   handshake.expect(plan_, limit, [this] {
     if (const auto failure = failure_of([this] { on_outcome(); })) fail(*failure);
   });

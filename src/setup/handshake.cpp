@@ -173,8 +173,10 @@ void Handshake::make_queues(Parts& parts, const UpperLayer* protocol) {
   if (protocol != nullptr) {
     parts.memory = protocol->prepare(parts.domain);
     parts.options.private_data = parts.memory->hello();
+    queues.use_receive_buffers(parts.domain, parts.memory->first_receives());
+  } else {
+    queues.pin_receive_buffers(parts.domain);
   }
-  queues.pin_receive_buffers(parts.domain);
   parts.tracer.call(
       "rdma_create_qp", [&] { queues.create_queue_pair(parts.id); },
       [&] { return queues.queue_pair()->describe(); });
@@ -183,8 +185,8 @@ void Handshake::make_queues(Parts& parts, const UpperLayer* protocol) {
   parts.tracer.call(
       "ibv_post_recv", [&] { queues.post_receives(); },
       [&] {
-        return std::to_string(queues.limits().receive_depth) + " buffers of " +
-               std::to_string(queues.limits().receive_buffer_size) + " bytes";
+        return std::to_string(queues.receives()->count()) + " buffers of " +
+               std::to_string(queues.receives()->buffer_size()) + " bytes";
       });
 }
 
@@ -278,6 +280,7 @@ Established Handshake::hand_over(const std::shared_ptr<Engine>& target) {
 }
 
 void Handshake::give_back() noexcept {
+  retry_.clear();
   if (!parts_) return;
   accept_wait_.reset();
   held_events_.clear();
@@ -285,11 +288,29 @@ void Handshake::give_back() noexcept {
   destroy(std::exchange(parts_, nullptr));
 }
 
+// A stock peer that is idle keeps its share, so the wait has an end of its own.
+bool Handshake::waits_for_memory(const Failure& failure) {
+  constexpr std::chrono::milliseconds pause{100};
+  constexpr Clock::duration longest_wait = std::chrono::seconds(3);
+  if (failure.code() != error::locked_memory_limit || !plan_.protocol || !parts_ ||
+      !verbs::pin_budget::is_recalled()) {
+    return false;
+  }
+  const Clock::time_point now = Clock::now();
+  if (last_retry_ == never)
+    last_retry_ = now + std::min(longest_wait, (deadline_.time() - now) / 2);
+  if (now >= last_retry_ || failure_of([this] { drop_queues(); })) return false;
+  state_ = State::undecided;
+  engine_.deadlines().set(retry_, now + pause);
+  return true;
+}
+
 void Handshake::drop_queues() {
   auto fresh = std::make_shared<Parts>();
   fresh->role = role_;
   fresh->id = parts_->id;
   fresh->device = parts_->device;
+  fresh->interface = parts_->interface;
   destroy(std::exchange(parts_, std::move(fresh)));
 }
 

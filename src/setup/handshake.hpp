@@ -110,6 +110,9 @@ class Handshake : private CmEventSink {
   /// Destroys the id and all else. Before ESTABLISHED only that tells the peer: not
   /// rdma_disconnect.
   void give_back() noexcept;
+  /// If `failure` is for lack of memory that other sockets are giving back, has `connect` called
+  /// again a little later.
+  bool waits_for_memory(const Failure& failure);
   /// Undoes `create_queue_pair`, so that it can be tried again.
   void drop_queues();
 
@@ -148,6 +151,8 @@ class Handshake : private CmEventSink {
   Role role_;
   Deadline deadline_;
   Clock::duration limit_{};
+  Deadline retry_{[this] { go_on({}, [this] { connect(); }); }};
+  Clock::time_point last_retry_ = never;
   Report report_;
   std::optional<Failure> failure_;
 

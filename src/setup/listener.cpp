@@ -1,6 +1,5 @@
 #include "setup/listener.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cm/cm_failures.hpp"
@@ -16,27 +15,25 @@ Backlog backlog_for(const SetupPlan& plan) {
   // Wishes can be absurd, since a device lowers them.
   const std::size_t receives = std::min<std::size_t>(options.receive_depth, 1U << 20) *
                                std::min<std::size_t>(options.receive_buffer_size, 1U << 31);
-  rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
   // A handshake whose context is not known yet takes a descriptor.
   BacklogOptions bounds = options.backlog;
   bounds.max_handshakes =
       std::min(bounds.max_handshakes, static_cast<std::size_t>(getdtablesize()) / 4);
-  return {bounds,
-          (options.shared_receive_queue ? 0 : receives) +
-              (plan.protocol ? plan.protocol->pinned_bytes() : 0),
-          locked.rlim_cur};
+  const std::size_t own_receives = options.shared_receive_queue ? 0 : receives;
+  return {bounds, plan.protocol ? plan.protocol->pinned_bytes() : own_receives,
+          verbs::pin_budget::limit()};
 }
 
 }  // namespace
 
-Listener::Listener(IoObject& owner, const Endpoint& local, SetupPlan plan)
+Listener::Listener(IoObject& owner, const Endpoint& local, Listening& listening)
     : owner_(owner),
-      plan_(std::move(plan)),
+      listening_(listening),
+      plan_(listening.plan),
       tracer_(owner.engine()),
       backlog_(backlog_for(plan_)),
       ask_again_([this] { owner_.request_visit(); }),
-      ids_(owner, *this, tracer_, local, [this](const Endpoint& endpoint) {
+      ids_(owner, *this, tracer_, local, listening.is_v6_only, [this](const Endpoint& endpoint) {
         return ServerHandshake::listen(owner_.engine(), endpoint, max_waiting_requests,
                                        plan_.options.tuning, tracer_);
       }) {}
@@ -67,18 +64,32 @@ void Listener::on_request(verbs::CmEvent event) {
   const bool has_moved = ids_.is_left_behind_by(*event.request);
   if (has_moved) ids_.note_address_change();
   // The kernel's backlog counts only the requests that we have not fetched.
-  bool is_admitted = !has_moved && waiting_.size() < max_waiting_requests;
+  const bool has_room = waiting_.size() < max_waiting_requests;
+  bool is_admitted = !has_moved && has_room;
   const auto failure =
       failure_of([&] { is_admitted = is_admitted && admits(local_endpoint(), *event.request); });
   auto handshake = std::make_unique<ServerHandshake>(owner_.engine(), std::move(event));
   handshake->add_scope(scope_of(local_endpoint().address()));
-  if (!is_admitted) return handshake->reject({});
+  if (!is_admitted) {
+    ++listening_.statistics.refused_otherwise;
+    if (has_room || !plan_.protocol) return handshake->reject({});
+    note_no_room_for(*handshake);
+    return handshake->reject(rejection_for_lack_of("backlog"));
+  }
   if (failure) handshake->fail(*failure);
   waiting_.push_back({std::move(handshake)});
   waiting_.back().handshake->open_device([this] { owner_.request_visit(); });
 }
 
 void Listener::advance(const Demand& demand) {
+  // Failures must not fill the backlog of a server that has paused. One is kept, to report.
+  if (demand.accepts == 0) {
+    finished_.remove_if([is_first = true](const Client& client) mutable {
+      const ServerHandshake& handshake = *client.handshake;
+      return handshake.client_is_at_fault() ||
+             (handshake.failure() && !std::exchange(is_first, false));
+    });
+  }
   for (;;) {
     const Backlog::Decision decision = backlog_.decide(load_for(demand), Clock::now());
     switch (decision.step) {
@@ -86,6 +97,7 @@ void Listener::advance(const Demand& demand) {
         return owner_.engine().deadlines().set(ask_again_, decision.ask_again);
       case Backlog::Step::evict_oldest:
         under_way_.pop_front();
+        ++listening_.statistics.timed_out;
         lacks_room_ = false;
         break;
       case Backlog::Step::begin_newest:
@@ -111,6 +123,8 @@ Backlog::Load Listener::load_for(const Demand& demand) const noexcept {
       .is_preparing = preparing_ != nullptr,
       .lacks_room = lacks_room_,
       .program_takes_requests = program_takes_requests_,
+      .runs_ahead = plan_.protocol != nullptr,
+      .most_held = listening_.backlog,
   };
 }
 
@@ -129,16 +143,37 @@ void Listener::begin_handshake(Clients::iterator client, const Demand& demand) {
     owner_.request_visit();
   });
   // Room that only the backlog has used up comes free again, and the client can wait for that.
-  handshake.allow_postponing(held == 0 ? Handshake::Report() : [this, client] {
+  const auto holds_room = [](const Client& each) { return !each.handshake->failure(); };
+  const bool may_wait = under_way_.size() > 1 || std::ranges::any_of(finished_, holds_room);
+  handshake.allow_postponing(!may_wait ? Handshake::Report() : [this, client] {
     lacks_room_ = true;
     move(client, waiting_, waiting_.begin());
   });
-  handshake.proceed(std::move(plan), plan_.options.connect_timeout, [this, client] {
-    lacks_room_ = false;
-    backlog_.note_handshake_ended(Clock::now());
-    if (!client->handshake->failure()) backlog_.note_established(client->began);
-    move(client, finished_, finished_.end());
-  });
+  handshake.proceed(std::move(plan), plan_.options.connect_timeout,
+                    [this, client] { on_handshake_end(client); });
+}
+
+void Listener::on_handshake_end(Clients::iterator client) {
+  const ServerHandshake& handshake = *client->handshake;
+  const error_code error = handshake.failure() ? handshake.failure()->code() : error_code();
+  AcceptorStatistics& statistics = listening_.statistics;
+  if (!error) {
+    backlog_.note_established(client->began);
+  } else if (error == error::locked_memory_limit) {
+    ++statistics.refused_for_memory;
+  } else if (error == asio::error::timed_out) {
+    ++statistics.timed_out;
+  } else if (error != asio::error::connection_aborted) {
+    ++statistics.refused_otherwise;
+  }
+  if (handshake.lacked_room()) note_no_room_for(handshake);
+  lacks_room_ = false;
+  backlog_.note_handshake_ended(Clock::now());
+  move(client, finished_, finished_.end());
+}
+
+void Listener::note_no_room_for(const ServerHandshake& client) noexcept {
+  failure_of([&] { listening_.refused.add(client.info().remote.address()); });
 }
 
 void Listener::move(Clients::iterator client, Clients& to, Clients::iterator before) {
@@ -157,11 +192,15 @@ std::unique_ptr<ServerHandshake> Listener::take_request() {
   return nullptr;
 }
 
-std::shared_ptr<Engine> Listener::engine_of_next(const std::shared_ptr<Engine>& wanted) {
+bool Listener::has_client() {
   while (!finished_.empty() && finished_.front().handshake->client_is_at_fault()) {
     finished_.pop_front();
   }
-  return finished_.empty() ? nullptr : finished_.front().handshake->engine_for(wanted);
+  return !finished_.empty();
+}
+
+std::shared_ptr<Engine> Listener::engine_of_next(const std::shared_ptr<Engine>& wanted) {
+  return has_client() ? finished_.front().handshake->engine_for(wanted) : nullptr;
 }
 
 std::optional<SetupResult> Listener::take_client(const std::shared_ptr<Engine>& wanted) {

@@ -6,6 +6,7 @@
 #include "cm/listening_ids.hpp"
 #include "setup/backlog.hpp"
 #include "setup/client_source.hpp"
+#include "setup/listening.hpp"
 #include "setup/server_handshake.hpp"
 
 namespace asio_rdma::detail {
@@ -14,14 +15,15 @@ namespace asio_rdma::detail {
 /// a part of an `IoObject`, whose visit it requests whenever a client has moved on.
 class Listener final : public ClientSource, private CmEventSink {
  public:
-  /// Binds and listens, or throws a `Failure`. `plan` is for the accepted connections, and valid.
-  Listener(IoObject& owner, const Endpoint& local, SetupPlan plan);
+  /// Binds and listens, or throws a `Failure`. The plan of `listening` is valid.
+  Listener(IoObject& owner, const Endpoint& local, Listening& listening);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   /// Rejects the clients that wait.
   ~Listener() override;
 
   void advance(const Demand& demand) override;
+  bool has_client() override;
   std::shared_ptr<Engine> engine_of_next(const std::shared_ptr<Engine>& wanted) override;
   std::optional<SetupResult> take_client(const std::shared_ptr<Engine>& wanted) override;
 
@@ -48,10 +50,13 @@ class Listener final : public ClientSource, private CmEventSink {
   void on_request(verbs::CmEvent event);
   [[nodiscard]] Backlog::Load load_for(const Demand& demand) const noexcept;
   void begin_handshake(Clients::iterator client, const Demand& demand);
+  void on_handshake_end(Clients::iterator client);
+  void note_no_room_for(const ServerHandshake& client) noexcept;
   void move(Clients::iterator client, Clients& to, Clients::iterator before);
 
   IoObject& owner_;
-  SetupPlan plan_;
+  Listening& listening_;
+  const SetupPlan& plan_;
   Tracer tracer_;
   Backlog backlog_;
   Deadline ask_again_;

@@ -28,9 +28,11 @@
 namespace asio_rdma::detail {
 namespace {
 
-bool is_lack_of_room(error_code error) noexcept {
-  return error == error::locked_memory_limit || error == asio::error::no_descriptors ||
-         error == error::device_limit;
+/// What has run out, if anything has.
+std::string_view lack_behind(error_code error) noexcept {
+  if (error == error::locked_memory_limit) return "locked memory";
+  if (error == asio::error::no_descriptors) return "descriptors";
+  return error == error::device_limit ? "queues" : "";
 }
 
 }  // namespace
@@ -126,11 +128,17 @@ void ServerHandshake::on_event(const verbs::CmEvent& event) {
 }
 
 void ServerHandshake::on_failed_call(const Failure& failure) {
-  if (on_postponed_ && is_lack_of_room(failure.code())) {
+  if (waits_for_memory(failure)) return;
+  const std::string_view lack = lack_behind(failure.code());
+  if (on_postponed_ && !lack.empty()) {
     drop_queues();
     state_ = State::undecided;
     expect({}, {}, nullptr);
     return std::exchange(on_postponed_, nullptr)();
+  }
+  // A `Connection` adds nothing to what its peer sees.
+  if (plan_.protocol && !lack.empty()) {
+    failure_of([&] { send_rejection(rejection_for_lack_of(lack)); });
   }
   const int number = failure.system_number();
   // A request hears no events until it is accepted, not even that of its device's removal.
@@ -139,6 +147,10 @@ void ServerHandshake::on_failed_call(const Failure& failure) {
                     number == ENETUNREACH || number == ENODATA ||
                     (number == EINVAL && id().request_is_stale());
   fail(left ? client_left(info_.remote, failure.what()) : failure);
+}
+
+bool ServerHandshake::lacked_room() const noexcept {
+  return failure() && !lack_behind(failure()->code()).empty();
 }
 
 bool ServerHandshake::client_is_at_fault() const noexcept {

@@ -28,6 +28,7 @@ class ServerHandshake final : public Handshake {
 
   /// Whether the client caused the failure, so that the program need not hear of it.
   [[nodiscard]] bool client_is_at_fault() const noexcept;
+  [[nodiscard]] bool lacked_room() const noexcept;
 
  private:
   void connect() override;

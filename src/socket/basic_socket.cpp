@@ -4,30 +4,15 @@
 
 namespace asio_rdma {
 
-using detail::ConnectionInfo;
 using detail::locked;
 using detail::SocketState;
-
-namespace {
-
-/// Gives `not_connected` for a socket that has never connected.
-template <class Field>
-Field connected_info(const std::shared_ptr<SocketState>& state, Field ConnectionInfo::*field,
-                     error_code& error) noexcept {
-  error = asio::error::not_connected;
-  return locked(state, [&](const SocketState& socket) {
-    if (socket.carrier() != nullptr) error.clear();
-    return socket.info().*field;
-  });
-}
-
-}  // namespace
 
 BasicSocket& BasicSocket::operator=(BasicSocket&& other) noexcept {
   if (this != &other) {
     close();
     io_ = other.io_;
     has_context_ = other.has_context_;
+    is_non_blocking_ = other.is_non_blocking_;
     expiry_ = other.expiry_;
     socket_options_ = std::move(other.socket_options_);
     state_ = std::move(other.state_);
@@ -36,22 +21,64 @@ BasicSocket& BasicSocket::operator=(BasicSocket&& other) noexcept {
   return *this;
 }
 
+void BasicSocket::renew_state() {
+  state_ = std::make_shared<SocketState>(detail::engine_of(io_.executor), make_factory(),
+                                         socket_options_);
+}
+
 void BasicSocket::start_connect(detail::Operation& operation, const detail::Destination& server,
                                 Endpoint* chosen) {
   if (!has_context_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  if (is_open()) {
-    const bool connected = locked(state_, &SocketState::carrier) != nullptr;
-    return complete_alone(
-        io_, operation, connected ? asio::error::already_connected : asio::error::already_started);
-  }
+  std::optional<detail::OpenedSocket> opened;
+  const error_code obstacle = locked(state_, [&](SocketState& state) -> error_code {
+    if (!state.is_open()) return {};
+    if (state.is_connecting()) return asio::error::already_started;
+    if (state.opened() == nullptr) return asio::error::already_connected;
+    opened.emplace(std::move(*state.opened()));
+    state.close();
+    return {};
+  });
+  if (obstacle) return complete_alone(io_, operation, obstacle);
+  if (!opened) is_non_blocking_ = false;
+
   std::optional<detail::Destination> destination;
   const bool is_prepared = prepare(io_, operation, [&] {
     destination.emplace(server).source = source_;
-    state_ = std::make_shared<SocketState>(detail::engine_of(io_.executor), make_factory(),
-                                           socket_options_);
+    renew_state();
+    if (!opened && opens_at_connect()) {
+      opened.emplace(server.endpoints.empty() ? protocol_type::v4()
+                                              : server.endpoints[0].protocol());
+    }
+    if (opened) locked(state_, [&](SocketState& state) { state.open(std::move(*opened)); });
   });
-  if (is_prepared)
-    state_->start_connect(operation, std::move(*destination), expiry_.latest, chosen);
+  if (!is_prepared) return;
+  const auto expiry = operation.is_blocking() ? expiry_.of_blocking_calls : expiry_.latest;
+  state_->start_connect(operation, std::move(*destination), expiry, chosen);
+}
+
+error_code BasicSocket::connect_blocking(const detail::Destination& server) {
+  detail::Operation operation;
+  start_connect(operation, server, nullptr);
+  return await(operation, true);
+}
+
+void BasicSocket::connect_or_throw(const detail::Destination& server) {
+  const error_code error = connect_blocking(server);
+  if (!error) return;
+  const std::string cause = diagnostic();
+  const std::size_t remedy = cause.rfind(": " + error.message());
+  throw detail::Failure(error, remedy != std::string::npos ? cause.substr(0, remedy) : "connect");
+}
+
+error_code BasicSocket::await(detail::Operation& operation, bool may_block) {
+  locked(state_, [&](SocketState& state) { state.await(operation, may_block); });
+  return operation.error;
+}
+
+error_code BasicSocket::non_blocking(bool is_on, error_code& error) noexcept {
+  if (!is_open()) return error = asio::error::bad_descriptor;
+  is_non_blocking_ = is_on;
+  return error = {};
 }
 
 void BasicSocket::start_connect_to_any(detail::OperationWith<Endpoint>& operation,
@@ -64,17 +91,23 @@ void BasicSocket::start_connect_to_any(detail::OperationWith<Endpoint>& operatio
   start_connect(operation, server, &operation.result);
 }
 
+inline BasicSocket::clock_type::time_point BasicSocket::expiry_for(
+    const detail::Operation& operation, clock_type::time_point& of_direction) noexcept {
+  if (operation.is_blocking()) [[unlikely]]
+    return expiry_.of_blocking_calls;
+  if (of_direction != expiry_.latest) renew_expiry(of_direction);
+  return of_direction;
+}
+
 void BasicSocket::start_read(detail::Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  if (expiry_.of_reads != expiry_.latest) renew_expiry(expiry_.of_reads);
-  operation.expiry = expiry_.of_reads;
+  operation.expiry = expiry_for(operation, expiry_.of_reads);
   state_->start_read(operation);
 }
 
 void BasicSocket::start_write(detail::Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
-  if (expiry_.of_writes != expiry_.latest) renew_expiry(expiry_.of_writes);
-  operation.expiry = expiry_.of_writes;
+  operation.expiry = expiry_for(operation, expiry_.of_writes);
   state_->start_write(operation);
 }
 
@@ -95,9 +128,10 @@ void BasicSocket::shutdown(shutdown_type what) {
   if (error) throw detail::Failure(error, "the socket cannot be shut down");
 }
 
-void BasicSocket::shutdown(shutdown_type what, error_code& error) {
+error_code BasicSocket::shutdown(shutdown_type what, error_code& error) {
   error = asio::error::bad_descriptor;
   locked(state_, [&](SocketState& state) { error = state.shut_down(what); });
+  return error;
 }
 
 void BasicSocket::close() noexcept {
@@ -142,26 +176,31 @@ error_code BasicSocket::fallback_reason() const noexcept {
 bool BasicSocket::is_open() const noexcept { return locked(state_, &SocketState::is_open); }
 
 Endpoint BasicSocket::local_endpoint() const noexcept {
-  error_code ignored;
-  return local_endpoint(ignored);
+  return locked(state_, [](SocketState& state) {
+    return state.opened() != nullptr ? state.opened()->local_endpoint() : state.info().local;
+  });
 }
 
 Endpoint BasicSocket::remote_endpoint() const noexcept {
-  error_code ignored;
-  return remote_endpoint(ignored);
+  return locked(state_, [](const SocketState& state) { return state.info().remote; });
 }
 
 Endpoint BasicSocket::local_endpoint(error_code& error) const noexcept {
-  return connected_info(state_, &ConnectionInfo::local, error);
+  error = is_open() ? error_code() : asio::error::bad_descriptor;
+  return error ? Endpoint() : local_endpoint();
 }
 
 Endpoint BasicSocket::remote_endpoint(error_code& error) const noexcept {
-  return connected_info(state_, &ConnectionInfo::remote, error);
+  error = asio::error::bad_descriptor;
+  return locked(state_, [&](const SocketState& state) {
+    if (state.is_open())
+      error = state.carrier() != nullptr ? error_code() : asio::error::not_connected;
+    return error ? Endpoint() : state.info().remote;
+  });
 }
 
 Device BasicSocket::device() const noexcept {
-  error_code ignored;
-  return connected_info(state_, &ConnectionInfo::device, ignored);
+  return locked(state_, [](const SocketState& state) { return state.info().device; });
 }
 
 Statistics BasicSocket::statistics() const noexcept {

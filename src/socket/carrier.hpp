@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/detail/socket_options.hpp>
 #include <asio_rdma/fallback_options.hpp>
 #include <asio_rdma/statistics.hpp>
 #include <boost/asio/socket_base.hpp>
@@ -33,11 +34,16 @@ class Carrier {
   /// Serves the pending operations, and sends what is due. It follows every new operation and every
   /// call below, and is the owner's `on_visit`. It may let go of the lock for a long copy.
   virtual void advance() = 0;
-  /// These stand for `advance` after a new operation, so that a carrier can take a shorter way.
+  /// Called when the program begins a read or a write, in place of a full `advance`.
   virtual void on_new_read() { advance(); }
   virtual void on_new_write() { advance(); }
   /// Takes in what has arrived, without waiting.
   virtual void poll() = 0;
+
+  /// All that the program has set so far.
+  virtual void apply(const SocketOptions& options) = 0;
+  /// Whether accepted bytes wait for a further `advance`, which a blocking write must not leave so.
+  [[nodiscard]] virtual bool has_unposted_bytes() const noexcept { return false; }
 
   /// For the operations that it has taken.
   virtual void cancel(Cancellation /*which*/) {}
@@ -68,6 +74,8 @@ class Carrier {
   virtual MessageCarrier* messages() noexcept { return nullptr; }
   /// Null on RDMA, and once it has ended.
   [[nodiscard]] virtual const TcpSocket* tcp_socket() const noexcept { return nullptr; }
+  /// Ends the carrier, and leaves the connection alone. Only while there is a `tcp_socket()`.
+  virtual TcpSocket release_tcp_socket() { return {}; }
 };
 
 /// What `StreamOptions` and `MessageOptions` have in common.
@@ -87,7 +95,12 @@ struct SocketSettings {
     connection.tuning.peer_rnr_retry_count = 7;
   }
 
+  /// What one of the usual options reads as, until the program sets it.
+  [[nodiscard]] int default_of(OptionName name) const noexcept;
+
   ConnectionOptions connection;
+  std::size_t receive_buffer_size = 0;
+  std::size_t send_buffer_size = 0;
   Clock::duration linger;
   FallbackOptions fallback;
 };

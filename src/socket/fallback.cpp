@@ -1,11 +1,11 @@
 #include "socket/fallback.hpp"
 
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 
 #include "engine/tracer.hpp"
+#include "verbs/notice.hpp"
 
 namespace asio_rdma {
 namespace {
@@ -36,8 +36,7 @@ void detail::report_fallback(Engine& engine, const Failure& reason) noexcept {
   failure_of([&] {
     Tracer(engine).on_call("fallback to TCP", {}, 0, reason.what());
     if (!is_first || !machine_has_device()) return;
-    static_cast<void>(
-        std::fprintf(stderr, "asio_rdma: using TCP, not RDMA (said once): %s\n", reason.what()));
+    verbs::give_notice(std::string("using TCP, not RDMA (said once): ") + reason.what());
   });
 }
 

@@ -4,14 +4,35 @@
 
 namespace asio_rdma::detail {
 
-RdmaCarrier::RdmaCarrier(SocketView& socket, Established& established)
+RdmaCarrier::RdmaCarrier(SocketView& socket, Established& established, Growth of_receives,
+                         Growth of_sends)
     : socket_(socket),
       memory_(std::move(established.memory)),
+      receive_buffer_(socket.owner, established.domain, of_receives.access,
+                      of_receives.strain_per_lap, [this] { return inflow(); }),
+      send_buffer_(socket.owner, established.domain, of_sends.access, of_sends.strain_per_lap,
+                   [this] { return outflow(); }),
+      keepalive_(established.options.keepalive),
       role_(established.role),
       connection_(socket.owner, *this, socket.info, std::move(established)),
       sends_(connection_.sends()),
       sending_(socket.owner, [this] { connection_.signal_unsignalled(); }) {
   sends_.make_chain();
+}
+
+void RdmaCarrier::apply(const SocketOptions& options) {
+  const auto as_size = [](int number) { return static_cast<std::size_t>(std::max(number, 0)); };
+  if (const auto size = options.number_of({SOL_SOCKET, SO_RCVBUF})) {
+    set_receive_buffer_size(as_size(*size));
+  }
+  if (const auto size = options.number_of({SOL_SOCKET, SO_SNDBUF})) {
+    set_send_buffer_size(as_size(*size));
+  }
+  if (const auto is_on = options.number_of({SOL_SOCKET, SO_KEEPALIVE})) {
+    const Clock::duration pause =
+        keepalive_.count() > 0 ? keepalive_ : ConnectionOptions().keepalive;
+    connection_.set_keepalive(*is_on != 0 ? pause : Clock::duration());
+  }
 }
 
 [[gnu::noinline]] void RdmaCarrier::cut_off(const std::exception& violation) {
@@ -48,7 +69,11 @@ void RdmaCarrier::on_end(const Ending& ending) {
   if (std::exchange(has_let_go_, true)) return;
   connection_.close();
   let_go();
+  memory_->deregister();
+  receive_buffer_.deregister();
+  send_buffer_.deregister();
   sending_.set(false);
+  socket_.owner.engine().blocked_threads().wake(&socket_.owner);
 }
 
 // Our goodbye need not reach a peer that has said its own. But after a mere shutdown the peer still

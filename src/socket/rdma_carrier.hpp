@@ -2,6 +2,7 @@
 
 #include "connection/reliable_connection.hpp"
 #include "socket/carrier.hpp"
+#include "socket/optional_buffer.hpp"
 
 namespace asio_rdma::detail {
 
@@ -9,6 +10,7 @@ namespace asio_rdma::detail {
 class RdmaCarrier : public Carrier, private ReliableConnection::User {
  public:
   void poll() final { connection_.poll(); }
+  void apply(const SocketOptions& options) final;
   void abort(const Failure& failure) final;
 
   [[nodiscard]] bool has_ended() const noexcept final { return has_let_go_; }
@@ -24,12 +26,23 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
     complete,
   };
 
+  /// As for an `OptionalBuffer`.
+  struct Growth {
+    unsigned access;
+    std::uint64_t strain_per_lap;
+  };
+
   /// The protocol's constructor ends with `connection_.start()`.
-  RdmaCarrier(SocketView& socket, Established& established);
+  RdmaCarrier(SocketView& socket, Established& established, Growth of_receives, Growth of_sends);
+
+  [[nodiscard]] virtual OptionalBuffer::Flow inflow() const noexcept = 0;
+  [[nodiscard]] virtual OptionalBuffer::Flow outflow() const noexcept = 0;
+  virtual void set_receive_buffer_size(std::size_t most) noexcept = 0;
+  virtual void set_send_buffer_size(std::size_t most) noexcept = 0;
 
   [[nodiscard]] virtual Goodbye peers_goodbye() const noexcept = 0;
-  /// The queue pair is gone, so the protocol releases its keys. What has arrived stays readable.
-  virtual void let_go() noexcept = 0;
+  /// The queue pair is gone, so the protocol releases the keys that it has given out.
+  virtual void let_go() noexcept {}
 
   /// Begins every `advance`. True once the connection is gone.
   bool look_for_end() {
@@ -47,6 +60,16 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
     // that.
     if (sends_.unsignalled() != 0) sending_.call_when_idle();
   }
+  /// False if the program has taken more since the last call: it may well go on, so a copy to the
+  /// heap waits for the visit after its handlers.
+  bool has_reader_paused(std::uint64_t taken) noexcept {
+    if (std::exchange(taken_at_last_look_, taken) == taken) return true;
+    socket_.owner.request_visit();
+    return false;
+  }
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept {
+    return memory_->pinned_bytes() + receive_buffer_.pinned_bytes() + send_buffer_.pinned_bytes();
+  }
   /// For a peer that has broken the protocol's rule.
   void cut_off(const std::exception& violation);
   /// Once the goodbye is posted.
@@ -57,8 +80,11 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
   [[nodiscard]] bool ended_in_order() const noexcept;
 
   SocketView& socket_;
-  /// Before the connection, which must end first.
+  // The memory comes before the connection, which must end first.
   std::unique_ptr<ProtocolMemory> memory_;
+  OptionalBuffer receive_buffer_;
+  OptionalBuffer send_buffer_;
+  const Clock::duration keepalive_;
   const Role role_;
   ReliableConnection connection_;
   SendQueue& sends_;
@@ -73,6 +99,7 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
   void end();
 
   BackgroundWork sending_;
+  std::uint64_t taken_at_last_look_ = 0;
   bool is_disconnecting_ = false;
   bool has_disconnected_ = false;
   bool has_let_go_ = false;

@@ -15,12 +15,12 @@ bool stands_for(const asio::ip::address& local, const asio::ip::address& own) {
 
 }  // namespace
 
-RdmaListeners::Survey RdmaListeners::survey(const asio::ip::address& local) {
+RdmaListeners::Survey RdmaListeners::survey(const asio::ip::address& local, bool is_v6_only) {
   Survey found;
   found.failure = failure_of([&] {
     found.channel = std::make_shared<verbs::EventChannel>();
     for (const RdmaAddress& own : rdma_addresses()) {
-      if (!stands_for(local, own.address)) continue;
+      if (!stands_for(local, own.address) || (is_v6_only && own.address.is_v4())) continue;
       const bool uses_tcp_ports =
           verbs::DeviceContext::open(own.device)->behaviour().uses_tcp_ports;
       found.sites.push_back({own.address, own.device, uses_tcp_ports});
@@ -29,11 +29,11 @@ RdmaListeners::Survey RdmaListeners::survey(const asio::ip::address& local) {
   return found;
 }
 
-RdmaListeners::RdmaListeners(IoObject& owner, const Endpoint& local, SetupPlan plan,
+RdmaListeners::RdmaListeners(IoObject& owner, const Endpoint& local, Listening& listening,
                              std::uint16_t iwarp_port, const Survey& first)
     : owner_(owner),
       local_(local),
-      plan_(std::move(plan)),
+      listening_(listening),
       iwarp_port_(iwarp_port),
       survey_is_due_([this] { owner_.request_visit(); }) {
   if (const auto clash = follow(first)) throw Failure(*clash);
@@ -66,7 +66,7 @@ void RdmaListeners::listen_at(const Site& site) {
   if (local.port() == 0) {
     throw Failure(error::iwarp_needs_port, site.address.to_string() + " is on " + site.device);
   }
-  entries_.emplace_back(site, owner_, local, plan_);
+  entries_.emplace_back(site, owner_, local, listening_);
 }
 
 void RdmaListeners::advance(const Demand& demand) {
@@ -89,11 +89,17 @@ void RdmaListeners::start_survey() {
   const auto found = std::make_shared<Survey>();
   survey_.start(
       owner_.engine(), BlockingPool::this_machine,
-      [found, local = local_.address()] { *found = survey(local); },
+      [found, local = local_.address(), is_v6_only = listening_.is_v6_only] {
+        *found = survey(local, is_v6_only);
+      },
       [this, found](const std::optional<Failure>& /*failure*/) {
         failure_of([&] { follow(*found); });
         owner_.request_visit();
       });
+}
+
+bool RdmaListeners::has_client() {
+  return std::ranges::any_of(entries_, [](Entry& entry) { return entry.listener.has_client(); });
 }
 
 // The listeners take turns, so the one that has a client moves to the front, and then to the back.

@@ -28,14 +28,15 @@ class RdmaListeners final : public ClientSource {
   };
 
   /// Finds this machine's RDMA addresses that `local` stands for. Slow.
-  static Survey survey(const asio::ip::address& local);
+  static Survey survey(const asio::ip::address& local, bool is_v6_only);
 
   /// Throws a `Failure` if a port is taken, since RDMA clients would reach another program.
-  RdmaListeners(IoObject& owner, const Endpoint& local, SetupPlan plan, std::uint16_t iwarp_port,
-                const Survey& first);
+  RdmaListeners(IoObject& owner, const Endpoint& local, Listening& listening,
+                std::uint16_t iwarp_port, const Survey& first);
 
   /// While accepts are pending, it also looks for new addresses now and then.
   void advance(const Demand& demand) override;
+  bool has_client() override;
   std::shared_ptr<Engine> engine_of_next(const std::shared_ptr<Engine>& wanted) override;
   std::optional<SetupResult> take_client(const std::shared_ptr<Engine>& wanted) override;
   [[nodiscard]] bool reports_failures() const noexcept override { return false; }
@@ -45,8 +46,8 @@ class RdmaListeners final : public ClientSource {
 
  private:
   struct Entry {
-    Entry(Site its_site, IoObject& owner, const Endpoint& local, const SetupPlan& plan)
-        : site(std::move(its_site)), listener(owner, local, plan) {}
+    Entry(Site its_site, IoObject& owner, const Endpoint& local, Listening& listening)
+        : site(std::move(its_site)), listener(owner, local, listening) {}
 
     Site site;
     Listener listener;
@@ -59,7 +60,7 @@ class RdmaListeners final : public ClientSource {
 
   IoObject& owner_;
   Endpoint local_;
-  SetupPlan plan_;
+  Listening& listening_;
   std::uint16_t iwarp_port_;
   std::list<Entry> entries_;
   std::optional<Failure> last_failure_;

@@ -41,6 +41,7 @@ std::optional<SetupResult> SharedPortDialer::try_current() {
 void SharedPortDialer::start_dialer(RdmaDialer::Goal goal, const Endpoint& address) {
   Destination destination(address);
   destination.source = server_.source;
+  destination.source_port = server_.source_port;
   dialer_.emplace(owner_.engine(), goal, std::move(destination), plan_).start([this] {
     owner_.request_visit();
   });
@@ -57,6 +58,7 @@ void SharedPortDialer::follow_route() {
       throw Failure(error::iwarp_needs_port, "the way to " + to_string(server()) + " is through " +
                                                  handshake->info().device.name());
     }
+    handshake.reset();  // Its id may hold the source port.
     return start_dialer(RdmaDialer::Goal::connection, {server().address(), iwarp_port_});
   }
   handshake_ = std::move(handshake);

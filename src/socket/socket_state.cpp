@@ -17,21 +17,33 @@ SocketState::SocketState(std::shared_ptr<Engine> engine,
       deadline_([this] { on_deadline(); }),
       lingering_(*this) {}
 
+void SocketState::open(OpenedSocket opened) {
+  opened_.emplace(std::move(opened));
+  phase_ = Phase::unconnected;
+  set_options(options_);
+}
+
 void SocketState::start_connect(Operation& operation, Destination server, Clock::time_point expiry,
                                 Endpoint* chosen) {
   operation.kind = OperationKind::connect;
   const Lock held = begin(operation);
   retain();
+  phase_ = Phase::connecting;
   control_operation_ = &operation;
   control_expiry_ = expiry;
   if (has_expired(expiry)) return;
   chosen_ = chosen;
+  if (opened_ && opened_->is_bound()) {
+    server.source = opened_->local_endpoint().address();
+    server.source_port = opened_->local_endpoint().port();
+  }
   const auto failure = failure_of([&] {
     const SetupPlan plan{.options = factory_->settings().connection, .protocol = factory_};
-    connecting_ = std::make_unique<TransportRace>(*this, std::move(server), plan,
-                                                  factory_->settings().fallback);
+    connecting_ = std::make_unique<TransportRace>(
+        *this, std::move(server), plan, factory_->settings().fallback,
+        opened_ ? opened_->take_tcp_socket() : TcpSocket());
   });
-  failure ? end(*failure) : connecting_->start();
+  failure ? end_connect(*failure) : connecting_->start();
 }
 
 [[gnu::noinline]] void SocketState::go_on_connecting() {
@@ -47,24 +59,34 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
   operation.error = adopt(std::move(*result));
 }
 
+void SocketState::end_connect(const Failure& failure) {
+  std::optional<OpenedSocket> kept = std::exchange(opened_, std::nullopt);
+  end(failure);
+  if (!kept) return;
+  opened_ = std::move(kept);
+  phase_ = Phase::unconnected;
+}
+
 void SocketState::start_carrier(SetupResult& result) {
-  if (!result.tcp) {
+  if (result.tcp) {
+    TcpSocket tcp(std::move(result.tcp));
+    tcp.tune(factory_->settings().connection);
+    carrier_ = factory_->start_on_tcp(queues_, std::move(tcp));
+    fallback_reason_ = result.fallback_reason;
+  } else {
     carrier_ = factory_->start(queues_, std::move(*result.established));
-    return;
   }
-  TcpSocket tcp(std::move(result.tcp));
-  tcp.tune(factory_->settings().connection);
-  carrier_ = factory_->start_on_tcp(queues_, std::move(tcp));
-  fallback_reason_ = result.fallback_reason;
-  set_options(options_);
+  opened_.reset();
+  carrier_->apply(options_);
 }
 
 void SocketState::set_options(const SocketOptions& options) {
   options_ = options;
-  if (tcp_socket() == nullptr) return;
-  for (const SocketOptions::Entry& entry : options_.entries()) {
-    if (entry.name == SocketOptions::linger_option) continue;
-    tcp_socket()->set_option(entry.name.level, entry.name.name, entry.value());
+  if (phase_ == Phase::open && !carrier_->has_ended()) {
+    carrier_->apply(options_);
+    request_visit();
+  } else if (tcp_socket() != nullptr) {
+    tcp_socket()->set_options(options_);
   }
 }
 
@@ -76,7 +98,7 @@ error_code SocketState::adopt(SetupResult result) {
   }
   if (result.failure) {
     info_ = {};
-    end(*result.failure);
+    end_connect(*result.failure);
     return result.failure->code();
   }
   phase_ = Phase::open;
@@ -93,18 +115,64 @@ error_code SocketState::adopt(SetupResult result) {
   start_transfer(operation, queues_.writes);
 }
 
-// One that is begun during the connect waits for it, as on TCP.
 void SocketState::start_transfer(Transfer& operation, PendingTransfers& direction) {
   const Lock held = begin(operation);
-  if (!is_open()) [[unlikely]]
-    return complete(operation, asio::error::bad_descriptor);
+  if (phase_ != Phase::open && !waits_for_connect(operation)) [[unlikely]]
+    return;
   if (direction.error_of_later_ones()) [[unlikely]]
     return complete(operation, direction.error_of_later_ones());
   direction.append(operation);
   if (operation.expiry != never && has_expired(operation.expiry)) [[unlikely]]
     return;
   if (!carrier_) return;
+  // Nobody may have looked since the last blocking call.
+  if (operation.is_blocking()) [[unlikely]]
+    carrier_->poll();
   &direction == &queues_.writes ? carrier_->on_new_write() : carrier_->on_new_read();
+}
+
+// As on TCP. Any other operation is completed here.
+[[gnu::noinline]] bool SocketState::waits_for_connect(Transfer& operation) {
+  if (phase_ == Phase::connecting) return true;
+  const error_code unconnected = operation.kind == OperationKind::write
+                                     ? asio::error::broken_pipe
+                                     : asio::error::not_connected;
+  complete(operation, phase_ == Phase::unconnected ? unconnected : asio::error::bad_descriptor);
+  return false;
+}
+
+void SocketState::await(Operation& operation, bool may_block) {
+  // A message that has begun to move is given up only if the peer does not answer.
+  constexpr std::chrono::milliseconds wait_for_answer{20};
+  if (!may_block && operation.ticket != 0) await_until(operation, Clock::now());
+  while (!may_block && operation.ticket != 0) {
+    if (operation.is_taken) {
+      const std::uint64_t before = carrier_->progress();
+      if (await_until(operation, Clock::now() + wait_for_answer)) break;
+      if (carrier_->progress() != before) continue;
+    }
+    refuse_to_block(operation);
+    if (operation.ticket == 0) break;
+    // The cancellation may still take effect.
+    if (await_until(operation, Clock::now() + wait_for_answer) && is_open() &&
+        operation.error == asio::error::operation_aborted) {
+      operation.error = asio::error::would_block;
+    }
+  }
+  IoObject::await(operation);
+  if (operation.kind != OperationKind::write || !carrier_ || !carrier_->has_unposted_bytes())
+    return;
+  engine().blocked_threads().wait_until([this] { return !carrier_->has_unposted_bytes(); }, this);
+}
+
+int SocketState::release_descriptor() {
+  if (!is_open()) throw Failure(asio::error::bad_descriptor, "release");
+  if (tcp_socket() == nullptr) {
+    throw Failure(asio::error::operation_not_supported, "RDMA has no descriptor to release");
+  }
+  TcpSocket tcp = carrier_ ? carrier_->release_tcp_socket() : opened_->take_tcp_socket();
+  finish(asio::error::operation_aborted);
+  return tcp.give_to_program();
 }
 
 void SocketState::complete_at_once(Operation& operation) {
@@ -124,7 +192,7 @@ void SocketState::start_close(Operation& operation, Clock::time_point expiry) {
 }
 
 error_code SocketState::shut_down(asio::socket_base::shutdown_type what) {
-  if (phase_ == Phase::connecting) return asio::error::not_connected;
+  if (phase_ <= Phase::connecting) return asio::error::not_connected;
   if (phase_ != Phase::open) return asio::error::bad_descriptor;
   carrier_->shut_down(what);
   on_visit();
@@ -148,7 +216,7 @@ void SocketState::close() {
 }
 
 void SocketState::begin_closing() {
-  if (phase_ == Phase::connecting) return finish(asio::error::operation_aborted);
+  if (phase_ <= Phase::connecting) return finish(asio::error::operation_aborted);
   if (phase_ != Phase::open) return;
   phase_ = Phase::lingering;
   lingering_.set(true);
@@ -203,6 +271,7 @@ void SocketState::end(const Failure& failure) {
 
 void SocketState::finish(error_code outcome) {
   phase_ = Phase::closed;
+  opened_.reset();
   connecting_.reset();
   complete_control(outcome);
   const error_code for_transfers = outcome ? outcome : asio::error::operation_aborted;
@@ -228,7 +297,12 @@ void SocketState::cancel(Cancellation which) {
     return request_visit();
   }
   if (control_operation_ != nullptr && which.selects(*control_operation_)) {
-    if (which.effects_allowed) close();
+    if (which.effects_allowed && phase_ == Phase::connecting) {
+      end_connect(
+          verbs::explained([] { return Failure(asio::error::operation_aborted, "cancel"); }));
+    } else if (which.effects_allowed) {
+      close();
+    }
     if (which.only != nullptr) return;
   }
   if (!carrier_) return;

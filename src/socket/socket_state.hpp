@@ -5,18 +5,25 @@
 #include <optional>
 
 #include "socket/carrier.hpp"
+#include "socket/opened_socket.hpp"
 #include "socket/stall_detector.hpp"
 #include "socket/transport_race.hpp"
 
 namespace asio_rdma::detail {
 
-/// What stands behind a socket from one connect or accept to the end of its lingering: its phase,
-/// its pending operations and their expiry. A `Carrier` moves the bytes.
+/// What stands behind a socket from one open, connect or accept to the end of its lingering: its
+/// phase, its pending operations and their expiry. A `Carrier` moves the bytes.
 class SocketState final : public IoObject {
  public:
   SocketState(std::shared_ptr<Engine> engine, std::shared_ptr<const CarrierFactory> factory,
               SocketOptions options);
 
+  /// For a `Stream` that is open without a connection, and stays so if its connect fails.
+  void open(OpenedSocket opened);
+  /// Null in any other phase.
+  [[nodiscard]] OpenedSocket* opened() noexcept {
+    return opened_ && phase_ <= Phase::connecting ? &*opened_ : nullptr;
+  }
   /// Takes what a connect or an accept gave, and gives its error.
   error_code adopt(SetupResult result);
 
@@ -29,22 +36,30 @@ class SocketState final : public IoObject {
   /// For an operation that has nothing to do in any phase.
   void complete_at_once(Operation& operation);
 
+  /// For an operation that has no handler.
+  void await(Operation& operation, bool may_block);
+
+  /// Throws a `Failure` unless the socket uses TCP alone.
+  int release_descriptor();
   error_code shut_down(asio::socket_base::shutdown_type what);
   void close();
   void abort();
-  /// Gives the options to the kernel, if this is on TCP or once it is.
+  /// They apply now, and to the connection that is to come.
   void set_options(const SocketOptions& options);
   void cancel(Cancellation which) override;
   void fail(const Failure& failure) override;
   void wind_up(const Failure& failure) override;
 
   [[nodiscard]] bool is_open() const noexcept { return phase_ <= Phase::open; }
+  [[nodiscard]] bool is_connecting() const noexcept { return phase_ == Phase::connecting; }
+  [[nodiscard]] const SocketSettings& settings() const noexcept { return factory_->settings(); }
   /// Null unless it has connected.
   [[nodiscard]] Carrier* carrier() const noexcept { return carrier_.get(); }
   [[nodiscard]] const ConnectionInfo& info() const noexcept { return info_; }
-  /// Null unless it is connected by TCP.
+  /// Null unless it is connected by TCP, or has been opened and may use TCP.
   [[nodiscard]] const TcpSocket* tcp_socket() const noexcept {
-    return carrier_ ? carrier_->tcp_socket() : nullptr;
+    if (carrier_) return carrier_->tcp_socket();
+    return opened_ ? opened_->tcp_socket() : nullptr;
   }
   [[nodiscard]] bool uses_rdma() const noexcept { return carrier_ && !fallback_reason_; }
   [[nodiscard]] error_code fallback_reason() const noexcept { return fallback_reason_; }
@@ -58,6 +73,7 @@ class SocketState final : public IoObject {
 
  private:
   enum class Phase {
+    unconnected,
     connecting,
     open,       // As the program sees it. The connection may have ended.
     lingering,  // Closed by the program, and still delivering.
@@ -66,7 +82,9 @@ class SocketState final : public IoObject {
 
   void start_transfer(Transfer& operation, PendingTransfers& direction);
   void on_visit() override;
+  bool waits_for_connect(Transfer& operation);
   void go_on_connecting();
+  void end_connect(const Failure& failure);
   void start_carrier(SetupResult& result);
   void begin_closing();
   void end(const Failure& failure);
@@ -83,6 +101,7 @@ class SocketState final : public IoObject {
   ConnectionInfo info_;
   SocketView queues_{*this, info_};
   SocketOptions options_;
+  std::optional<OpenedSocket> opened_;
   std::unique_ptr<TransportRace> connecting_;
   /// Where the connect wants to be told which of its addresses it reached. May be null.
   Endpoint* chosen_ = nullptr;

@@ -36,10 +36,10 @@ class IoVectors {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   // The calls for one buffer are cheaper.
-  ssize_t receive(int descriptor) noexcept {
-    if (count_ == 1) return ::recv(descriptor, entries_[0].iov_base, size_, 0);
+  ssize_t receive(int descriptor, int flags) noexcept {
+    if (count_ == 1) return ::recv(descriptor, entries_[0].iov_base, size_, flags);
     msghdr message = header();
-    return ::recvmsg(descriptor, &message, 0);
+    return ::recvmsg(descriptor, &message, flags);
   }
   ssize_t send(int descriptor) noexcept {
     if (count_ == 1) return ::send(descriptor, entries_[0].iov_base, size_, MSG_NOSIGNAL);
@@ -74,10 +74,10 @@ TcpCarrier::TcpCarrier(SocketView& socket, TcpSocket tcp, Clock::duration send_t
       silence_check_([this] { check_for_silence(); }),
       linger_check_([this] { socket_.owner.request_visit(); }) {}
 
-std::size_t TcpCarrier::receive(Segments into, SegmentCursor start, std::size_t most) {
+std::size_t TcpCarrier::receive(Segments into, SegmentCursor start, std::size_t most, int flags) {
   if (receive_error_ || !watch_->is_readable()) return 0;
   IoVectors vectors({}, into, start, std::min(most, longest_call));
-  return note_received(vectors.receive(tcp_.descriptor()), vectors.size());
+  return note_received(vectors.receive(tcp_.descriptor(), flags), vectors.size());
 }
 
 [[gnu::noinline]] std::size_t TcpCarrier::discard(std::size_t most) {
@@ -120,6 +120,7 @@ std::size_t TcpCarrier::send(Segments bytes, SegmentCursor start, asio::const_bu
   }
   const auto size = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
   watch_->is_writable() = size == vectors.size();
+  if (size != vectors.size()) ++send_stalls_;
   if (size != 0) trailing_overhead_ = 0;
   bytes_sent_ += size;
   watch_for_silence();
@@ -228,6 +229,13 @@ void TcpCarrier::leave_to_kernel(const Failure& failure) {
   if (!tcp_) return;
   undelivered_at_end_ = undelivered_bytes();
   end(&failure);
+}
+
+TcpSocket TcpCarrier::release_tcp_socket() {
+  watch_.reset();
+  TcpSocket released = std::move(tcp_);
+  end(nullptr);
+  return released;
 }
 
 void TcpCarrier::end(const Failure* failure) {

@@ -12,6 +12,8 @@ namespace asio_rdma::detail {
 class TcpCarrier : public Carrier {
  public:
   void poll() override;
+  void apply(const SocketOptions& options) override { tcp_.set_options(options); }
+  TcpSocket release_tcp_socket() override;
   /// A protocol extends it.
   void close() override { has_received_ = false; }
   void abort_pending() override { is_close_awaited_ = false; }
@@ -36,7 +38,8 @@ class TcpCarrier : public Carrier {
 
   // Each makes at most one system call, and must be given at least one byte. A result of 0 means
   // "not now", unless that direction's error is set. Neither moves the cursor.
-  std::size_t receive(Segments into, SegmentCursor start, std::size_t most = longest_call);
+  std::size_t receive(Segments into, SegmentCursor start, std::size_t most = longest_call,
+                      int flags = 0);
   /// `prefix` goes first, and counts toward the result.
   std::size_t send(Segments bytes, SegmentCursor start, asio::const_buffer prefix = {});
   /// For bytes of the protocol's own: nobody misses them if no message follows.
@@ -55,6 +58,11 @@ class TcpCarrier : public Carrier {
   [[nodiscard]] bool only_closes_descriptor() const noexcept {
     return !is_close_awaited_ && tcp_.fork_mark().is_shared();
   }
+  /// Unlike a send, this asks the kernel for more than one byte of room.
+  [[nodiscard]] bool has_room_to_send() noexcept {
+    return !watch_ || (watch_->is_writable() = tcp_.is_writable());
+  }
+  [[nodiscard]] std::uint64_t send_stalls() const noexcept { return send_stalls_; }
   [[nodiscard]] bool is_send_blocked() noexcept { return watch_ && !watch_->is_writable(); }
 
   /// `eof` after the peer's FIN. It is set only once all that arrived has been received.
@@ -88,6 +96,7 @@ class TcpCarrier : public Carrier {
   /// How many of the last bytes that were sent are not the program's. A FIN counts as one.
   std::size_t trailing_overhead_ = 0;
   std::uint64_t bytes_sent_ = 0;
+  std::uint64_t send_stalls_ = 0;
   /// `async_close` waits, or the socket is still open.
   bool is_close_awaited_ = true;
   /// Bytes have been received since the last look of `linger`.

@@ -13,8 +13,12 @@ bool is_about_this_machine(const Failure& failure) noexcept { return failure.sys
 
 }  // namespace
 
-TcpDialer::TcpDialer(IoObject& owner, Destination server, Clock::time_point end)
-    : owner_(owner), server_(std::move(server)), end_(end), next_address_([this] {
+TcpDialer::TcpDialer(IoObject& owner, Destination server, Clock::time_point end, TcpSocket opened)
+    : owner_(owner),
+      server_(std::move(server)),
+      end_(end),
+      opened_(std::move(opened)),
+      next_address_([this] {
         has_used_its_share_ = true;
         owner_.request_visit();
       }) {}
@@ -35,10 +39,24 @@ bool TcpDialer::advance() {
   return false;
 }
 
+TcpSocket TcpDialer::socket_for(const Endpoint& server) {
+  TcpSocket socket = std::move(opened_);
+  if (!socket || socket.local_endpoint().protocol() != server.protocol()) {
+    socket = TcpSocket(server.protocol());
+  }
+  const bool has_address = !server_.source.is_unspecified();
+  if ((has_address || server_.source_port != 0) && socket.local_endpoint().port() == 0) {
+    socket.bind(has_address ? Endpoint(server_.source, server_.source_port)
+                            : Endpoint(server.protocol(), server_.source_port));
+  }
+  return socket;
+}
+
 bool TcpDialer::try_current() {
   const Endpoint& address = server_.endpoints[current_];
   if (!socket_) {
-    socket_ = TcpSocket::connecting_to(address, server_.source);
+    socket_ = socket_for(address);
+    socket_.connect(address);
     const auto sharers = static_cast<Clock::rep>(server_.endpoints.size() - current_);
     if (sharers > 1 && end_ != never) {
       const Clock::time_point now = Clock::now();

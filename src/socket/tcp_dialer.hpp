@@ -12,8 +12,9 @@ namespace asio_rdma::detail {
 /// Tries a server's addresses in turn by TCP. A part of an `IoObject`; destroying it cancels it.
 class TcpDialer {
  public:
-  /// The addresses share the time until `end`. The owner ends the last one's.
-  TcpDialer(IoObject& owner, Destination server, Clock::time_point end);
+  /// The addresses share the time until `end`. The owner ends the last one's. `opened` is the
+  /// socket that the program has opened, if it has.
+  TcpDialer(IoObject& owner, Destination server, Clock::time_point end, TcpSocket opened);
 
   /// For each visit of the owner. Tells whether it has connected.
   bool advance();
@@ -26,11 +27,13 @@ class TcpDialer {
 
  private:
   bool try_current();
+  TcpSocket socket_for(const Endpoint& server);
 
   IoObject& owner_;
   Destination server_;
   Clock::time_point end_;
   std::size_t current_ = 0;
+  TcpSocket opened_;
   TcpSocket socket_;
   std::optional<Watch> watch_;
   Deadline next_address_;

@@ -60,30 +60,38 @@ TcpSocket::TcpSocket(const asio::ip::tcp& protocol)
   if (!descriptor_) fail_on_tcp(number, "cannot make a TCP socket");
 }
 
-TcpSocket TcpSocket::bound_to(const Endpoint& local) {
-  TcpSocket socket(local.protocol());
-  socket.set_number(SOL_SOCKET, SO_REUSEADDR, 1);
-  if (local.address().is_v6()) socket.set_number(IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (::bind(socket.descriptor(), local.data(), size_of(local)) == 0) return socket;
-  const int number = errno;
-  fail_on_tcp(number, "cannot listen for TCP on " + to_string(local));
-}
-
-TcpSocket TcpSocket::connecting_to(const Endpoint& server, const asio::ip::address& source) {
-  TcpSocket socket(server.protocol());
-  const Endpoint from(source, 0);
-  if (!source.is_unspecified() && ::bind(socket.descriptor(), from.data(), size_of(from)) != 0) {
-    const int number = errno;
-    fail_on_tcp(number, "cannot connect by TCP from " + source.to_string());
+TcpSocket TcpSocket::adopt(int descriptor) {
+  int protocol = 0;
+  auto size = static_cast<socklen_t>(sizeof protocol);
+  int is_on = 1;
+  if (::getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &size) != 0 ||
+      (protocol == IPPROTO_TCP && ::ioctl(descriptor, FIONBIO, &is_on) != 0)) {
+    fail_on_tcp(errno, "assign");
   }
-  if (::connect(socket.descriptor(), server.data(), size_of(server)) == 0) return socket;
-  const int number = errno;
-  if (number == EINPROGRESS) return socket;
-  fail_on_tcp(number, "connecting to " + to_string(server) + " by TCP");
+  if (protocol != IPPROTO_TCP) fail_on_tcp(EPROTOTYPE, "assign takes only a TCP socket");
+  return TcpSocket(UniqueDescriptor(descriptor));
 }
 
-void TcpSocket::listen() const {
-  if (::listen(descriptor(), SOMAXCONN) == 0) return;
+int TcpSocket::give_to_program() noexcept {
+  int is_on = 0;
+  ::ioctl(descriptor(), FIONBIO, &is_on);
+  return descriptor_.release();
+}
+
+void TcpSocket::bind(const Endpoint& local) const {
+  if (::bind(descriptor(), local.data(), size_of(local)) == 0) return;
+  const int number = errno;
+  fail_on_tcp(number, "cannot bind a TCP socket to " + to_string(local));
+}
+
+void TcpSocket::connect(const Endpoint& server) const {
+  if (::connect(descriptor(), server.data(), size_of(server)) == 0) return;
+  const int number = errno;
+  if (number != EINPROGRESS) fail_on_tcp(number, "connecting to " + to_string(server) + " by TCP");
+}
+
+void TcpSocket::listen(int backlog) const {
+  if (::listen(descriptor(), backlog) == 0) return;
   const int number = errno;
   fail_on_tcp(number, "cannot listen for TCP on " + to_string(local_endpoint()));
 }
@@ -118,27 +126,38 @@ void TcpSocket::tune(const ConnectionOptions& options) const noexcept {
 }
 
 void TcpSocket::set_number(int level, int name, int value) const noexcept {
-  set_option(level, name, {&value, sizeof value});
+  set_option({level, name}, {&value, sizeof value});
 }
 
-error_code TcpSocket::set_option(int level, int name, asio::const_buffer value) const noexcept {
+void TcpSocket::set_options(const SocketOptions& options) const noexcept {
+  for (const auto& [name, bytes] : options.entries()) {
+    if (SocketOptions::is_for_kernel(name)) set_option(name, asio::buffer(bytes));
+  }
+}
+
+error_code TcpSocket::set_option(OptionName name, asio::const_buffer value) const noexcept {
   const auto size = static_cast<socklen_t>(value.size());
-  if (::setsockopt(descriptor(), level, name, value.data(), size) == 0) return {};
+  if (::setsockopt(descriptor(), name.level, name.name, value.data(), size) == 0) return {};
   return verbs::system_code(errno);
 }
 
-error_code TcpSocket::get_option(int level, int name, asio::mutable_buffer& value) const noexcept {
+error_code TcpSocket::get_option(OptionName name, asio::mutable_buffer& value) const noexcept {
   auto size = static_cast<socklen_t>(value.size());
-  if (::getsockopt(descriptor(), level, name, value.data(), &size) != 0) {
+  if (::getsockopt(descriptor(), name.level, name.name, value.data(), &size) != 0) {
     return verbs::system_code(errno);
   }
   value = asio::buffer(value, size);
+  // Linux doubles the sizes that it is given, and Asio halves them again.
+  if (name.level == SOL_SOCKET && (name.name == SO_SNDBUF || name.name == SO_RCVBUF) &&
+      size == sizeof(int)) {
+    *static_cast<int*>(value.data()) /= 2;
+  }
   return {};
 }
 
 void TcpSocket::reset() noexcept {
   const ::linger none{1, 0};
-  set_option(SOL_SOCKET, SO_LINGER, {&none, sizeof none});
+  set_option({SOL_SOCKET, SO_LINGER}, {&none, sizeof none});
   *this = {};
 }
 
@@ -153,7 +172,7 @@ Endpoint TcpSocket::remote_endpoint() const noexcept {
 error_code TcpSocket::take_error() const noexcept {
   int number = 0;
   asio::mutable_buffer value(&number, sizeof number);
-  const error_code error = get_option(SOL_SOCKET, SO_ERROR, value);
+  const error_code error = get_option({SOL_SOCKET, SO_ERROR}, value);
   return number != 0 ? verbs::system_code(number) : error;
 }
 
@@ -170,7 +189,7 @@ std::size_t TcpSocket::unacknowledged_bytes() const noexcept {
 TcpSocket::Silence TcpSocket::silence() const noexcept {
   tcp_info info{};
   asio::mutable_buffer value(&info, sizeof info);
-  get_option(IPPROTO_TCP, TCP_INFO, value);
+  get_option({IPPROTO_TCP, TCP_INFO}, value);
   // One window probe may just be on its way.
   return {info.tcpi_retransmits != 0 || info.tcpi_probes > 1,
           std::chrono::milliseconds(info.tcpi_last_ack_recv)};

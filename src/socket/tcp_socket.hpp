@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio_rdma/connection_options.hpp>
+#include <asio_rdma/detail/socket_options.hpp>
 #include <asio_rdma/endpoint.hpp>
 #include <asio_rdma/error.hpp>
 #include <utility>
@@ -21,27 +22,35 @@ class TcpSocket {
     std::chrono::milliseconds since_last_acknowledgement{};
   };
 
-  static TcpSocket bound_to(const Endpoint& local);
-  /// The outcome is `take_error()`, once the socket is writable.
-  static TcpSocket connecting_to(const Endpoint& server, const asio::ip::address& source);
+  /// For a descriptor of the program's. After a failure that is still the program's.
+  static TcpSocket adopt(int descriptor);
 
   TcpSocket() noexcept = default;
+  explicit TcpSocket(const asio::ip::tcp& protocol);
   explicit TcpSocket(UniqueDescriptor descriptor) noexcept : descriptor_(std::move(descriptor)) {}
 
   explicit operator bool() const noexcept { return static_cast<bool>(descriptor_); }
   [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
   [[nodiscard]] UniqueDescriptor release() noexcept { return std::move(descriptor_); }
+  /// `release`, in blocking mode again.
+  [[nodiscard]] int give_to_program() noexcept;
   [[nodiscard]] const ForkMark& fork_mark() const noexcept { return fork_mark_; }
 
-  void listen() const;
+  void bind(const Endpoint& local) const;
+  /// The outcome is `take_error()`, once the socket is writable.
+  void connect(const Endpoint& server) const;
+  void listen(int backlog) const;
   /// Empty if no client waits.
   [[nodiscard]] TcpSocket accept(Endpoint& client) const;
 
   /// Switches Nagle's algorithm off, and maps `keepalive` and `send_timeout` to TCP's keepalive.
   void tune(const ConnectionOptions& options) const noexcept;
-  error_code set_option(int level, int name, asio::const_buffer value) const noexcept;
+  error_code set_option(OptionName name, asio::const_buffer value) const noexcept;
+  void set_number(int level, int name, int value) const noexcept;
+  /// Those of them that are for the kernel.
+  void set_options(const SocketOptions& options) const noexcept;
   /// Shrinks `value` to the option's size.
-  error_code get_option(int level, int name, asio::mutable_buffer& value) const noexcept;
+  error_code get_option(OptionName name, asio::mutable_buffer& value) const noexcept;
   /// Closes, and drops what has not been delivered.
   void reset() noexcept;
 
@@ -58,10 +67,6 @@ class TcpSocket {
   [[nodiscard]] Silence silence() const noexcept;
 
  private:
-  explicit TcpSocket(const asio::ip::tcp& protocol);
-
-  void set_number(int level, int name, int value) const noexcept;
-
   UniqueDescriptor descriptor_;
   ForkMark fork_mark_;
 };

@@ -17,11 +17,12 @@ constexpr std::chrono::seconds head_start_of_a_known_server{2};
 }  // namespace
 
 TransportRace::TransportRace(IoObject& owner, Destination server, SetupPlan plan,
-                             const FallbackOptions& options)
+                             const FallbackOptions& options, TcpSocket opened)
     : owner_(owner),
       server_(std::move(server)),
       plan_(std::move(plan)),
       options_(options),
+      opened_(std::move(opened)),
       end_(expiry(Clock::now(), plan_.options.connect_timeout)),
       timeout_([this] {
         is_late_ = true;
@@ -121,7 +122,9 @@ std::optional<SetupResult> TransportRace::race() {
       rdma_.reset();
     }
   }
-  if (!tcp_ && (!rdma_ || !head_start_.is_set())) tcp_.emplace(owner_, server_, end_);
+  if (!tcp_ && (!rdma_ || !head_start_.is_set())) {
+    tcp_.emplace(owner_, server_, end_, std::move(opened_));
+  }
   if (tcp_ && tcp_->advance()) return won_by_tcp();
   if (tcp_ && (is_late_ || (tcp_->failure() && !rdma_))) throw explain_failure();
   return std::nullopt;

@@ -14,8 +14,8 @@ namespace asio_rdma::detail {
 /// A part of an `IoObject`; destroying it cancels it.
 class TransportRace {
  public:
-  TransportRace(IoObject& owner, Destination server, SetupPlan plan,
-                const FallbackOptions& options);
+  TransportRace(IoObject& owner, Destination server, SetupPlan plan, const FallbackOptions& options,
+                TcpSocket opened);
 
   void start();
   /// For each visit of the owner. Gives the outcome, once there is one.
@@ -37,6 +37,8 @@ class TransportRace {
   Destination server_;
   SetupPlan plan_;
   FallbackOptions options_;
+  /// For the `TcpDialer`.
+  TcpSocket opened_;
   /// All that `rdma_only` needs.
   std::optional<RdmaDialer> dialer_;
 

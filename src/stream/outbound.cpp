@@ -5,7 +5,10 @@
 namespace asio_rdma::detail::rsocket {
 namespace {
 
-constexpr int most_credits_held_back = 8;
+// librdmacm takes in nothing while it can send. Meanwhile each of its writes may fill a small
+// piece, and so cost it a receive for our next announcement: as many as we grant credits, and a few
+// more.
+constexpr int most_credits_held_back = 56;
 
 using SlotWords = std::array<std::uint64_t, Piece::wire_size / sizeof(std::uint64_t)>;
 
@@ -26,11 +29,12 @@ Outbound::Outbound(std::span<std::byte> buffer, std::span<std::byte, table_size>
                    const Hello& peer) noexcept
     : buffer_(buffer),
       table_(table),
+      slots_(peer.is_ours ? our_slots : slots),
       pieces_{peer.first_piece},
       window_(peer.credits),
       // Never more than half, since the peer grants again only after half.
-      credits_held_back_(
-          static_cast<std::uint16_t>(std::min(most_credits_held_back, peer.credits / 2))),
+      credits_held_back_(static_cast<std::uint16_t>(
+          peer.is_ours ? 0 : std::min(most_credits_held_back, peer.credits / 2))),
       limit_(peer.credits) {}
 
 std::span<std::byte> Outbound::writable() const noexcept {
@@ -39,13 +43,13 @@ std::span<std::byte> Outbound::writable() const noexcept {
   if (!can_merge_ && (planned_ - released_ == max_writes || !has_credit())) return {};
   const std::size_t most = largest_write - (can_merge_ ? last_write().bytes.size() : 0);
   return buffer_.subspan(start, std::min({buffer_.size() - used, buffer_.size() - start, most,
-                                          std::size_t{pieces_[current_slot_].size}}));
+                                          std::size_t{current().size}}));
 }
 
 void Outbound::commit(std::size_t size) noexcept {
   if (size == 0) return;
   const std::size_t start = wrap(oldest_ + in_flight_ + unsent_);
-  const bool ends_piece = size == pieces_[current_slot_].size;
+  const bool ends_piece = size == current().size;
   const Piece space = use_piece(size);
   if (!can_merge_) {
     ++sent_;
@@ -68,16 +72,29 @@ void Outbound::on_credit(std::uint16_t limit) {
 
 void Outbound::read_table(bool certain) {
   auto* const slot =
-      reinterpret_cast<volatile std::uint64_t*>(&table_[next_announced_slot_ * Piece::wire_size]);
+      reinterpret_cast<volatile std::uint64_t*>(&table_[announced_ % slots_ * Piece::wire_size]);
   const Piece piece = read_slot(slot);
   if (piece.size == 0 && !certain) return;
   // Now, since the write that uses this piece up lets the peer fill the slot again.
   slot[0] = 0;
   slot[1] = 0;
   check(piece);
-  if (pieces_[next_announced_slot_].size != 0) throw Violation("it refilled a slot that is in use");
-  pieces_[next_announced_slot_] = piece;
-  next_announced_slot_ = (next_announced_slot_ + 1) % slots;
+  if (announced_ - current_ == slots_) throw Violation("it refilled a slot that is in use");
+  pieces_[announced_++ % our_slots] = piece;
+}
+
+// The pieces are dropped later, since bytes for them may be being copied just now.
+void Outbound::on_reclaim(std::uint8_t first_kept) {
+  const auto kept = static_cast<std::uint8_t>(announced_ - first_kept);
+  if (kept > std::min<std::uint64_t>(announced_, 127) || std::exchange(owes_pieces_, true)) {
+    throw Violation("it reclaimed pieces that it had not announced");
+  }
+  first_kept_ = announced_ - kept;
+}
+
+void Outbound::return_pieces() noexcept {
+  for (; current_ < first_kept_; ++current_) pieces_[current_ % our_slots] = {};
+  owes_pieces_ = false;
 }
 
 Outbound::Write Outbound::take_write() noexcept {
@@ -89,17 +106,17 @@ Outbound::Write Outbound::take_write() noexcept {
 }
 
 std::optional<Piece> Outbound::take_space(std::size_t size) noexcept {
-  if (size == 0 || size > pieces_[current_slot_].size || !has_credit()) return std::nullopt;
+  if (size == 0 || size > current().size || !has_credit()) return std::nullopt;
   ++sent_;
   return use_piece(size);
 }
 
 Piece Outbound::use_piece(std::size_t size) noexcept {
-  Piece& piece = pieces_[current_slot_];
+  Piece& piece = pieces_[current_ % our_slots];
   const Piece space{piece.address, piece.key, static_cast<std::uint32_t>(size)};
   piece.address += size;
   piece.size -= space.size;
-  if (piece.size == 0) current_slot_ = (current_slot_ + 1) % slots;
+  if (piece.size == 0) ++current_;
   return space;
 }
 

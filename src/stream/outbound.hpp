@@ -13,8 +13,10 @@ namespace asio_rdma::detail::rsocket {
 /// peer's program.
 class Outbound {
  public:
+  /// What the hello says, and how many there are between our own ends.
   static constexpr std::uint32_t slots = 2;
-  static constexpr std::size_t table_size = slots * Piece::wire_size;
+  static constexpr std::uint32_t our_slots = 4;
+  static constexpr std::size_t table_size = our_slots * Piece::wire_size;
   /// Large enough to cost little, and small enough for copies and transfers to overlap.
   static constexpr std::size_t largest_write = std::size_t{64} << 10;
   /// Unposted or in flight.
@@ -24,14 +26,28 @@ class Outbound {
   Outbound(std::span<std::byte> buffer, std::span<std::byte, table_size> table,
            const Hello& peer) noexcept;
 
+  /// Only while no bytes are unsent or in flight.
+  void use_buffer(std::span<std::byte> buffer) noexcept { buffer_ = buffer; }
+  [[nodiscard]] bool is_buffer_full() const noexcept {
+    return in_flight_ + unsent_ == buffer_.size();
+  }
+  [[nodiscard]] bool peer_has_room() const noexcept {
+    return current().size != 0 && (can_merge_ || has_credit());
+  }
+
   /// Where the next bytes go, as far as that is contiguous and the peer has room.
   [[nodiscard]] std::span<std::byte> writable() const noexcept;
   void commit(std::size_t size) noexcept;
 
-  /// Both throw a `Violation`.
+  /// These throw a `Violation`.
   void on_credit(std::uint16_t limit);
   /// Takes the next announced piece. If `certain`, there must be one.
   void read_table(bool certain);
+  void on_reclaim(std::uint8_t first_kept);
+
+  [[nodiscard]] bool owes_pieces() const noexcept { return owes_pieces_; }
+  /// Drops the reclaimed pieces. Only while no bytes are unsent.
+  void return_pieces() noexcept;
 
   struct Write {
     std::span<const std::byte> bytes;
@@ -60,6 +76,7 @@ class Outbound {
   [[nodiscard]] const Write& last_write() const noexcept {
     return writes_[(planned_ - 1) % writes_.size()];
   }
+  [[nodiscard]] const Piece& current() const noexcept { return pieces_[current_ % our_slots]; }
   Piece use_piece(std::size_t size) noexcept;
 
   /// From `oldest_` on, a ring of the bytes in flight and then the unsent ones.
@@ -77,10 +94,13 @@ class Outbound {
   bool can_merge_ = false;
 
   std::span<std::byte, table_size> table_;
-  /// Checked copies of the slots, less what has been written. An empty one is free.
-  std::array<Piece, slots> pieces_{};
-  std::uint32_t current_slot_ = 0;
-  std::uint32_t next_announced_slot_ = 1;
+  std::uint32_t slots_;
+  /// By number: checked copies of the announced pieces, less what has been written.
+  std::array<Piece, our_slots> pieces_{};
+  std::uint64_t current_ = 0;
+  std::uint64_t announced_ = 1;
+  std::uint64_t first_kept_ = 0;
+  bool owes_pieces_ = false;
 
   std::uint16_t window_;
   /// librdmacm grants a credit for every receive, but our other notices need receives too.

@@ -14,12 +14,15 @@ static_assert(Outbound::max_writes + 6 <= Protocol::max_steps_in_flight);
 
 Protocol::Protocol(const Memory& memory, const Hello& own, const Hello& peer, Role role,
                    bool notices_are_sends) noexcept
-    : inbound_(memory.ring, own.first_piece, own.credits),
+    : inbound_(memory.ring, own.credits, peer.is_ours),
       outbound_(memory.send_buffer, memory.table, peer),
       peer_table_(peer.table),
       peer_order_(peer.order),
       notices_are_sends_(notices_are_sends),
-      may_send_(!notices_are_sends || role == Role::client) {}
+      may_send_(!notices_are_sends || role == Role::client),
+      peer_is_ours_(peer.is_ours) {
+  if (peer.is_ours) peer_table_.size = Outbound::our_slots;
+}
 
 Notice Protocol::notice_in(const Received& received) const {
   if (!notices_are_sends_) {
@@ -47,14 +50,24 @@ void Protocol::on_received(const Received& received) {
         outbound_.read_table(!notices_are_sends_);
       return;
     case Notice::control:
-      if (notice.value == Notice::shutdown) peer_ = std::max(peer_, Ending::shutdown);
-      if (notice.value == Notice::disconnect) peer_ = Ending::disconnect;
-      return;
+      return on_control(notice.value);
     case Notice::unused:
     case Notice::iomap:
       return;
   }
   throw Violation("it sent a notice of the unknown kind " + std::to_string(notice.kind));
+}
+
+[[gnu::noinline]] void Protocol::on_control(std::uint32_t value) {
+  if (value == Notice::shutdown || value == Notice::disconnect) {
+    peer_ = std::max(peer_, value == Notice::shutdown ? Ending::shutdown : Ending::disconnect);
+    inbound_.on_shutdown();
+  } else if (peer_is_ours_ && value == Notice::returned) {
+    inbound_.on_returned();
+  } else if (peer_is_ours_ && (value & ~0xffU) == Notice::reclaim) {
+    outbound_.on_reclaim(static_cast<std::uint8_t>(value));
+    moves_pieces_ = true;
+  }
 }
 
 void Protocol::on_data(std::uint32_t size, const Received& received) {
@@ -77,19 +90,27 @@ std::optional<Step> Protocol::take_step() noexcept {
 }
 
 std::optional<Step> Protocol::choose_step() noexcept {
-  if (peer_ == Ending::none && wished_ != Ending::disconnect && inbound_.has_grant()) {
-    return send_grant();
+  if (peer_ == Ending::none && wished_ != Ending::disconnect) {
+    if (inbound_.has_grant()) return send_grant();
+    if (inbound_.has_reclaim()) return Step{.notice = inbound_.take_reclaim()};
   }
 
   if (outbound_.unsent() != 0 && !peer_has_left()) {
     if (!should_write()) return std::nullopt;
     const Outbound::Write write = outbound_.take_write();
+    if (outbound_.unsent() == 0) is_pushing_ = false;
     return Step{.bytes = write.bytes,
                 .address = write.address,
                 .key = write.key,
                 .notice = {Notice::data, static_cast<std::uint32_t>(write.bytes.size())}};
   }
 
+  moves_pieces_ = false;
+  // A shutdown returns all pieces.
+  if (outbound_.owes_pieces() && accepts_bytes()) {
+    outbound_.return_pieces();
+    return Step{.notice = {Notice::control, Notice::returned}};
+  }
   if (told_ == wished_) return std::nullopt;
   told_ = wished_;
   if (told_ == Ending::disconnect) return Step{.notice = {Notice::control, Notice::disconnect}};
@@ -108,7 +129,7 @@ Step Protocol::send_grant() noexcept {
 
 bool Protocol::should_write() const noexcept {
   return outbound_.in_flight() == 0 || outbound_.unsent() >= worth_a_write ||
-         wished_ != Ending::none;
+         wished_ != Ending::none || is_pushing_ || outbound_.owes_pieces();
 }
 
 void Protocol::on_step_complete() noexcept {

@@ -11,7 +11,7 @@ namespace asio_rdma::detail::rsocket {
 
 /// What a `Protocol` works on. The peer can write to `ring` and `table`, which begin as zeros.
 struct Memory {
-  std::span<const std::byte> ring;
+  Ring ring;
   std::span<std::byte, Outbound::table_size> table;
   std::span<std::byte> send_buffer;
 };
@@ -40,7 +40,7 @@ class Protocol {
  public:
   static constexpr std::size_t max_steps_in_flight = 16;
   /// Receives to post beyond the window, for the peer's notices that need no credit.
-  static constexpr std::size_t spare_receives = 16;
+  static constexpr std::size_t spare_receives = 15;
 
   enum class Role : bool { client, server };
 
@@ -53,7 +53,7 @@ class Protocol {
 
   /// If not, `take_step` gives nothing. It is much cheaper to ask.
   [[nodiscard]] bool may_have_step() const noexcept {
-    return outbound_.unsent() != 0 || told_ != wished_ || inbound_.has_grant();
+    return outbound_.unsent() != 0 || told_ != wished_ || inbound_.has_grant() || moves_pieces_;
   }
   /// What to send next, if anything. Steps complete in order.
   std::optional<Step> take_step() noexcept;
@@ -67,7 +67,21 @@ class Protocol {
     return outbound_.take_space(size);
   }
 
-  [[nodiscard]] bool has_bytes() const noexcept { return inbound_.has_bytes(); }
+  /// The accepted bytes are to leave at once, and not wait to be merged with later ones.
+  void push() noexcept { is_pushing_ = outbound_.unsent() != 0; }
+  [[nodiscard]] bool is_pushing() const noexcept { return is_pushing_; }
+
+  /// For the buffers' sizes. Bytes move through the calls below.
+  [[nodiscard]] Inbound& inbound() noexcept { return inbound_; }
+  [[nodiscard]] const Inbound& inbound() const noexcept { return inbound_; }
+  [[nodiscard]] Outbound& outbound() noexcept { return outbound_; }
+  [[nodiscard]] const Outbound& outbound() const noexcept { return outbound_; }
+  void leave_large_ring() noexcept {
+    inbound_.leave_large_ring();
+    moves_pieces_ = inbound_.has_reclaim() || outbound_.owes_pieces();
+  }
+
+  [[nodiscard]] bool has_bytes() const noexcept { return inbound_.unread() != 0; }
   [[nodiscard]] std::span<const std::byte> readable() const noexcept { return inbound_.readable(); }
   /// The receiving side may have been shut down since `readable`.
   void consume(std::size_t size) noexcept {
@@ -118,6 +132,7 @@ class Protocol {
 
   [[nodiscard]] Notice notice_in(const Received& received) const;
   void on_data(std::uint32_t size, const Received& received);
+  void on_control(std::uint32_t value);
   std::optional<Step> choose_step() noexcept;
   Step send_grant() noexcept;
   [[nodiscard]] bool should_write() const noexcept;
@@ -129,6 +144,10 @@ class Protocol {
   bool notices_are_sends_;
   /// On iWARP the client must be the first to send.
   bool may_send_;
+  bool peer_is_ours_;
+  /// A reclaim, or the answer to one, may be due.
+  bool moves_pieces_ = false;
+  bool is_pushing_ = false;
   bool dropping_ = false;
   bool told_shutdown_ = false;
   Ending wished_ = Ending::none;

@@ -9,17 +9,34 @@ namespace {
 constexpr std::size_t longest_locked_copy = 4096;
 // The spare receives leave room for this many to wait for one call.
 constexpr std::size_t receives_per_post = rsocket::Protocol::spare_receives / 2;
+constexpr std::size_t largest_stream_buffer = std::size_t{512} << 20;
+constexpr std::uint64_t pieces_per_lap = 2;
 
 }  // namespace
 
-RdmaStream::RdmaStream(SocketView& socket, Established established)
-    : RdmaCarrier(socket, established),
+RdmaStream::RdmaStream(SocketView& socket, Established established, const StreamOptions& options)
+    : RdmaCarrier(socket, established,
+                  {StreamMemory::ring_access(*established.domain), pieces_per_lap},
+                  {StreamMemory::send_access(), 1}),
       protocol_(
           memory().for_protocol(), memory().own_hello(),
           hello_in(socket.info.peer_private_data, connection_.behaviour()),
           role_ == Role::client ? rsocket::Protocol::Role::client : rsocket::Protocol::Role::server,
-          !connection_.behaviour().has_send_with_immediate) {
+          !connection_.behaviour().has_send_with_immediate),
+      send_key_(memory().local_key()) {
+  set_receive_buffer_size(options.receive_buffer_size);
+  set_send_buffer_size(options.send_buffer_size);
   connection_.start();
+}
+
+void RdmaStream::set_receive_buffer_size(std::size_t most) noexcept {
+  receive_capacity_ = std::min(most, largest_stream_buffer);
+  protocol_.inbound().set_capacity(receive_capacity_);
+  receive_buffer_.set_bounds(verbs::page_size(), receive_capacity_);
+}
+
+void RdmaStream::set_send_buffer_size(std::size_t most) noexcept {
+  send_buffer_.set_bounds(verbs::page_size(), std::min(most, largest_stream_buffer));
 }
 
 [[gnu::flatten]] void RdmaStream::on_receive(const ibv_wc& completion) {
@@ -39,6 +56,7 @@ RdmaStream::RdmaStream(SocketView& socket, Established established)
   } catch (const rsocket::Violation& violation) {
     cut_off(violation);
   }
+  receive_buffer_.note_strain(protocol_.inbound().pieces_filled());
 }
 
 void RdmaStream::on_new_read() {
@@ -62,8 +80,39 @@ void RdmaStream::on_new_read() {
   }
   look_for_end();
   if (socket_.reads.has_waiting()) serve_reads();
+  if (protocol_.inbound().wants_spill() || receive_buffer_.is_changing() ||
+      send_buffer_.is_changing()) [[unlikely]] {
+    tend_buffers();
+  }
   if (socket_.writes.has_waiting()) serve_writes();
   if (!ended_) send_steps();
+}
+
+[[gnu::noinline]] void RdmaStream::tend_buffers() {
+  using State = OptionalBuffer::State;
+  if (ended_) return;
+  rsocket::Inbound& inbound = protocol_.inbound();
+  if (receive_buffer_.state() == State::offered) {
+    const std::size_t most = std::max(receive_capacity_, verbs::page_size());
+    inbound.use_large_ring(StreamMemory::ring_in(receive_buffer_.region(), 0, most));
+    receive_buffer_.accept();
+  }
+  if (receive_buffer_.state() == State::recalled) protocol_.leave_large_ring();
+  if (inbound.wants_spill() && has_reader_paused(statistics_.bytes_received)) inbound.spill();
+  if (receive_buffer_.state() == State::recalled && !inbound.uses_large_ring()) {
+    receive_buffer_.release();
+  }
+
+  if (!send_buffer_.is_changing() || protocol_.undelivered() != 0) return;
+  if (send_buffer_.state() == State::offered) {
+    const Region& region = send_buffer_.region();
+    protocol_.outbound().use_buffer({region.data(), region.memory().size()});
+    send_key_ = region.local_key();
+    return send_buffer_.accept();
+  }
+  protocol_.outbound().use_buffer(memory().for_protocol().send_buffer);
+  send_key_ = memory().local_key();
+  send_buffer_.release();
 }
 
 void RdmaStream::serve_reads() {
@@ -74,11 +123,16 @@ void RdmaStream::serve_reads() {
       if (ended_) reads.complete_waiting(ended_);
       return;
     }
+    if ((reads.front().flags & MSG_PEEK) != 0) [[unlikely]] {
+      peek(reads.front());
+      continue;
+    }
     Transfer& operation = reads.take();
-    // At most twice, at the ring's end. Bytes that arrive during a long copy are for the next read.
-    for (int part = 0; part < 2 && operation.result != operation.size; ++part) {
+    // Bytes that arrive during a long copy are for the next read.
+    for (const std::size_t most = std::min(operation.size, protocol_.inbound().unread());
+         operation.result != most;) {
       const std::span<const std::byte> bytes = protocol_.readable();
-      const std::size_t size = std::min(bytes.size(), operation.size - operation.result);
+      const std::size_t size = std::min(bytes.size(), most - operation.result);
       if (size == 0) break;
       copy(size, [&] { operation.cursor.copy_in({bytes.data(), size}); });
       operation.result += size;
@@ -90,12 +144,27 @@ void RdmaStream::serve_reads() {
   }
 }
 
+[[gnu::noinline]] void RdmaStream::peek(Transfer& operation) noexcept {
+  for (const asio::mutable_buffer& segment : operation.segments) {
+    operation.result += protocol_.inbound().peek(
+        operation.result, {static_cast<std::byte*>(segment.data()), segment.size()});
+  }
+  socket_.reads.complete_front();
+}
+
 void RdmaStream::serve_writes() {
   PendingTransfers& writes = socket_.writes;
   while (writes.has_waiting()) {
     if (!protocol_.accepts_bytes()) return writes.complete_waiting(asio::error::broken_pipe);
     if (ended_) return writes.complete_waiting(ended_);
-    if (sends_.has_stopped() || protocol_.writable().empty()) return;
+    // A send buffer that is to be replaced must drain first.
+    if (sends_.has_stopped() || send_buffer_.is_changing() || protocol_.writable().empty()) {
+      if (!protocol_.outbound().peer_has_room() && !std::exchange(is_stalled_, true)) {
+        ++statistics_.send_stalls;
+      }
+      return;
+    }
+    is_stalled_ = false;
     Transfer& operation = writes.take();
     while (operation.result != operation.size) {
       const std::span<std::byte> room = protocol_.writable();
@@ -106,6 +175,9 @@ void RdmaStream::serve_writes() {
       protocol_.commit(size);
     }
     statistics_.bytes_sent += operation.result;
+    if (operation.result == operation.size) ++whole_writes_;
+    if (protocol_.outbound().is_buffer_full()) send_buffer_.note_strain(++full_send_buffers_);
+    if (operation.is_blocking()) protocol_.push();
     writes.complete_taken(operation);
   }
 }
@@ -122,6 +194,7 @@ void RdmaStream::copy(std::size_t size, Copy copy) {
 void RdmaStream::send_steps() {
   connection_.receives()->post_released(connection_.behaviour().has_rnr_retry ? receives_per_post
                                                                               : 1);
+  const bool was_pushing = protocol_.is_pushing();
   while (protocol_.may_have_step() && can_post_step()) {
     const std::optional<rsocket::Step> step = protocol_.take_step();
     if (!step) break;
@@ -130,6 +203,9 @@ void RdmaStream::send_steps() {
     hold(*step);
   }
   if (sends_.holds_any()) sends_.post_held(false);
+  // A blocking write waits for this.
+  if (was_pushing) [[unlikely]]
+    socket_.owner.engine().blocked_threads().wake(&socket_.owner);
   if (protocol_.has_said_goodbye()) disconnect();
   note_posts(protocol_.has_backlog());
 }
@@ -168,10 +244,10 @@ bool RdmaStream::write_directly(Transfer& operation) {
   return true;
 }
 
-ibv_send_wr& RdmaStream::draft(std::span<const std::byte> bytes) noexcept {
+ibv_send_wr& RdmaStream::draft(std::span<const std::byte> bytes, std::uint32_t key) noexcept {
   ibv_send_wr& work = *sends_.draft();
   *work.sg_list = {reinterpret_cast<std::uintptr_t>(bytes.data()),
-                   static_cast<std::uint32_t>(bytes.size()), memory().local_key()};
+                   static_cast<std::uint32_t>(bytes.size()), key};
   work.num_sge = bytes.empty() ? 0 : 1;
   const bool is_inline = !bytes.empty() && bytes.size() <= connection_.limits().max_inline_size;
   work.send_flags = is_inline ? IBV_SEND_INLINE : 0;
@@ -182,7 +258,7 @@ void RdmaStream::hold(const rsocket::Step& step) {
   StreamMemory::Cell& cell = memory().cell(steps_posted_);
   std::span<const std::byte> bytes = step.bytes;
   if (step.announcement) bytes = cell.announcement = *step.announcement;
-  ibv_send_wr& write = draft(bytes);
+  ibv_send_wr& write = draft(bytes, step.bytes.empty() ? memory().local_key() : send_key_);
   write.wr.rdma = {step.address, step.key};
 
   if (connection_.behaviour().has_send_with_immediate) [[likely]] {
@@ -201,7 +277,7 @@ void RdmaStream::hold(const rsocket::Step& step) {
     write.opcode = IBV_WR_RDMA_WRITE;
     if (!bytes.empty()) sends_.hold(false);
     cell.notice = step.notice.bits();
-    draft(std::as_bytes(std::span(&cell.notice, 1))).opcode = IBV_WR_SEND;
+    draft(std::as_bytes(std::span(&cell.notice, 1)), memory().local_key()).opcode = IBV_WR_SEND;
     sends_.hold(true);
   }
   step_ends_[steps_posted_++ % max_steps] = sends_.enlisted();
@@ -237,6 +313,7 @@ Statistics RdmaStream::statistics() const noexcept {
   Statistics now = statistics_;
   now.bytes_copied = now.bytes_sent + now.bytes_received;
   now.probes_sent = sends_.probes_sent();
+  now.pinned_bytes = pinned_bytes();
   return now;
 }
 

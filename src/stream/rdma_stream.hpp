@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <asio_rdma/stream_options.hpp>
 
 #include "socket/rdma_carrier.hpp"
 #include "stream/protocol.hpp"
@@ -11,7 +12,7 @@ namespace asio_rdma::detail {
 /// A `Stream` on RDMA: it runs the rsocket machine on a `ReliableConnection`.
 class RdmaStream final : public RdmaCarrier {
  public:
-  RdmaStream(SocketView& socket, Established established);
+  RdmaStream(SocketView& socket, Established established, const StreamOptions& options);
 
   void advance() override;
   void on_new_read() override;
@@ -25,7 +26,10 @@ class RdmaStream final : public RdmaCarrier {
   }
   [[nodiscard]] Statistics statistics() const noexcept override;
   [[nodiscard]] std::size_t available() const noexcept override {
-    return protocol_.readable().size();
+    return protocol_.inbound().unread();
+  }
+  [[nodiscard]] bool has_unposted_bytes() const noexcept override {
+    return protocol_.is_pushing() && !ended_ && !protocol_.peer_has_left();
   }
 
  private:
@@ -33,7 +37,14 @@ class RdmaStream final : public RdmaCarrier {
 
   void on_receive(const ibv_wc& completion) override;
   [[nodiscard]] Goodbye peers_goodbye() const noexcept override;
-  void let_go() noexcept override { memory().deregister(); }
+  [[nodiscard]] OptionalBuffer::Flow inflow() const noexcept override {
+    return {protocol_.inbound().arrived(), protocol_.inbound().pauses(), statistics_.bytes_sent};
+  }
+  [[nodiscard]] OptionalBuffer::Flow outflow() const noexcept override {
+    return {statistics_.bytes_sent, whole_writes_, protocol_.inbound().arrived()};
+  }
+  void set_receive_buffer_size(std::size_t most) noexcept override;
+  void set_send_buffer_size(std::size_t most) noexcept override;
 
   [[nodiscard]] StreamMemory& memory() const noexcept {
     return static_cast<StreamMemory&>(*memory_);
@@ -45,15 +56,24 @@ class RdmaStream final : public RdmaCarrier {
   [[nodiscard]] bool can_answer_unsignalled(std::size_t size) const noexcept;
   bool write_directly(Transfer& operation);
   void serve_reads();
+  void peek(Transfer& operation) noexcept;
   void serve_writes();
+  void tend_buffers();
   template <class Copy>
   void copy(std::size_t size, Copy copy);
   void send_steps();
   void hold(const rsocket::Step& step);
-  ibv_send_wr& draft(std::span<const std::byte> bytes) noexcept;
+  ibv_send_wr& draft(std::span<const std::byte> bytes, std::uint32_t key) noexcept;
 
   rsocket::Protocol protocol_;
   Statistics statistics_;
+  std::size_t receive_capacity_ = 0;
+  /// Of the send buffer that is in use.
+  std::uint32_t send_key_;
+  std::uint64_t whole_writes_ = 0;
+  std::uint64_t full_send_buffers_ = 0;
+  /// The first write that waits has been counted as a stall.
+  bool is_stalled_ = false;
 
   /// A ring: for each step in flight, `SendQueue::enlisted` after its last work request.
   std::array<std::uint64_t, max_steps> step_ends_{};

@@ -9,10 +9,10 @@ void StreamFactory::check_hello(const PrivateData& hello, const verbs::Behaviour
   hello_in(hello, device);
 }
 
-// librdmacm's servers do, and ours do not. Only the credits tell them apart: librdmacm grants 384.
+// librdmacm's servers do.
 bool StreamFactory::server_may_send_first(const PrivateData& hello,
                                           const verbs::Behaviour& device) const {
-  return hello_in(hello, device).credits != StreamMemory::window;
+  return !hello_in(hello, device).is_ours;
 }
 
 // A domain of its own, or any other peer that guessed the key could write into this stream.
@@ -23,26 +23,27 @@ std::shared_ptr<Domain> StreamFactory::domain_on(
 
 std::unique_ptr<ProtocolMemory> StreamFactory::prepare(
     const std::shared_ptr<Domain>& domain) const {
-  return std::make_unique<StreamMemory>(domain, options_);
+  return std::make_unique<StreamMemory>(domain);
 }
 
-std::size_t StreamFactory::pinned_bytes() const noexcept {
-  return StreamMemory::size_for(options_);
-}
+std::size_t StreamFactory::pinned_bytes() const noexcept { return 2 * verbs::page_size(); }
 
 StreamFactory::StreamFactory(const StreamOptions& options) noexcept
     : CarrierFactory(SocketSettings(options)), options_(options) {
   ConnectionOptions& chosen = settings_.connection;
   // A step is two work requests where its notice is a SEND. Elsewhere the other half of the queue
-  // is for unsignalled steps.
-  chosen.send_depth = 2 * rsocket::Protocol::max_steps_in_flight;
+  // is for unsignalled steps. With the probe's slot, and the one that some devices add, it stays
+  // within a power of two.
+  chosen.send_depth = 2 * rsocket::Protocol::max_steps_in_flight - 2;
   chosen.receive_depth = StreamMemory::receive_depth;
   chosen.receive_buffer_size = sizeof(std::uint32_t);
   chosen.tuning.max_segments = 1;
+  settings_.receive_buffer_size = options.receive_buffer_size;
+  settings_.send_buffer_size = options.send_buffer_size;
 }
 
 std::unique_ptr<Carrier> StreamFactory::start(SocketView& socket, Established established) const {
-  return std::make_unique<RdmaStream>(socket, std::move(established));
+  return std::make_unique<RdmaStream>(socket, std::move(established), options_);
 }
 
 std::unique_ptr<Carrier> StreamFactory::start_on_tcp(SocketView& socket, TcpSocket tcp) const {

@@ -8,55 +8,53 @@
 namespace asio_rdma::detail {
 namespace {
 
-// Small pieces would take many credit notices, as a narrow window would.
-constexpr std::size_t smallest_stream_ring = std::size_t{128} << 10;
-constexpr std::size_t smallest_send_buffer = std::size_t{4} << 10;
-constexpr std::size_t largest_stream_buffer = std::size_t{512} << 20;
-
-// Both keep what follows on a cache line.
-constexpr std::size_t table_room = 64;
-constexpr std::size_t cell_room = 512;
+// These keep what follows, and both halves of the ring, on a cache line.
+constexpr std::size_t table_room = 128;
+constexpr std::size_t cell_room = 320;
+constexpr std::size_t notice_room = 256;
 static_assert(rsocket::Outbound::table_size <= table_room);
 static_assert(rsocket::Protocol::max_steps_in_flight * sizeof(StreamMemory::Cell) <= cell_room);
-
-std::size_t ring_size_for(const StreamOptions& options) noexcept {
-  return std::clamp(options.receive_buffer_size, smallest_stream_ring, largest_stream_buffer) / 2 *
-         2;
-}
-
-std::size_t send_buffer_size_for(const StreamOptions& options) noexcept {
-  return std::clamp(options.send_buffer_size, smallest_send_buffer, largest_stream_buffer);
-}
-
-// Without immediate data no completion tells of an announcement, and the table is polled.
-unsigned ring_ordering(const Domain& domain) {
-  return domain.device()->behaviour().has_send_with_immediate ? bulk_ordering() : 0;
-}
+static_assert(StreamMemory::receive_depth * sizeof(std::uint32_t) <= notice_room);
 
 }  // namespace
 
-std::size_t StreamMemory::size_for(const StreamOptions& options) noexcept {
-  return table_room + ring_size_for(options) + cell_room + send_buffer_size_for(options);
+// Without immediate data no completion tells of an announcement, and the table is polled.
+unsigned StreamMemory::ring_access(const Domain& domain) {
+  return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+         (domain.device()->behaviour().has_send_with_immediate ? bulk_ordering() : 0);
 }
 
-StreamMemory::StreamMemory(const std::shared_ptr<Domain>& domain, const StreamOptions& options)
-    : exposed_(domain, table_room + ring_size_for(options),
-               IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | ring_ordering(*domain)),
-      local_(domain, cell_room + send_buffer_size_for(options),
-             IBV_ACCESS_LOCAL_WRITE | bulk_ordering()),
+unsigned StreamMemory::send_access() { return IBV_ACCESS_LOCAL_WRITE | bulk_ordering(); }
+
+rsocket::Ring StreamMemory::ring_in(const Region& region, std::size_t offset,
+                                    std::size_t most) noexcept {
+  const std::byte* const data = region.data() + offset;
+  return {{data, std::min(region.memory().size() - offset, most)},
+          reinterpret_cast<std::uintptr_t>(data),
+          region.remote_key()};
+}
+
+StreamMemory::StreamMemory(const std::shared_ptr<Domain>& domain)
+    : exposed_(domain, verbs::page_size(), ring_access(*domain)),
+      local_(domain, verbs::page_size(), send_access()),
       local_key_(local_.local_key()) {
-  const auto address = reinterpret_cast<std::uintptr_t>(exposed_.data());
+  const rsocket::Ring ring = for_protocol().ring;
   hello_.credits = window;
-  hello_.table = {address, exposed_.remote_key(), rsocket::Outbound::slots};
-  hello_.first_piece = {address + table_room, exposed_.remote_key(),
-                        static_cast<std::uint32_t>(ring_size_for(options) / 2)};
+  hello_.table = {ring.address - table_room, ring.key, rsocket::Outbound::slots};
+  hello_.first_piece = {ring.address, ring.key, static_cast<std::uint32_t>(ring.bytes.size() / 2)};
+  hello_.is_ours = true;
+}
+
+ReceiveBuffers StreamMemory::first_receives() const noexcept {
+  return {local_.data() + cell_room, local_key_, receive_depth, sizeof(std::uint32_t)};
 }
 
 rsocket::Memory StreamMemory::for_protocol() const noexcept {
   using Table = decltype(rsocket::Memory::table);
-  return {.ring = {exposed_.data() + table_room, exposed_.memory().size() - table_room},
+  const std::span local(local_.data(), local_.memory().size());
+  return {.ring = ring_in(exposed_, table_room, SIZE_MAX),
           .table = Table(exposed_.data(), Table::extent),
-          .send_buffer = {local_.data() + cell_room, local_.memory().size() - cell_room}};
+          .send_buffer = local.subspan(cell_room + notice_room)};
 }
 
 void StreamMemory::deregister() noexcept {

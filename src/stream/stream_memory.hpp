@@ -1,14 +1,12 @@
 #pragma once
 
-#include <asio_rdma/stream_options.hpp>
-
 #include "connection/upper_layer.hpp"
 #include "memory/region.hpp"
 #include "stream/protocol.hpp"
 
 namespace asio_rdma::detail {
 
-/// The buffers of one stream, and the hello that offers them.
+/// The two pages with which a stream always makes progress, and the hello that offers them.
 class StreamMemory final : public ProtocolMemory {
  public:
   /// Where a step's announcement, and a notice that is a SEND, lie while the step is in flight.
@@ -17,16 +15,19 @@ class StreamMemory final : public ProtocolMemory {
     std::uint32_t notice;
   };
 
-  /// librdmacm sends without polling until its own buffers are full, and meanwhile each of our
-  /// credit notices costs it a receive. A wide window keeps those few.
-  static constexpr std::uint16_t window = 256;
-  static constexpr std::size_t receive_depth = window + rsocket::Protocol::spare_receives;
+  static constexpr std::uint16_t window = 48;
+  static constexpr std::uint32_t receive_depth = window + rsocket::Protocol::spare_receives;
 
-  static std::size_t size_for(const StreamOptions& options) noexcept;
+  /// The `ibv_access_flags` of a ring, and of a send buffer.
+  static unsigned ring_access(const Domain& domain);
+  static unsigned send_access();
+  /// All of `region` from `offset` on, up to `most` bytes.
+  static rsocket::Ring ring_in(const Region& region, std::size_t offset, std::size_t most) noexcept;
 
-  StreamMemory(const std::shared_ptr<Domain>& domain, const StreamOptions& options);
+  explicit StreamMemory(const std::shared_ptr<Domain>& domain);
 
   [[nodiscard]] PrivateData hello() const override { return encode(hello_); }
+  [[nodiscard]] ReceiveBuffers first_receives() const noexcept override;
   [[nodiscard]] const rsocket::Hello& own_hello() const noexcept { return hello_; }
   [[nodiscard]] rsocket::Memory for_protocol() const noexcept;
 
@@ -37,13 +38,15 @@ class StreamMemory final : public ProtocolMemory {
   /// Of the cells and the send buffer.
   [[nodiscard]] std::uint32_t local_key() const noexcept { return local_key_; }
 
-  /// Lets go of the device. The ring stays readable.
-  void deregister() noexcept;
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept override {
+    return exposed_.pinned_bytes() + local_.pinned_bytes();
+  }
+  void deregister() noexcept override;
 
  private:
   /// The table, and then the ring. The peer reaches nothing else.
   Region exposed_;
-  /// The cells, and then the send buffer.
+  /// The cells, the receive buffers, and then the send buffer.
   Region local_;
   std::uint32_t local_key_;
   rsocket::Hello hello_;

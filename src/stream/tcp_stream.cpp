@@ -21,10 +21,13 @@ void TcpStream::serve_reads() {
   if (drops_arrivals_) return reads.complete_waiting(asio::error::eof);
   while (reads.has_waiting()) {
     Transfer& operation = reads.front();
-    if (operation.size != 0) operation.result = receive(operation.segments, operation.cursor);
+    if (operation.size != 0) {
+      operation.result =
+          receive(operation.segments, operation.cursor, longest_call, operation.flags & MSG_PEEK);
+    }
     if (receive_error()) return reads.complete_waiting(receive_error());
     if (operation.size != 0 ? operation.result == 0 : !tcp_socket()->is_readable()) return;
-    statistics_.bytes_received += operation.result;
+    if ((operation.flags & MSG_PEEK) == 0) statistics_.bytes_received += operation.result;
     reads.complete_front();
   }
 }
@@ -60,6 +63,7 @@ std::size_t TcpStream::available() const noexcept {
 Statistics TcpStream::statistics() const noexcept {
   Statistics now = statistics_;
   now.bytes_copied = now.bytes_sent + now.bytes_received;
+  now.send_stalls = send_stalls();
   return now;
 }
 

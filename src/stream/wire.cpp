@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::byte protocol_version{1};
 constexpr std::byte big_endian_flag{1};
+constexpr std::byte ours_flag{0x80};
 constexpr std::size_t credits_offset = 2;
 constexpr std::size_t table_offset = 8;
 constexpr std::size_t first_piece_offset = 24;
@@ -58,6 +59,7 @@ void check(const Piece& piece) {
 std::array<std::byte, Hello::wire_size> encode(const Hello& hello) noexcept {
   std::array<std::byte, Hello::wire_size> bytes{protocol_version};
   if (hello.order == std::endian::big) bytes[1] = big_endian_flag;
+  if (hello.is_ours) bytes[1] |= ours_flag;
   put(&bytes[credits_offset], hello.credits, std::endian::big);
   std::copy_n(encode(hello.table, std::endian::big).data(), Piece::wire_size, &bytes[table_offset]);
   std::copy_n(encode(hello.first_piece, std::endian::big).data(), Piece::wire_size,
@@ -82,6 +84,7 @@ Hello decode_hello(std::span<const std::byte> bytes, bool notices_are_sends) {
       .table = decode_piece(bytes.subspan<table_offset, Piece::wire_size>(), std::endian::big),
       .first_piece =
           decode_piece(bytes.subspan<first_piece_offset, Piece::wire_size>(), std::endian::big),
+      .is_ours = (bytes[1] & ours_flag) != std::byte{},
   };
   if (hello.credits < 2) throw Violation("it grants fewer than 2 credits");
   if (hello.table.size < 2 || hello.table.size > Hello::max_slots) {

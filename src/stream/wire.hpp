@@ -43,6 +43,9 @@ struct Hello {
   /// Where the other end announces pieces of its ring. Its size is in slots.
   Piece table;
   Piece first_piece;
+  /// A flag that librdmacm ignores. The end is this library's: it has spare receives, sends nothing
+  /// before its iWARP client has, and toward its own kind has four slots and returns pieces.
+  bool is_ours = false;
 
   friend bool operator==(const Hello&, const Hello&) = default;
 };
@@ -54,7 +57,13 @@ Hello decode_hello(std::span<const std::byte> bytes, bool notices_are_sends);
 /// The 32 bits that follow each write, and use up one of the peer's receives.
 struct Notice {
   enum Kind : std::uint32_t { data = 0, unused = 2, credit = 4, iomap = 6, control = 7 };
-  enum Control : std::uint32_t { disconnect = 0, shutdown = 2 };
+  enum Control : std::uint32_t {
+    disconnect = 0,
+    shutdown = 2,
+    // Only between our own ends.
+    returned = 0x100,  // I have dropped the reclaimed pieces. It follows their last bytes.
+    reclaim = 0x200,   // Drop the pieces before the one whose number is my low 8 bits.
+  };
   static constexpr unsigned value_bits = 29;
   static constexpr std::uint32_t max_value = (1U << value_bits) - 1;
 

@@ -42,6 +42,10 @@ class BounceBuffers {
 
   void give_back(BounceBuffer& bounce) noexcept;
 
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept {
+    return temporary_bytes_ + (ring_ ? ring_->pinned_bytes() : 0);
+  }
+
  private:
   void deregister(BounceBuffer& bounce) noexcept;
   void grow_ring(std::size_t needed);

@@ -33,6 +33,10 @@ class Liveness {
         probe_pause_(keepalive),
         last_heard_(now) {}
 
+  void set_keepalive(Clock::duration keepalive) noexcept {
+    if (keepalive != keepalive_) keepalive_ = probe_pause_ = keepalive;
+  }
+
   /// For a client whose first bytes the server may overlook until more come. Until the peer is
   /// heard, probes go out after 1, 2, 4... ms. Without a keepalive there are no probes.
   void probe_early() noexcept {

@@ -48,6 +48,7 @@ class OutgoingTransfers {
   }
   [[nodiscard]] std::size_t waiting_operations() const noexcept { return waiting_.size(); }
   [[nodiscard]] std::size_t posted_operations() const noexcept { return posted_.size(); }
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept { return builder_.pinned_bytes(); }
   [[nodiscard]] bool has_posted(OperationKind kind) const noexcept {
     return (kinds_posted_ & bit_of(kind)) != 0;
   }

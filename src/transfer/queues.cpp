@@ -45,6 +45,12 @@ void Queues::pin_receive_buffers(std::shared_ptr<Domain> domain) {
       std::make_shared<ReceivePool>(domain_, limits_.receive_depth, limits_.receive_buffer_size);
 }
 
+void Queues::use_receive_buffers(std::shared_ptr<Domain> domain, const ReceiveBuffers& buffers) {
+  domain_ = std::move(domain);
+  operations_ = verbs::QueuePair::Operations::of_sockets;
+  receives_ = std::make_shared<ReceivePool>(buffers, limits_.receive_depth);
+}
+
 void Queues::create_queue_pair(std::shared_ptr<verbs::CmId> id) {
   limits_.max_inline_size = std::max<std::size_t>(
       limits_.max_inline_size, domain_->device()->behaviour().longest_garbled_payload);
@@ -52,7 +58,7 @@ void Queues::create_queue_pair(std::shared_ptr<verbs::CmId> id) {
   if (shares_receives_) wanted.max_recv_wr = wanted.max_recv_sge = 0;
   const std::shared_ptr<Domain> domain = std::move(domain_);
   queue_pair_ = std::make_unique<verbs::QueuePair>(std::move(id), domain, std::move(*share_),
-                                                   wanted, std::move(shared_queue_));
+                                                   wanted, std::move(shared_queue_), operations_);
   lower_to(queue_pair_->capacities(), limits_);
   sends_.emplace(*queue_pair_, work_id_, limits_, domain->device()->behaviour());
 }

@@ -32,6 +32,8 @@ class Queues final : private CompletionSink {
                            CompletionSource::Use use = CompletionSource::Use::shared);
   /// No lock.
   void pin_receive_buffers(std::shared_ptr<Domain> domain);
+  /// No lock. In its place, for a socket's protocol.
+  void use_receive_buffers(std::shared_ptr<Domain> domain, const ReceiveBuffers& buffers);
   /// No lock. `id` is null without rdma_cm.
   void create_queue_pair(std::shared_ptr<verbs::CmId> id);
   /// No lock. The queue pair must have reached INIT.
@@ -80,6 +82,7 @@ class Queues final : private CompletionSink {
   // What the steps without a lock use. The queue pair ends before its buffers.
   ConnectionLimits limits_;
   bool shares_receives_ = false;
+  verbs::QueuePair::Operations operations_ = verbs::QueuePair::Operations::any;
   WorkId work_id_;
   std::optional<verbs::CompletionShare> share_;
   std::shared_ptr<Domain> domain_;

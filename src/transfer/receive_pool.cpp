@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/endian/conversion.hpp>
+#include <numeric>
 
 #include "internals.hpp"
 #include "memory/ordering.hpp"
@@ -20,22 +21,37 @@ std::size_t stride_for(std::size_t size) noexcept {
 }  // namespace
 
 ReceivePool::ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std::size_t buffer_size)
-    : count_(count),
-      buffer_size_(buffer_size),
-      stride_(stride_for(buffer_size)),
-      may_batch_(domain->device()->behaviour().has_rnr_retry),
-      region_(std::move(domain), count * stride_, IBV_ACCESS_LOCAL_WRITE | bulk_ordering()) {
-  region_.publish();
-  single_.entry = {0, static_cast<std::uint32_t>(buffer_size), region_.local_key()};
-  single_.work = {0, nullptr, &single_.entry, buffer_size != 0};
+    : may_batch_(domain->device()->behaviour().has_rnr_retry),
+      region_(std::in_place, std::move(domain), count * stride_for(buffer_size),
+              IBV_ACCESS_LOCAL_WRITE | bulk_ordering()) {
+  region_->publish();
   free_buffers_.reserve(count);
+  use({region_->data(), region_->local_key(), static_cast<std::uint32_t>(count), buffer_size,
+       stride_for(buffer_size)});
+}
+
+ReceivePool::ReceivePool(const ReceiveBuffers& buffers, std::size_t depth) {
+  free_buffers_.reserve(depth);
+  use(buffers);
+}
+
+void ReceivePool::use(const ReceiveBuffers& buffers) noexcept {
+  buffers_ = buffers;
+  single_.entry = {0, static_cast<std::uint32_t>(buffers.size), buffers.local_key};
+  single_.work = {0, nullptr, &single_.entry, buffers.size != 0};
+  free_buffers_.resize(buffers.count);
+  std::iota(free_buffers_.begin(), free_buffers_.end(), buffers.first_index);
 }
 
 void ReceivePool::post_all(verbs::ReceiveTarget& target, WorkId id) {
   target_ = &target;
   id_ = id;
-  for (std::uint32_t index = 0; index < count_; ++index) free_buffers_.push_back(index);
   post_free_buffers();
+}
+
+void ReceivePool::switch_to(const ReceiveBuffers& buffers) noexcept {
+  use(buffers);
+  flush_batch();
 }
 
 void ReceivePool::serve(std::shared_ptr<Engine> engine,
@@ -51,7 +67,7 @@ void ReceivePool::detach() noexcept {
 
 void ReceivePool::describe(std::uint32_t index, Request& request) const noexcept {
   request.work.wr_id = id_.for_receive(index);
-  request.entry.addr = reinterpret_cast<std::uintptr_t>(buffer(index));
+  request.entry.addr = reinterpret_cast<std::uintptr_t>(buffers_.at(index));
 }
 
 void ReceivePool::post_free_buffers() {

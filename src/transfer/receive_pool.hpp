@@ -8,6 +8,7 @@
 #include "engine/engine.hpp"
 #include "engine/work_id.hpp"
 #include "memory/region.hpp"
+#include "transfer/receive_buffers.hpp"
 #include "verbs/shared_receive_queue.hpp"
 
 namespace asio_rdma::detail {
@@ -20,9 +21,14 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
  public:
   /// Pins the buffers. Until `serve` the pool belongs to no engine, and needs no lock.
   ReceivePool(std::shared_ptr<Domain> domain, std::size_t count, std::size_t buffer_size);
+  /// For a protocol, which has buffers of its own, and at most `depth` of them at once.
+  ReceivePool(const ReceiveBuffers& buffers, std::size_t depth);
 
-  [[nodiscard]] std::size_t count() const noexcept { return count_; }
-  [[nodiscard]] std::size_t buffer_size() const noexcept { return buffer_size_; }
+  [[nodiscard]] std::size_t count() const noexcept { return buffers_.count; }
+  [[nodiscard]] std::size_t buffer_size() const noexcept { return buffers_.size; }
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept {
+    return region_ ? region_->pinned_bytes() : 0;
+  }
   [[nodiscard]] std::size_t lent() const noexcept { return lent_; }
   [[nodiscard]] std::size_t posted() const noexcept { return posted_; }
 
@@ -32,7 +38,9 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   /// From now on no buffer is posted again.
   void detach() noexcept;
   /// Lets go of the device. The bytes stay readable.
-  void deregister() noexcept { region_.deregister(); }
+  void deregister() noexcept {
+    if (region_) region_->deregister();
+  }
 
   Arrival note_arrival(const ibv_wc& completion) noexcept {
     --posted_;
@@ -40,7 +48,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   }
   [[nodiscard]] static Arrival arrival_of(const ibv_wc& completion) noexcept;
   [[nodiscard]] asio::mutable_buffer bytes_of(const Arrival& arrival) const noexcept {
-    return {buffer(arrival.buffer_index), arrival.is_write ? 0 : arrival.size};
+    return {buffers_.at(arrival.buffer_index), arrival.is_write ? 0 : arrival.size};
   }
 
   /// `message` must be empty.
@@ -54,6 +62,8 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   void post_released(std::size_t least = 1) noexcept {
     if (free_buffers_.size() >= least) flush_batch();
   }
+  /// Posts all of `buffers`. The earlier ones are not posted again, even if they were released.
+  void switch_to(const ReceiveBuffers& buffers) noexcept;
   /// For a receive whose completion nobody takes.
   void recycle(const ibv_wc& completion) noexcept;
 
@@ -63,9 +73,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
     ibv_sge entry;
   };
 
-  [[nodiscard]] std::byte* buffer(std::uint32_t index) const noexcept {
-    return first_buffer_ + index * stride_;
-  }
+  void use(const ReceiveBuffers& buffers) noexcept;
   void describe(std::uint32_t index, Request& request) const noexcept;
   template <class Post>
   void try_to(Post post) noexcept;
@@ -75,13 +83,11 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   void flush_batch() noexcept override;
 
   std::shared_ptr<Engine> engine_;
-  std::size_t count_;
-  std::size_t buffer_size_;
-  std::size_t stride_;
   /// Without RNR retry, a receive that is posted late can end the connection.
-  bool may_batch_;
-  Region region_;
-  std::byte* first_buffer_ = region_.data();
+  bool may_batch_ = false;
+  /// Empty for a protocol's buffers.
+  std::optional<Region> region_;
+  ReceiveBuffers buffers_;
   /// A work request for any one buffer, which `describe` completes.
   Request single_{};
   std::vector<std::uint32_t> free_buffers_;

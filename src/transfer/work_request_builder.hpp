@@ -64,6 +64,9 @@ class WorkRequestBuilder {
                      bool require_registered, Statistics& statistics, Tracer& tracer);
 
   [[nodiscard]] const verbs::Behaviour& behaviour() const noexcept { return behaviour_; }
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept {
+    return bounce_buffers_.pinned_bytes() + read_sinks_.pinned_bytes();
+  }
   [[nodiscard]] const ConnectionLimits& limits() const noexcept { return limits_; }
 
   /// The short way through `check` and `build`, for a send, write or read of one buffer, as most

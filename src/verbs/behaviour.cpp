@@ -122,6 +122,7 @@ Behaviour behaviour_of(const ibv_device& device, const ibv_device_attr& attribut
     behaviour.ignores_inline = true;
   }
   behaviour.hides_rnr = behaviour.blames_request_for_route = vendor == soft_roce;
+  behaviour.sizes_slots_by_operations = vendor == mellanox;
   behaviour.is_emulated = vendor == soft_roce || vendor == soft_iwarp;
   behaviour.driver = driver_of(vendor);
   return behaviour;

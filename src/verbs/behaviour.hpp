@@ -64,6 +64,8 @@ struct Behaviour {
   bool server_may_probe_first = false;
   /// It grants inline data, and then ignores IBV_SEND_INLINE.
   bool ignores_inline = false;
+  /// Its send slots have room for binding a memory window, unless `send_ops_flags` rule that out.
+  bool sizes_slots_by_operations = false;
 
   // Faults of Soft-iWARP's driver.
 
@@ -99,7 +101,7 @@ struct Behaviour {
   /// A work request whose packet finds no route fails with LOC_QP_OP_ERR.
   bool blames_request_for_route = false;
 
-  /// The kernel does the adapter's work.
+  /// The kernel does the adapter's work, and keeps the queues, so those pin nothing.
   bool is_emulated = false;
   /// Only for telling the user. Empty if it is not known.
   std::string_view driver{};

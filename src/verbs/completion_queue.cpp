@@ -1,5 +1,6 @@
 #include "verbs/completion_queue.hpp"
 
+#include <bit>
 #include <cerrno>
 #include <utility>
 
@@ -10,9 +11,6 @@ namespace {
 
 // Acknowledging takes a mutex, so it is done for many events at once.
 constexpr unsigned events_per_acknowledgement = 256;
-
-// What mlx5 pins for an entry. Only for explaining a failure.
-constexpr std::size_t bytes_per_entry = 64;
 
 }  // namespace
 
@@ -43,6 +41,8 @@ CompletionQueue* CompletionChannel::next_event() {
 CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std::size_t capacity)
     : channel_(std::move(channel)), capacity_(capacity) {
   refuse_in_forked_child();
+  const std::size_t bytes = std::bit_ceil(capacity + 1) * bytes_per_entry;
+  charge_ = channel_->device()->charge_for_queue(bytes);
   const ObservedCall creation("ibv_create_cq");
   cq_.reset(ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
                           channel_->get(), channel_->vector()));
@@ -50,7 +50,7 @@ CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std
     return "cqe " + std::to_string(capacity) + ", comp_vector " +
            std::to_string(channel_->vector());
   });
-  if (!cq_) fail_allocation("ibv_create_cq", errno, capacity * bytes_per_entry);
+  if (!cq_) fail_allocation("ibv_create_cq", errno, bytes);
 
   const ObservedCall arming("ibv_req_notify_cq");
   arm();

@@ -39,6 +39,9 @@ class CompletionChannel {
 
 class CompletionQueue {
  public:
+  /// What mlx5 pins.
+  static constexpr std::size_t bytes_per_entry = 64;
+
   /// A new queue is armed.
   CompletionQueue(std::shared_ptr<CompletionChannel> channel, std::size_t capacity);
   CompletionQueue(const CompletionQueue&) = delete;
@@ -75,6 +78,7 @@ class CompletionQueue {
   void acknowledge_events() noexcept;
 
   std::shared_ptr<CompletionChannel> channel_;
+  PinCharge charge_;
   std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> cq_;
   std::size_t capacity_;
   unsigned unacknowledged_events_ = 0;

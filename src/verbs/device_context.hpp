@@ -12,6 +12,7 @@
 
 #include "verbs/behaviour.hpp"
 #include "verbs/fork_guard.hpp"
+#include "verbs/pin_budget.hpp"
 
 namespace asio_rdma::verbs {
 
@@ -52,6 +53,10 @@ class DeviceContext {
   [[nodiscard]] bool is_iwarp() const noexcept;
   [[nodiscard]] const Behaviour& behaviour() const noexcept { return behaviour_; }
   [[nodiscard]] const ibv_device_attr& attributes() const noexcept { return attributes_; }
+  /// For a queue of about `bytes`, which only an adapter pins. Throws a `Failure`.
+  [[nodiscard]] PinCharge charge_for_queue(std::size_t bytes) const {
+    return behaviour_.is_emulated ? PinCharge() : PinCharge::required(pinned_size(bytes));
+  }
   /// As it was when the device was opened.
   [[nodiscard]] const ibv_port_attr& first_port() const noexcept { return first_port_; }
 

@@ -9,6 +9,8 @@
 #include <fstream>
 #include <limits>
 
+#include "verbs/pin_budget.hpp"
+
 namespace asio_rdma::verbs {
 namespace {
 
@@ -73,19 +75,24 @@ int reason_for(int result) noexcept {
   throw Failure(system_code(number), figures, number);
 }
 
+void fail_at_locked_memory_limit(std::string_view call, std::size_t bytes, std::size_t in_use,
+                                 std::size_t limit, int number) {
+  pin_budget::note_refusal();
+  pin_budget::recall_optional();
+  throw Failure(error::locked_memory_limit,
+                std::string(call) + " needs " + in_kibibytes(bytes) + " on top of the " +
+                    in_kibibytes(in_use) + " in use, and the limit is " + in_kibibytes(limit),
+                number);
+}
+
 void fail_allocation(std::string_view call, int number, std::size_t bytes) {
   rlimit limit{};
   if ((number == ENOMEM || number == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
       limit.rlim_cur != RLIM_INFINITY) {
     const std::size_t pinned = pinned_bytes();
     // Whole pages are charged, so an unaligned range can cost two more.
-    const auto slack = 2 * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    if (pinned + bytes + slack > limit.rlim_cur) {
-      throw Failure(error::locked_memory_limit,
-                    std::string(call) + " needs " + in_kibibytes(bytes) + " on top of the " +
-                        in_kibibytes(pinned) + " in use, and the limit is " +
-                        in_kibibytes(limit.rlim_cur),
-                    number);
+    if (pinned + bytes + 2 * page_size() > limit.rlim_cur) {
+      fail_at_locked_memory_limit(call, bytes, pinned, limit.rlim_cur, number);
     }
   }
   if (number == ENOMEM || number == ENOSPC || number == EBUSY) {

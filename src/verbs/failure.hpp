@@ -49,6 +49,11 @@ void note_user() noexcept;
 /// The same for a call that pins about `bytes` of memory, and may have met a limit.
 [[noreturn]] void fail_allocation(std::string_view call, int number, std::size_t bytes);
 
+/// `call` needs `bytes` more than are `in_use`. This also calls optional memory back.
+[[noreturn]] void fail_at_locked_memory_limit(std::string_view call, std::size_t bytes,
+                                              std::size_t in_use, std::size_t limit,
+                                              int number = 0);
+
 inline void check(std::string_view call, int result) {
   if (result != 0) fail_call(call, reason_for(result));
 }

@@ -16,7 +16,8 @@ ProtectionDomain::ProtectionDomain(DeviceContext::Pointer device) : device_(std:
 }
 
 Registration::Registration(const ProtectionDomain& domain, void* address, std::size_t size,
-                           unsigned access) {
+                           unsigned access, PinCharge charge)
+    : charge_(charge ? std::move(charge) : PinCharge::required(pinned_size(size, address))) {
   refuse_in_forked_child();
   // MANA would refuse the region, where other devices without atomics ignore the flag.
   if (domain.device()->attributes().atomic_cap == IBV_ATOMIC_NONE) {

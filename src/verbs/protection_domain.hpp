@@ -8,6 +8,7 @@
 
 #include "verbs/device_context.hpp"
 #include "verbs/fork_guard.hpp"
+#include "verbs/pin_budget.hpp"
 
 namespace asio_rdma::verbs {
 
@@ -29,13 +30,17 @@ class ProtectionDomain {
 /// Pinned memory. Its owner keeps the domain alive.
 class Registration {
  public:
-  Registration(const ProtectionDomain& domain, void* address, std::size_t size, unsigned access);
+  /// Without a `charge` for it, the memory counts as required.
+  Registration(const ProtectionDomain& domain, void* address, std::size_t size, unsigned access,
+               PinCharge charge);
 
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept { return charge_.size(); }
   [[nodiscard]] ibv_mr* get() const noexcept { return mr_.get(); }
   [[nodiscard]] std::uint32_t local_key() const noexcept { return mr_->lkey; }
   [[nodiscard]] std::uint32_t remote_key() const noexcept { return mr_->rkey; }
 
  private:
+  PinCharge charge_;
   std::unique_ptr<ibv_mr, DestroyWith<ibv_dereg_mr>> mr_;
 };
 

@@ -7,11 +7,36 @@
 namespace asio_rdma::verbs {
 namespace {
 
-// Roughly what mlx5 pins for a request. Only for explaining a failure.
-constexpr std::size_t bytes_per_request = 256;
-
 // Every device takes queues this deep, so a refusal below it has another cause.
 constexpr std::uint32_t safe_depth = 1024;
+
+/// What mlx5 pins for the two queues.
+std::size_t bytes_for(const ibv_qp_cap& queues, bool has_short_slots) noexcept {
+  constexpr std::size_t entry = 16;
+  constexpr std::size_t block = 64;
+  const std::size_t payload = std::max<std::size_t>(entry * queues.max_send_sge,
+                                                    queues.max_inline_data + sizeof(std::uint32_t));
+  const std::size_t slot = ((has_short_slots ? 32 : 192) + payload + block - 1) / block * block;
+  return std::bit_ceil(slot * queues.max_send_wr) + entry * std::bit_ceil(queues.max_recv_wr);
+}
+
+/// `rdma_create_qp` for sends, writes and reads alone. mlx4 knows no such wish.
+int create_with_short_slots(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr& attributes) noexcept {
+  ibv_qp_init_attr_ex extended{};
+  extended.qp_type = attributes.qp_type;
+  extended.send_cq = attributes.send_cq;
+  extended.recv_cq = attributes.recv_cq;
+  extended.cap = attributes.cap;
+  extended.pd = domain;
+  extended.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  extended.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE |
+                            IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_RDMA_READ;
+  if (rdma_create_qp_ex(id, &extended) == 0) {
+    attributes.cap = extended.cap;
+    return 0;
+  }
+  return errno == ENOMEM ? -1 : rdma_create_qp(id, domain, &attributes);
+}
 
 bool lower_entry_size(ibv_qp_cap& wish) noexcept {
   if (wish.max_inline_data > 0) {
@@ -39,7 +64,7 @@ bool lower(ibv_qp_cap& wish, const ibv_qp_cap& wanted) noexcept {
 
 QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
                      CompletionShare completions, ibv_qp_cap wanted,
-                     std::shared_ptr<SharedReceiveQueue> shared_receives)
+                     std::shared_ptr<SharedReceiveQueue> shared_receives, Operations operations)
     : id_(std::move(id)),
       domain_(std::move(domain)),
       completions_(std::move(completions)),
@@ -48,6 +73,9 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
   refuse_in_forked_child();
   if (domain_->device()->behaviour().ignores_inline) wanted.max_inline_data = 0;
   capacities_ = wanted;
+  const bool has_short_slots = operations == Operations::of_sockets &&
+                               domain_->device()->behaviour().sizes_slots_by_operations;
+  charge_ = domain_->device()->charge_for_queue(bytes_for(wanted, has_short_slots));
   const std::string_view name = id_ ? "rdma_create_qp" : "ibv_create_qp";
   for (;;) {
     ibv_qp_init_attr attributes{};
@@ -60,7 +88,8 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
     errno = 0;
     if (!id_) {
       qp_.reset(ibv_create_qp(domain_->get(), &attributes));
-    } else if (rdma_create_qp(id_->get(), domain_->get(), &attributes) == 0) {
+    } else if ((has_short_slots ? create_with_short_slots(id_->get(), domain_->get(), attributes)
+                                : rdma_create_qp(id_->get(), domain_->get(), &attributes)) == 0) {
       qp_.reset(id_->get()->qp);
     }
     if (qp_) {
@@ -71,7 +100,7 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
     // bnxt_re refuses a wish without setting errno.
     const int number = errno != 0 ? errno : EINVAL;
     if (number != EINVAL || (id_ && id_->request_is_stale()) || !lower(capacities_, wanted)) {
-      fail_allocation(name, number, (wanted.max_send_wr + wanted.max_recv_wr) * bytes_per_request);
+      fail_allocation(name, number, bytes_for(wanted, has_short_slots));
     }
     // The last try is the caller's to report.
     call.end(number, [&] { return verbs::describe(tried); });

@@ -21,13 +21,17 @@ namespace asio_rdma::verbs {
 /// A queue pair, which keeps alive all that must be destroyed after it.
 class QueuePair final : public ReceiveTarget {
  public:
+  /// Sockets only send, write and read, which on some adapters takes smaller send slots.
+  enum class Operations : bool { any, of_sockets };
+
   /// Settles for less than `wanted` where the device refuses it: see `capacities()`.
   ///
   /// With an `id` it is of that id's type, and librdmacm moves it through its states. Without, it
   /// is a reliable one in RESET, and that is up to `modify`.
   QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionDomain> domain,
             CompletionShare completions, ibv_qp_cap wanted,
-            std::shared_ptr<SharedReceiveQueue> shared_receives = nullptr);
+            std::shared_ptr<SharedReceiveQueue> shared_receives = nullptr,
+            Operations operations = Operations::any);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
 
@@ -82,6 +86,7 @@ class QueuePair final : public ReceiveTarget {
   std::uint8_t port_number_;
   ibv_qp_cap capacities_{};
   bool raises_sigpipe_ = domain_->device()->behaviour().raises_sigpipe;
+  PinCharge charge_;
   std::unique_ptr<ibv_qp, DestroyWith<ibv_destroy_qp>> qp_;
 };
 

@@ -9,9 +9,10 @@ namespace asio_rdma::verbs {
 SharedReceiveQueue::SharedReceiveQueue(std::shared_ptr<const ProtectionDomain> domain,
                                        std::size_t depth)
     : domain_(std::move(domain)) {
-  // What mlx5 pins for a receive. Only for explaining a failure.
+  // What mlx5 pins for a receive.
   constexpr std::size_t bytes_per_receive = 32;
   refuse_in_forked_child();
+  charge_ = domain_->device()->charge_for_queue(depth * bytes_per_receive);
   ibv_srq_init_attr attributes{};
   attributes.attr.max_wr = static_cast<std::uint32_t>(depth);
   attributes.attr.max_sge = 1;

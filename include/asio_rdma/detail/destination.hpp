@@ -29,8 +29,9 @@ struct Destination {
   std::vector<Endpoint> endpoints;
   std::string host;
   std::string service;
-  /// Unspecified lets the routing table choose.
+  /// Unspecified lets the routing table choose, and port 0 the kernel.
   asio::ip::address source;
+  std::uint16_t source_port = 0;
 };
 
 }  // namespace asio_rdma::detail

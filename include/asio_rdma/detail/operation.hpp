@@ -62,6 +62,9 @@ class HandlerGate {
 
 /// A pending operation, as the compiled library sees it: a queue link, and room for the outcome.
 struct Operation {
+  /// Whether a thread waits for it, in place of a handler.
+  [[nodiscard]] bool is_blocking() const noexcept { return finish == nullptr; }
+
   /// Frees the operation, and then calls its handler, or without a gate drops it. No lock may be
   /// held.
   void (*finish)(Operation&, HandlerGate*) = nullptr;
@@ -69,7 +72,8 @@ struct Operation {
   Operation* previous = nullptr;
   error_code error;
   asio::cancellation_slot slot;
-  /// What the handler in `slot` knows this operation by, or 0.
+  /// What the handler in `slot` knows this operation by, or 0. A blocking operation has one for
+  /// as long as it is pending.
   std::uint32_t ticket = 0;
   OperationKind kind = OperationKind::other;
 
@@ -104,6 +108,8 @@ struct Transfer : OperationWith<std::uint64_t> {
   SegmentCursor cursor;
   std::size_t bytes_posted = 0;
   std::uint32_t requests_in_flight = 0;
+  /// On a socket, `MSG_PEEK` and `MSG_DONTWAIT`.
+  int flags = 0;
 };
 
 struct AtomicTransfer : Transfer {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/detail/connect_walk.hpp>
 #include <asio_rdma/detail/executor.hpp>
 #include <asio_rdma/endpoint.hpp>
 #include <boost/asio/async_result.hpp>
@@ -51,30 +52,53 @@ class ReboundStream : public Rebound<Base, Executor> {
   [[nodiscard]] ReboundStream& socket() noexcept { return *this; }
   [[nodiscard]] const ReboundStream& socket() const noexcept { return *this; }
 
-  template <class Server = Endpoint, class Token = Default>
-  requires(!std::convertible_to<Server, std::string_view>)  //
-      auto async_connect(const Server& server, Token&& token = {}) {
+  template <class Token = Default>
+  auto async_connect(const Endpoint& server, Token&& token = {}) {
     return Base::async_connect(server, std::forward<Token>(token));
   }
   template <class Token = Default>
   auto async_connect(std::string_view host, std::string_view service, Token&& token = {}) {
     return Base::async_connect(host, service, std::forward<Token>(token));
   }
+  template <EndpointSequence Endpoints, class... Rest>
+  auto async_connect(const Endpoints& endpoints, Rest&&... rest) {
+    if constexpr ((ConnectCondition<Rest, IteratorOf<Endpoints>> && ...)) {
+      return Base::async_connect(endpoints, std::forward<Rest>(rest)..., Default());
+    } else {
+      return Base::async_connect(endpoints, std::forward<Rest>(rest)...);
+    }
+  }
+  template <EndpointIterator Iterator, class... Rest>
+  auto async_connect(Iterator first, Iterator end, Rest&&... rest) {
+    if constexpr ((ConnectCondition<Rest, Iterator> && ...)) {
+      return Base::async_connect(first, end, std::forward<Rest>(rest)..., Default());
+    } else {
+      return Base::async_connect(first, end, std::forward<Rest>(rest)...);
+    }
+  }
   template <class Buffers, class Token = Default>
   auto async_read_some(const Buffers& buffers, Token&& token = {}) {
     return Base::async_read_some(buffers, std::forward<Token>(token));
   }
-  template <class Buffers, class Token = Default>
-  auto async_receive(const Buffers& buffers, Token&& token = {}) {
-    return async_read_some(buffers, std::forward<Token>(token));
+  template <class Buffers, class... Rest>
+  auto async_receive(const Buffers& buffers, Rest&&... rest) {
+    if constexpr ((std::convertible_to<Rest, asio::socket_base::message_flags> && ...)) {
+      return Base::async_receive(buffers, rest..., Default());
+    } else {
+      return Base::async_receive(buffers, std::forward<Rest>(rest)...);
+    }
   }
   template <class Buffers, class Token = Default>
   auto async_write_some(const Buffers& buffers, Token&& token = {}) {
     return Base::async_write_some(buffers, std::forward<Token>(token));
   }
-  template <class Buffers, class Token = Default>
-  auto async_send(const Buffers& buffers, Token&& token = {}) {
-    return async_write_some(buffers, std::forward<Token>(token));
+  template <class Buffers, class... Rest>
+  auto async_send(const Buffers& buffers, Rest&&... rest) {
+    if constexpr ((std::convertible_to<Rest, asio::socket_base::message_flags> && ...)) {
+      return Base::async_send(buffers, rest..., Default());
+    } else {
+      return Base::async_send(buffers, std::forward<Rest>(rest)...);
+    }
   }
   template <class Token = Default>
   auto async_wait(asio::socket_base::wait_type what, Token&& token = {}) {
@@ -96,6 +120,10 @@ class ReboundAcceptor : public Rebound<Base, Executor> {
  public:
   using Rebound<Base, Executor>::Rebound;
 
+  template <class Token = DefaultToken<Executor>>
+  auto async_wait(asio::socket_base::wait_type what, Token&& token = {}) {
+    return Base::async_wait(what, std::forward<Token>(token));
+  }
   template <class... Arguments>
   auto async_accept(Arguments&&... arguments) {
     if constexpr ((AcceptArgument<Arguments, Peer> && ...)) {

@@ -2,10 +2,10 @@
 
 #include <sys/socket.h>
 
-#include <array>
 #include <asio_rdma/endpoint.hpp>
 #include <asio_rdma/error.hpp>
-#include <boost/system/system_error.hpp>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace asio_rdma::detail {
@@ -19,14 +19,14 @@ struct OptionName {
 };
 
 template <class Option>
-OptionName name_of_option(const Option& option) {
-  return {option.level(asio::ip::tcp::v4()), option.name(asio::ip::tcp::v4())};
+OptionName name_of_option(const Option& option,
+                          const asio::ip::tcp& protocol = asio::ip::tcp::v4()) {
+  return {option.level(protocol), option.name(protocol)};
 }
 
 /// Mutable if `option` is.
 template <class Option>
-auto bytes_of_option(Option& option) {
-  const auto protocol = asio::ip::tcp::v4();
+auto bytes_of_option(Option& option, const asio::ip::tcp& protocol) {
   if constexpr (std::is_const_v<Option>) {
     return asio::const_buffer(option.data(protocol), option.size(protocol));
   } else {
@@ -34,37 +34,34 @@ auto bytes_of_option(Option& option) {
   }
 }
 
-/// Makes the throwing form of a call from its `error_code&` form.
-template <class Call>
-void throw_error_of(const char* what, Call call) {
-  error_code error;
-  call(error);
-  if (error) throw boost::system::system_error(error, what);
-}
-
-/// Those of the usual options that the program has set. They are kept, since there may be no
-/// kernel's socket to hold them: not yet, or never.
+/// The options that the program has set. They are kept, since there may be no kernel's socket to
+/// hold them: not yet, or never.
 class SocketOptions {
  public:
   struct Entry {
     OptionName name;
-    std::array<int, 2> numbers;
-    std::size_t size;
-
-    [[nodiscard]] asio::const_buffer value() const noexcept { return {numbers.data(), size}; }
+    std::string bytes;
   };
 
-  /// The kernel never gets it, since it would make closing block.
-  static constexpr OptionName linger_option{SOL_SOCKET, SO_LINGER};
-
+  /// Whether it means something on every transport.
   static bool is_usual(OptionName name) noexcept;
+  /// False for Asio's own options, and for `linger`, which would make closing block.
+  static bool is_for_kernel(OptionName name) noexcept;
 
   error_code set(OptionName name, asio::const_buffer value);
-  [[nodiscard]] const Entry* find(OptionName name) const noexcept;
+  /// For a usual option. Shrinks `value` to the option's size.
+  void get(OptionName name, asio::mutable_buffer& value, int if_unset) const noexcept;
+  /// The option's first number, if it has been set.
+  [[nodiscard]] std::optional<int> number_of(OptionName name) const noexcept;
+  /// Adds those of the usual options of `acceptor` that have not been set here.
+  void inherit(const SocketOptions& acceptor);
+
   [[nodiscard]] const std::vector<Entry>& entries() const noexcept { return entries_; }
   [[nodiscard]] bool aborts_at_close() const noexcept;
 
  private:
+  [[nodiscard]] const Entry* find(OptionName name) const noexcept;
+
   std::vector<Entry> entries_;
 };
 
