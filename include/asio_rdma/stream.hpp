@@ -12,6 +12,12 @@ namespace detail {
 struct Wait : Transfer {
   void (*call_handler)(Operation&, HandlerGate*) = nullptr;
 };
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+template <class Buffers>
+constexpr bool is_null_buffers = std::same_as<Buffers, asio::null_buffers>;
+#pragma GCC diagnostic pop
 }  // namespace detail
 
 /// A flow-controlled stream of bytes, to use in place of a `tcp::socket`.
@@ -144,7 +150,7 @@ class Stream : public BasicSocket {
   /// Total: no byte is lost, and the stream stays usable.
   template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_read_some(const Buffers& buffers, Token&& token = {}) {
-    if constexpr (std::same_as<Buffers, asio::null_buffers>) {
+    if constexpr (detail::is_null_buffers<Buffers>) {
       return wait_for<std::size_t>(wait_read, std::forward<Token>(token));
     } else {
       return detail::initiate<detail::Transfer, std::size_t>(
@@ -163,7 +169,7 @@ class Stream : public BasicSocket {
   /// Total: no byte is lost, and the stream stays usable.
   template <detail::ConstBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
   auto async_write_some(const Buffers& buffers, Token&& token = {}) {
-    if constexpr (std::same_as<Buffers, asio::null_buffers>) {
+    if constexpr (detail::is_null_buffers<Buffers>) {
       return wait_for<std::size_t>(wait_write, std::forward<Token>(token));
     } else {
       return detail::initiate<detail::Transfer, std::size_t>(
@@ -341,7 +347,7 @@ class Stream : public BasicSocket {
 
   template <class Buffers, class Token>
   auto with_flags(const Buffers& buffers, message_flags flags, Start start, Token&& token) {
-    if constexpr (std::same_as<Buffers, asio::null_buffers>) {
+    if constexpr (detail::is_null_buffers<Buffers>) {
       return wait_for<std::size_t>(wait_type_of(start), std::forward<Token>(token));
     } else {
       const auto start_with_flags = [this, flags, start](detail::Transfer& operation) {
@@ -356,7 +362,7 @@ class Stream : public BasicSocket {
   template <class Buffers>
   std::size_t transfer(const Buffers& buffers, message_flags flags, Start start,
                        error_code& error) {
-    if constexpr (std::same_as<Buffers, asio::null_buffers>) {
+    if constexpr (detail::is_null_buffers<Buffers>) {
       wait(wait_type_of(start), error);
       return 0;
     } else {

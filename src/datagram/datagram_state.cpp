@@ -129,12 +129,18 @@ void DatagramState::answer(verbs::CmId& request) {
 void DatagramState::start_resolve(Sidr::Operation& operation, const Endpoint& remote) {
   const Lock lock = begin(operation);
   if (stopped_) return complete(operation, stopped_);
-  const auto failure =
-      failure_of([&] { sidrs_.emplace(&operation, std::make_unique<Sidr>(*this, operation)); });
+  const auto failure = failure_of([&] {
+    // So that `forget` needs no memory.
+    const std::size_t most = finished_sidrs_.size() + sidrs_.size() + 1;
+    if (finished_sidrs_.capacity() < most) finished_sidrs_.reserve(2 * most);
+    sidrs_.emplace(&operation, std::make_unique<Sidr>(*this, operation));
+  });
   if (failure) return complete(operation, failure->code());
-  const bool any_source = local_.address().is_loopback();
-  sidrs_[&operation]->start(any_source ? asio::ip::address() : local_.address(), remote,
-                            options_.resolve_timeout);
+  Sidr& sidr = *sidrs_[&operation];
+  const asio::ip::address source =
+      local_.address().is_loopback() ? asio::ip::address() : local_.address();
+  const auto thrown = failure_of([&] { sidr.start(source, remote, options_.resolve_timeout); });
+  if (thrown) sidr.give_up(*thrown);
 }
 
 void DatagramState::forget(const Operation& resolve) {
@@ -214,7 +220,7 @@ void DatagramState::match() {
 }
 
 void DatagramState::cancel(Cancellation which) {
-  const Failure cancelled(asio::error::operation_aborted, "the look-up was cancelled");
+  const Failure cancelled = verbs::aborted("the look-up was cancelled");
   if (const auto sidr = sidrs_.find(which.only); sidr != sidrs_.end()) {
     return sidr->second->give_up(cancelled);
   }
@@ -241,7 +247,7 @@ void DatagramState::fail(const Failure& failure) {
 }
 
 void DatagramState::close() {
-  stop({asio::error::operation_aborted, "the socket was closed"}, asio::error::bad_descriptor);
+  stop(verbs::aborted("the socket was closed"), asio::error::bad_descriptor);
 }
 
 void DatagramState::stop(const Failure& for_pending, error_code for_later) {

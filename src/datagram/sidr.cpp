@@ -57,6 +57,8 @@ void Sidr::try_next_address() {
         [&] { return to_string(remote()); });
   } catch (const Failure& failure) {
     on_failure(failure);
+  } catch (const std::bad_alloc&) {
+    give_up(verbs::out_of_memory());
   }
 }
 
@@ -66,6 +68,8 @@ void Sidr::on_cm_event(verbs::CmEvent event) {
     step(event);
   } catch (const Failure& failure) {
     on_failure(failure);
+  } catch (const std::bad_alloc&) {
+    give_up(verbs::out_of_memory());
   }
 }
 

@@ -98,7 +98,11 @@ void BlockedThreads::sleep(Thread& thread, bool leads, Clock::time_point until) 
     }
   };
   if (leads) add(engine_.watches().channels());
-  if (thread.object != nullptr) add(thread.object->watches());
+  if (thread.object != nullptr) {
+    add(thread.object->watches());
+  } else {
+    engine_.live_objects().for_each_retained([&](IoObject& object) { add(object.watches()); });
+  }
   const int alarm = alarm_of_this_thread();
   requests.push_back({alarm, POLLIN, 0});
   if (alarm < 0) until = std::min(until, Clock::now() + nap_without_alarm);

@@ -127,7 +127,7 @@ void Completions::on_readable(CompletionSource& source) {
 }
 
 void Completions::close() {
-  const Failure failure(asio::error::operation_aborted, "the context was destroyed");
+  const Failure failure = verbs::aborted("the context was destroyed");
   for (const auto& [key, source] : sources_) source->break_down(failure);
 }
 

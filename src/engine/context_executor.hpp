@@ -2,6 +2,7 @@
 
 #include <array>
 #include <asio_rdma/detail/asio.hpp>
+#include <boost/asio/execution/blocking.hpp>
 #include <boost/asio/execution/context.hpp>
 #include <boost/asio/execution_context.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
@@ -15,6 +16,10 @@ namespace asio_rdma::detail {
 struct ContextExecutor {
   [[nodiscard]] asio::execution_context& query(asio::execution::context_t) const noexcept {
     return *context;
+  }
+  /// Newer Boosts name this for a wait that ends at once, and then post that wait to the context.
+  [[nodiscard]] ContextExecutor require(asio::execution::blocking_t::never_t) const noexcept {
+    return *this;
   }
   template <class Function>
   void execute(Function function) const {

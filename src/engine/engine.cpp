@@ -189,8 +189,7 @@ void Engine::update_waits() {
 void Engine::stop() {
   has_stopped_ = true;
   spares_->close();
-  const Failure failure = verbs::explained(
-      [] { return Failure(asio::error::operation_aborted, "the context was destroyed"); });
+  const Failure failure = verbs::aborted("the context was destroyed");
   live_objects_.for_each_retained([&](IoObject& object) { object.wind_up(failure); });
   blocked_threads_.wait_until([this] { return background_work_ == 0; }, nullptr);
   live_objects_.for_each_retained([&](IoObject& object) { object.fail(failure); });

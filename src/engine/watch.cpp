@@ -43,7 +43,9 @@ Watch::State::State(Engine& engine, int descriptor, std::function<void()> on_rea
 // waits. So the child lets another file stand in for the descriptor during that call.
 void Watch::State::leave_asio() noexcept {
   const int number = descriptor_->native_handle();
-  const int original = fork_mark_.is_inherited() ? ::fcntl(number, F_DUPFD_CLOEXEC, 0) : -1;
+  // The parent spares the child's waits likewise, if it will not watch this descriptor again.
+  const bool is_shared = will_be_closed_ ? fork_mark_.is_shared() : fork_mark_.is_inherited();
+  const int original = is_shared ? ::fcntl(number, F_DUPFD_CLOEXEC, 0) : -1;
   const auto put_in_place = [number](int file) {
     ::dup3(file, number, O_CLOEXEC);
     ::close(file);

@@ -63,6 +63,7 @@ class Watch {
     /// Empty once the watch has ended.
     std::optional<Descriptor> descriptor_;
     ForkMark fork_mark_;
+    bool will_be_closed_ = false;
     Wait reading_{*this};
     Wait writing_{*this};
   };
@@ -81,6 +82,9 @@ class Watch {
     if (to_read != state_->reading_.is_wanted) state_->want(state_->reading_, to_read);
     if (to_write != state_->writing_.is_wanted) state_->want(state_->writing_, to_write);
   }
+
+  /// The owner closes the descriptor when the watch has ended.
+  void expect_close() noexcept { state_->will_be_closed_ = true; }
 
   /// Each is set when a wait ends. The owner clears it when it expects a call to block.
   [[nodiscard]] bool& is_readable() noexcept { return state_->reading_.is_ready; }

@@ -202,8 +202,7 @@ void RdmaMessages::abort_pending() {
         [this] { return ended_.failed(); }, &socket_.owner, Clock::now() + longest_wait_in_close);
     is_cutting_off_ = false;
   }
-  failure_ = verbs::explained(
-      [] { return Failure(asio::error::operation_aborted, "closed in the middle of a message"); });
+  failure_ = verbs::aborted("closed in the middle of a message");
   ended_ = failure_->code();
   advance();
 }

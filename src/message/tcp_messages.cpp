@@ -343,7 +343,7 @@ void TcpMessages::abort_pending() {
   TcpCarrier::abort_pending();
   end_sends(asio::error::operation_aborted);
   if (!last_use_.is_inherited()) return;
-  const Failure inherited(asio::error::operation_aborted, "the socket is the parent process's");
+  const Failure inherited = verbs::aborted("the socket is the parent process's");
   leave_to_kernel(inherited);
   abort(inherited);
 }

@@ -46,7 +46,7 @@ class ConnectorState final : public IoObject {
   }
 
   void cancel(Cancellation which) override {
-    const Failure cancelled(asio::error::operation_aborted, "the connect was cancelled");
+    const Failure cancelled = verbs::aborted("the connect was cancelled");
     if (which.only == nullptr) return fail(cancelled);
     RdmaDialer& dialer = *dialers_.at(which.only);
     // Finding a route sends the server nothing.

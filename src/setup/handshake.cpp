@@ -44,7 +44,7 @@ void Handshake::fail(const Failure& failure) {
 
 void Handshake::reject(const PrivateData& /*data*/) {
   report_ = nullptr;
-  fail(Failure(asio::error::operation_aborted, "the handshake was cancelled"));
+  fail(verbs::aborted("the handshake was cancelled"));
 }
 
 void Handshake::on_cm_event(verbs::CmEvent event) {
@@ -324,14 +324,15 @@ void Handshake::destroy(std::shared_ptr<Parts> parts) noexcept {
   const std::shared_ptr<Engine> home =
       parts->queues ? parts->queues->engine() : engine_.shared_from_this();
   if (may_block) trace_abandonment(is_shared_with_call);
-  engine_.with_engine(
-      home, [parts = std::move(parts), may_block, waits_for = std::exchange(awaits_peer_, {}),
-             tracer = Tracer(engine_, tracer_)]() mutable {
-        const verbs::Observing scope = tracer.observe();
-        if (!may_block) return parts.reset();
-        if (parts->queues) parts->queues->detach();
-        BlockingPool::instance().discard(waits_for, std::move(parts));
-      });
+  auto let_go = [parts = std::move(parts), may_block, waits_for = std::exchange(awaits_peer_, {}),
+                 tracer = Tracer(engine_, tracer_)]() mutable {
+    const verbs::Observing scope = tracer.observe();
+    if (!may_block) return parts.reset();
+    if (parts->queues) parts->queues->detach();
+    BlockingPool::instance().discard(waits_for, std::move(parts));
+  };
+  // A std::function would need memory.
+  home.get() == &engine_ ? let_go() : engine_.with_engine(home, std::move(let_go));
 }
 
 void Handshake::trace_abandonment(bool is_in_call) noexcept {

@@ -244,9 +244,7 @@ void SocketState::wind_up(const Failure& failure) {
   tcp_socket() != nullptr&& tcp_socket()->fork_mark().is_shared() ? fail(failure) : close();
 }
 
-void SocketState::abort() {
-  end(Failure(asio::error::operation_aborted, "the socket was aborted"));
-}
+void SocketState::abort() { end(verbs::aborted("the socket was aborted")); }
 
 void SocketState::fail(const Failure& failure) {
   if (carrier_) carrier_->leave_to_kernel(failure);
@@ -298,8 +296,7 @@ void SocketState::cancel(Cancellation which) {
   }
   if (control_operation_ != nullptr && which.selects(*control_operation_)) {
     if (which.effects_allowed && phase_ == Phase::connecting) {
-      end_connect(
-          verbs::explained([] { return Failure(asio::error::operation_aborted, "cancel"); }));
+      end_connect(verbs::aborted("cancel"));
     } else if (which.effects_allowed) {
       close();
     }

@@ -245,6 +245,7 @@ void TcpCarrier::end(const Failure* failure) {
   if (!send_error_) send_error_ = error;
   silence_check_.clear();
   linger_check_.clear();
+  if (watch_) watch_->expect_close();
   watch_.reset();
   // After a failure, the kernel must not go on trying.
   if (tcp_ && failure == nullptr && failure_) tcp_.reset();

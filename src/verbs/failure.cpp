@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <boost/asio/error.hpp>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
@@ -48,6 +49,10 @@ void note_user() noexcept { first_user = geteuid(); }
   static const auto* const failure =
       new Failure(system_code(ENOMEM), "this process's heap is full");
   return *failure;
+}
+
+Failure aborted(const char* why) noexcept {
+  return explained([why] { return Failure(boost::asio::error::operation_aborted, why); });
 }
 
 int reason_for(int result) noexcept {

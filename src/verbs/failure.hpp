@@ -90,6 +90,9 @@ Failure explained(Explain explain) {
   }
 }
 
+/// `operation_aborted`, also when there is no memory for `why`.
+Failure aborted(const char* why) noexcept;
+
 /// Turns the throwing form of a synchronous call into its `error_code&` form.
 template <class Call>
 auto capture(error_code& error, Call call) -> std::invoke_result_t<Call> {

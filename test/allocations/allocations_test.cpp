@@ -5,6 +5,7 @@
 #include <new>
 #include <random>
 
+#include "allocations/failing_new.hpp"
 #include "support/message_sockets.hpp"
 #include "support/streams.hpp"
 #include "verbs/blocking_pool.hpp"
@@ -12,8 +13,6 @@
 
 namespace {
 std::size_t allocations = 0;
-/// If it is not 0, so many calls of operator new from now, one fails.
-thread_local std::size_t failing_allocation = 0;
 }  // namespace
 
 // Asio asks for aligned blocks from the C library.
@@ -24,12 +23,20 @@ extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) {
 }
 
 void* operator new(std::size_t size) {
+  using asio_rdma::test::failing_allocation;
   if (failing_allocation != 0 && --failing_allocation == 0) throw std::bad_alloc();
-  if (void* memory = aligned_alloc(alignof(std::max_align_t), size)) return memory;
-  throw std::bad_alloc();
+  void* const memory = aligned_alloc(alignof(std::max_align_t), size);
+  if (memory == nullptr) throw std::bad_alloc();
+  ++asio_rdma::test::live_blocks;
+  return memory;
 }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept {
+  if (memory != nullptr) --asio_rdma::test::live_blocks;
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept {
+  operator delete(memory);
+}
 
 namespace asio_rdma::test {
 namespace {
@@ -76,7 +83,7 @@ void run(asio::io_context& io, Polling polling) {
 
 }  // namespace
 
-TEST_CASE("writes and reads at depth 32 allocate nothing") {
+TEST_CASE("writes and reads at depth 32 allocate nothing" * only_rdma) {
   for (const Polling polling : {Polling::events(), Polling::busy()}) {
     Pair pair;
     const MemoryRegion memory = region_with(pair.client.domain(), Bytes(256));
@@ -92,7 +99,7 @@ TEST_CASE("writes and reads at depth 32 allocate nothing") {
   }
 }
 
-TEST_CASE("messages from ordinary memory allocate nothing") {
+TEST_CASE("messages from ordinary memory allocate nothing" * only_rdma) {
   for (const Polling polling : {Polling::events(), Polling::adaptive()}) {
     Pair pair;
     const Bytes bytes(256);
@@ -106,7 +113,7 @@ TEST_CASE("messages from ordinary memory allocate nothing") {
   }
 }
 
-TEST_CASE("a message socket allocates nothing for messages below its grant_threshold") {
+TEST_CASE("a message socket allocates nothing for messages below its grant_threshold" * only_rdma) {
   // One frame that is lent, one that is copied, several frames, and an offer that is pulled.
   for (const std::size_t size : {0U, 64U, 300U, 2000U}) {
     CAPTURE(size);
@@ -159,7 +166,7 @@ TEST_CASE("the pool runs a task or refuses it whole, whichever allocation fails"
   CHECK(refusals < 900);
 }
 
-TEST_CASE("a handshake ends, whichever of its allocations fails") {
+TEST_CASE("a handshake ends, whichever of its allocations fails" * only_rdma) {
   const Pair keeps_the_device_open;
   const ConnectionOptions options{.send_depth = 1, .receive_depth = 1, .connect_timeout = 300ms};
   std::size_t failures = 0;

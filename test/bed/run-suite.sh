@@ -25,9 +25,9 @@ skip_without() {
   [[ -z $missing ]] || skip "scripts/test would install these missing packages: $missing"
 }
 
-# A case may skip only what its transport or device lacks.
+# A case may skip only what its transport, its device or Boost lacks.
 allow_skips_for() {
-  awk -v allowed="^SKIP: $1 lacks " '
+  awk -v allowed="^SKIP: ($1|Boost) lacks " '
     { print; fflush() }
     /^SKIP/ && $0 !~ allowed { print "that is no reason to skip"; status = 1 }
     END { exit status }'

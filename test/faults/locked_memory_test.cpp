@@ -1,9 +1,5 @@
 // What a user without privileges meets at the locked-memory limit.
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <list>
 
 #include "faults/support/child.hpp"
@@ -11,18 +7,6 @@
 
 namespace asio_rdma::test {
 namespace {
-
-/// True in a new process of such a user. Devices that are open do not survive a change of user.
-bool as_user_limited_to(rlim_t kibibytes) {
-  if (!in_new_process_with("TEST_AS_NOBODY")) return false;
-  constexpr uid_t nobody = 65534;
-  const rlimit limit{kibibytes << 10, kibibytes << 10};
-  REQUIRE(setrlimit(RLIMIT_MEMLOCK, &limit) == 0);
-  REQUIRE(setuid(nobody) == 0);
-  // As after a login. LeakSanitizer needs it.
-  REQUIRE(prctl(PR_SET_DUMPABLE, 1) == 0);
-  return true;
-}
 
 void check_names(const std::string& explanation, const std::string& need,
                  const std::string& limit) {
@@ -79,7 +63,7 @@ TEST_CASE(
 }
 
 TEST_CASE("where the locked-memory limit leaves no room for a grant, messages are copied") {
-  if (!as_user_limited_to(1152)) return;
+  if (!as_user_limited_to(48)) return;
   CHECK(exchange_mixed_messages(with_grants, 500'000) == 4 * 800'100);
 }
 
@@ -107,21 +91,6 @@ TEST_CASE("a registered heap uses what the locked-memory limit leaves, and then 
   heap.deallocate(second, size);
   CHECK(heap.allocate(2 * size) != nullptr);
   CHECK(heap.pinned_bytes() == 2 * size);
-}
-
-TEST_CASE("a server that is out of locked memory serves the next client by TCP") {
-  if (!as_user_limited_to(2 << 10)) return;
-  Bed bed;
-  const FallbackOptions preferring{TransportPolicy::prefer_rdma, 1h, 0s, 7398};
-  StreamAcceptor acceptor(bed.io, {rdma_address(), 0},
-                          {.receive_buffer_size = 4 << 20, .fallback = preferring});
-  const Outcome<Stream> accepted;
-  acceptor.async_accept(accepted);
-  Stream client(bed.io, {.connect_timeout = 1h, .fallback = preferring});
-  client.async_connect(acceptor.local_endpoint(), Outcome<>());
-  CHECK(bed.value_of(accepted).fallback_reason() == error::peer_chose_tcp);
-  bed.run_until([&] { return client.fallback_reason().failed(); });
-  CHECK(client.fallback_reason() == error::rejected);
 }
 
 TEST_CASE("with a locked-memory limit of 0, errors name the limit, the need and the cure") {

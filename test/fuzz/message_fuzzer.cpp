@@ -19,7 +19,7 @@ class Run {
       : script_(script),
         end_(own_hello, peer,
              {(choices & 2) != 0 ? SIZE_MAX : 100, 1000, (choices & 4) != 0, (choices & 8) != 0}),
-        data_limit_(peer.window) {
+        window_limit_(peer.window) {
     end_.pins_at_once = (choices & 16) != 0;
     end_.locked_memory_limit = (choices & 32) != 0 ? 300 : SIZE_MAX;
     end_.send_queue_depth = (choices & 64) != 0 ? 2 : 64;
@@ -45,11 +45,11 @@ class Run {
   /// A frame with plausible limits and small numbers, which gets further than random bytes do.
   void hear_frame(std::uint8_t size) {
     const auto choice = byte();
-    data_limit_ = static_cast<std::uint16_t>(data_limit_ + (choice >> 4 & 1));
-    control_limit_ = static_cast<std::uint16_t>(control_limit_ + (choice >> 5 & 1));
+    window_limit_ = static_cast<std::uint16_t>(window_limit_ + (choice >> 4 & 1));
+    frame_limit_ = static_cast<std::uint16_t>(frame_limit_ + (choice >> 5 & 1));
     const auto kind = static_cast<messages::Kind>(choice % 16);
     const messages::Header header{
-        kind, static_cast<std::uint8_t>(choice >> 6), data_limit_, control_limit_, 0, byte(), size};
+        kind, static_cast<std::uint8_t>(choice >> 6), window_limit_, frame_limit_, 0, byte(), size};
     const auto bytes = std::as_bytes(std::span(&header, 1));
     std::vector<std::byte> frame(bytes.begin(), bytes.end());
     if (kind == messages::Kind::offer) {
@@ -57,7 +57,8 @@ class Run {
       frame.insert(frame.end(), {std::byte{byte()}, std::byte{size}});
     } else if (kind == messages::Kind::grant) {
       frame.resize(frame.size() + sizeof(messages::GrantBody), std::byte{byte()});
-    } else if (is_data(kind)) {
+    } else if (kind == messages::Kind::first || kind == messages::Kind::more ||
+               kind == messages::Kind::piece) {
       frame.resize(frame.size() + std::min<std::size_t>(size, own_hello.frame_size));
     }
     end_.hear(frame);
@@ -99,6 +100,9 @@ class Run {
         if (size % 3 == 0) return end_->shut_down_sending();
         if (size % 3 == 1) return end_->shut_down_receiving(asio::error::eof);
         return end_->abandon_sends(asio::error::operation_aborted);
+      case 9:
+        end_->limit_copies(64U + size);
+        return size % 2 == 0 ? end_.grow(16U + size % 4U / 2U, 432U + size) : end_.shrink();
       default:
         return hear_frame(size);
     }
@@ -107,8 +111,8 @@ class Run {
   Script& script_;
   MessageEnd end_;
   std::vector<MessageOperation*> operations_;
-  std::uint16_t data_limit_;
-  std::uint16_t control_limit_ = messages::control_window;
+  std::uint16_t window_limit_;
+  std::uint16_t frame_limit_ = messages::small_receives.count - messages::receives_for_ends;
 };
 
 void play(Script script) {

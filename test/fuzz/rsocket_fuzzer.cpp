@@ -22,13 +22,13 @@ void send_all(ProtocolEnd& end) {
 void act(Script& script, ProtocolEnd& end) {
   const auto choice = script.number<std::uint8_t>();
   const auto size = script.number<std::uint8_t>();
-  switch (choice % 8) {
+  switch (choice % 11) {
     case 0:
       return end.notify(script.number<std::uint32_t>(), size);
     case 1:
       return end.notify(std::uint32_t{choice} >> 5 << 29 | size, size);
     case 2:
-      end.place(ProtocolEnd::table_address + size % 32, script.take(16));
+      end.place(ProtocolEnd::table_address + size % 64, script.take(16));
       return;
     case 3:
       if (end->accepts_bytes()) end.write(std::vector<std::byte>(size));
@@ -40,6 +40,15 @@ void act(Script& script, ProtocolEnd& end) {
     case 6:
       if (end->steps_in_flight() != 0) end->on_step_complete();
       return;
+    case 7:
+      return size % 2 == 0 ? end.grow(100U + size) : end.shrink();
+    case 8:
+      if (size % 2 == 0) end->inbound().set_capacity(std::size_t{size} * 8);
+      end.tend_buffers();
+      return;
+    case 9:
+      return end.notify(
+          rsocket::Notice{rsocket::Notice::control, (size % 2U + 1) << 8 | size / 2U}.bits(), 0);
     default:
       return size % 2 == 0 ? end->shut_down_sending() : end->disconnect();
   }
@@ -49,6 +58,7 @@ void play(Script script) {
   const auto choices = script.number<std::uint8_t>();
   const bool iwarp = (choices & 1) != 0;
   ProtocolEnd end(100, 8, 300);
+  end.hello.is_ours = (choices & 8) != 0;
   const rsocket::Hello peer =
       (choices & 2) != 0 ? end.hello : rsocket::decode_hello(script.take(40), iwarp);
   insist(rsocket::decode_hello(encode(peer), iwarp) == peer);

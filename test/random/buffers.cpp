@@ -92,7 +92,7 @@ std::string Buffers::describe() const {
          " of the block's " + std::to_string(block_.size()) + " registered";
 }
 
-Bytes Buffers::take(std::size_t size) {
+Bytes Buffers::take(std::size_t size, bool may_be_zeroed) {
   expect(block_when_withdrawn_.empty() || same_bytes(block_, block_when_withdrawn_),
          "no buffer changes after close() has returned");
   Bytes bytes(size);
@@ -100,6 +100,10 @@ Bytes Buffers::take(std::size_t size) {
   for (const asio::mutable_buffer piece : pieces_) {
     fill_with_guard(asio::buffer(piece, size));
     size -= std::min(size, piece.size());
+    if (!may_be_zeroed) continue;
+    for (std::uint8_t& byte : std::span(static_cast<std::uint8_t*>(piece.data()), piece.size())) {
+      if (byte == 0) fill_with_guard(asio::buffer(&byte, 1));
+    }
   }
   expect(is_all_guard(block_), "no byte outside the result changes");
   return bytes;

@@ -32,8 +32,9 @@ class Buffers {
   [[nodiscard]] const std::vector<asio::mutable_buffer>& pieces() const { return pieces_; }
   [[nodiscard]] std::string describe() const;
 
-  /// The first `size` bytes. Expects that no other byte of the block has changed.
-  Bytes take(std::size_t size);
+  /// The first `size` bytes. Expects that no other byte of the block has changed, but that
+  /// with `may_be_zeroed` the rest of the pieces may hold zeros.
+  Bytes take(std::size_t size, bool may_be_zeroed = false);
 
   /// Call once the library may no longer touch the block. A source is overwritten, so that the
   /// peer sees a late read, and `take` notices a late write.

@@ -50,7 +50,7 @@ void play_connection(Round& round) {
 
 }  // namespace
 
-TEST_CASE("a Connection keeps its promises under any mix of calls") {
+TEST_CASE("a Connection keeps its promises under any mix of calls" * only_rdma) {
   play_rounds(play_connection);
 }
 

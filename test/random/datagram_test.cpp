@@ -149,7 +149,7 @@ void play_datagrams(Round& round) {
 
 }  // namespace
 
-TEST_CASE("a DatagramSocket keeps its promises under any mix of calls") {
+TEST_CASE("a DatagramSocket keeps its promises under any mix of calls" * only_rdma) {
   if (!transport_lacks("datagrams")) play_rounds(play_datagrams);
 }
 

@@ -35,6 +35,9 @@ class MessageSocketEnd final : public Actor {
       }
     }
     expect(seen == end, "the peer receives what was sent, in order");
+    const auto succeeded = std::ranges::count_if(sent_, &Sent::succeeded);
+    expect(!closed_well_after_refusal_ || succeeded <= std::ssize(peer_->seen_),
+           "async_close gives broken_pipe if the peer is known to have dropped messages");
   }
 
  private:
@@ -58,6 +61,7 @@ class MessageSocketEnd final : public Actor {
     if (roll < 76) return ask_for_size();
     if (roll < 80) return held_.clear();
     if (is_closing_) return;  // Its handler is to tell the outcome.
+    if (roll < 95) has_cancelled_ = true;
     if (roll < 92) return cancel_by_slot();
     if (roll < 95) return cancel_all(*socket_);
     if (roll < 98) return move(socket_);
@@ -101,6 +105,7 @@ class MessageSocketEnd final : public Actor {
         return expect_in_order(call);
       }
       if (was_turned_away(call, error) || is_peers_abort(error)) return;
+      was_refused_ = was_refused_ || !is_too_late;
       expect_error(error,
                    is_too_late || peer_->ended_receiving_ ? asio::error::broken_pipe : success);
     };
@@ -112,10 +117,12 @@ class MessageSocketEnd final : public Actor {
     transfers_.push_back(&call);
     Buffers& buffers = *call.buffers;
     const auto check = [this, &call, &buffers](error_code error, std::size_t size) {
+      // Granting zeroes the buffers, also for a message that its sender then withdraws.
+      const bool may_be_zeroed = !on_tcp() && peer_->has_cancelled_;
       if (error == asio::error::message_size) {
-        buffers.take(0);
+        buffers.take(0, may_be_zeroed);
       } else if (found_message(call, error)) {
-        seen_.push_back({size, buffers.take(size)});
+        seen_.push_back({size, buffers.take(size, may_be_zeroed)});
       }
     };
     socket_->async_receive(buffers.pieces(), handler<std::size_t>(call, check));
@@ -184,7 +191,7 @@ class MessageSocketEnd final : public Actor {
 
   void close_in_order() {
     const bool at_once = dice.one_in(2);
-    // With a large message on its way, close() aborts.
+    // With a large message on its way, close() ends in a reset.
     may_have_aborted_ = at_once && pending(Call::incoming) + pending(Call::outgoing) != 0;
     ended_sending_ = ended_receiving_ = true;
     if (at_once) return close(socket_);
@@ -192,6 +199,7 @@ class MessageSocketEnd final : public Actor {
     Call& call = begin(Call::other, "async_close");
     is_closing_ = true;
     socket_->async_close(handler(call, [this](error_code error, auto) {
+      closed_well_after_refusal_ = !error && was_refused_;
       if (is_peers_abort(error)) return;
       if (error != asio::error::broken_pipe || !peer_->ended_receiving_)
         expect_error(error, success);
@@ -214,9 +222,12 @@ class MessageSocketEnd final : public Actor {
   std::atomic<bool> ended_sending_ = false;
   std::atomic<bool> ended_receiving_ = false;
   std::atomic<bool> may_have_aborted_ = false;
+  std::atomic<bool> has_cancelled_ = false;
   bool receiving_is_over_ = false;
   bool saw_real_eof_ = false;
   bool is_closing_ = false;
+  bool was_refused_ = false;  ///< A send has told that the peer receives no more.
+  bool closed_well_after_refusal_ = false;
   std::unique_ptr<MessageSocket> socket_;
 };
 

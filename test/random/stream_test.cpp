@@ -7,9 +7,10 @@ namespace {
 class StreamEnd final : public Actor {
  public:
   /// `leaves_early` lets this end shut down, close or abort amid the traffic.
-  StreamEnd(Round& round, std::size_t side, Stream stream, bool leaves_early)
+  StreamEnd(Round& round, std::size_t side, Stream stream, std::size_t ring_size, bool leaves_early)
       : Actor(round, side),
         leaves_early_(leaves_early),
+        ring_size_(ring_size),
         stream_(std::make_unique<Stream>(std::move(stream))) {}
 
   void meet(StreamEnd& peer) { peer_ = &peer; }
@@ -74,6 +75,9 @@ class StreamEnd final : public Actor {
                             ended_sending_ || peer_->leaving_ ? asio::error::broken_pipe : success);
       }
       expect(!is_too_late, "no write succeeds after shutdown");
+      expect(on_tcp() || peer_->ended_receiving_ || peer_->leaving_ || peer_->aborted_ ||
+                 written_.size() + size <= peer_->asked_ + peer_->ring_size_,
+             "a write is accepted only as far as the peer has room");
       written_.insert(written_.end(), bytes.data(), bytes.data() + size);
       // As asio::async_write does.
       if (size < bytes.size() && !is_closed() && !call.cancelled) write(bytes.subspan(size));
@@ -84,8 +88,10 @@ class StreamEnd final : public Actor {
   void read(std::size_t room) {
     Call& call = begin(Call::incoming, "read_some",
                        std::make_unique<Buffers>(dice, ProtectionDomain(), room));
+    asked_ += room;
     const bool is_too_late = ended_receiving_;
     const auto check = [this, &call, room, is_too_late](error_code error, std::size_t size) {
+      asked_ -= room - size;
       const Bytes bytes = call.buffers->take(size);
       if (moved_bytes(call, error, size, room)) {
         expect(!reading_is_over_ && !is_too_late, "no byte follows eof or an error");
@@ -109,7 +115,11 @@ class StreamEnd final : public Actor {
   }
 
   [[nodiscard]] bool is_peers_abort(error_code error) const {
-    return error == asio::error::connection_reset && peer_->aborted_;
+    if (error == asio::error::connection_reset && peer_->aborted_) return true;
+    // TCP answers bytes for a closed socket with a reset, and tells of a reset only once.
+    return on_tcp() && (error == asio::error::broken_pipe
+                            ? peer_->aborted_.load()
+                            : error == asio::error::connection_reset && peer_->leaving_);
   }
 
   void leave_early() {
@@ -145,13 +155,15 @@ class StreamEnd final : public Actor {
 
   StreamEnd* peer_ = nullptr;
   bool leaves_early_;
+  std::size_t ring_size_;
   Bytes written_;
   Bytes read_;
   std::atomic<std::size_t> offered_ = 0;  ///< Accepted bytes, and those of pending writes.
   std::atomic<bool> ended_sending_ = false;
   std::atomic<bool> leaving_ = false;
   std::atomic<bool> aborted_ = false;
-  bool ended_receiving_ = false;
+  std::atomic<std::size_t> asked_ = 0;  ///< Bytes read, and the room of pending reads.
+  std::atomic<bool> ended_receiving_ = false;
   bool reading_is_over_ = false;
   bool saw_real_eof_ = false;
   bool is_closing_ = false;
@@ -166,16 +178,18 @@ StreamOptions random_stream_options(Dice& dice) {
 
 void play_stream(Round& round) {
   Dice& dice = round.dice();
-  StreamAcceptor acceptor(round.executor(1), {rdma_address(), 0}, random_stream_options(dice));
-  Stream stream(round.executor(0), random_stream_options(dice));
+  const std::array options{random_stream_options(dice), random_stream_options(dice)};
+  StreamAcceptor acceptor(round.executor(1), {rdma_address(), 0}, options[1]);
+  Stream stream(round.executor(0), options[0]);
   const Outcome<Stream> accepted;
   const Outcome<> connected;
   acceptor.async_accept(accepted);
   stream.async_connect(acceptor.local_endpoint(), connected);
   round.value_of(connected);
 
-  StreamEnd client(round, 0, std::move(stream), dice.one_in(3));
-  StreamEnd server(round, 1, round.value_of(accepted), dice.one_in(3));
+  StreamEnd client(round, 0, std::move(stream), options[0].receive_buffer_size, dice.one_in(3));
+  StreamEnd server(round, 1, round.value_of(accepted), options[1].receive_buffer_size,
+                   dice.one_in(3));
   client.meet(server);
   server.meet(client);
   round.play(client, server);

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "internals.hpp"
 #include "message/protocol.hpp"
 
 namespace asio_rdma::test {
@@ -37,10 +36,8 @@ class MessageEnd final : private messages::Link {
   };
 
   MessageEnd(const messages::Hello& hello, const messages::Hello& peer,
-             const messages::Policy& policy)
-      : buffers_(hello.receive_count(),
-                 std::vector<std::byte>(sizeof(messages::Header) + hello.frame_size)) {
-    for (std::uint32_t index = 0; index < buffers_.size(); ++index) posted_.push_back(index);
+             const messages::Policy& policy) {
+    switch_receives(messages::small_receives);
     protocol_.emplace(static_cast<Link&>(*this), sends_, receives_, hello, peer, policy);
   }
   ~MessageEnd() { operations_.clear(); }
@@ -48,8 +45,23 @@ class MessageEnd final : private messages::Link {
   messages::Protocol* operator->() { return &*protocol_; }
   void advance() {
     protocol_->advance();
+    if (protocol_->wants_spill()) {
+      protocol_->spill();
+      protocol_->advance();
+    }
+    tend_receives();
     protocol_->tell_credits();
   }
+
+  /// The socket has been given memory for other receives, or must give its large ones back.
+  void grow(std::uint32_t count, std::uint32_t frame_size) {
+    if (!large_) offered_ = {messages::small_receives.count, count, frame_size};
+  }
+  void shrink() {
+    offered_.reset();
+    is_shrinking_ = large_;
+  }
+  [[nodiscard]] bool has_large_receives() const { return large_; }
 
   /// An operation on `bytes`, in buffers of the sizes `cuts` and one for the rest.
   MessageOperation& make(detail::OperationKind kind, std::vector<std::uint8_t> bytes = {},
@@ -180,12 +192,6 @@ class MessageEnd final : private messages::Link {
     Key what;
   };
 
-  struct Lender final : detail::MessageOwner {
-    explicit Lender(MessageEnd& end) : end(end) {}
-    void take_back(std::uint32_t buffer) noexcept override { end->take_back(buffer); }
-    MessageEnd& end;
-  };
-
   static std::uintptr_t address_of(asio::const_buffer bytes) {
     return reinterpret_cast<std::uintptr_t>(bytes.data());
   }
@@ -237,17 +243,39 @@ class MessageEnd final : private messages::Link {
   [[nodiscard]] std::uint64_t queued() const noexcept override { return retired_ + works_.size(); }
   [[nodiscard]] std::uint64_t retired() const noexcept override { return retired_; }
 
-  void repost(std::uint32_t buffer) noexcept override {
-    if (std::ranges::count(posted_, buffer) != 0) note("a receive was posted twice");
-    std::ranges::fill(buffers_[buffer], std::byte{0xee});
-    posted_.push_back(buffer);
+  void release(std::uint32_t buffer) noexcept override {
+    std::ranges::fill(buffers_.at(buffer), std::byte{0xee});
+    released_.push_back(buffer);
   }
-  Message lend(std::uint32_t buffer, asio::mutable_buffer bytes) noexcept override {
-    Message message;
-    detail::Internals::owner(message) = std::make_shared<Lender>(*this);
-    detail::Internals::data(message) = bytes;
-    detail::Internals::arrival(message).buffer_index = buffer;
-    return message;
+  void post_released() noexcept override {
+    for (const std::uint32_t buffer : std::exchange(released_, {})) {
+      if (std::ranges::count(posted_, buffer) != 0) note("a receive was posted twice");
+      posted_.push_back(buffer);
+    }
+  }
+  void switch_receives(const messages::ReceiveSet& next) noexcept override {
+    released_.clear();
+    for (std::uint32_t index = 0; index < next.count; ++index) {
+      buffers_[next.first_buffer + index].resize(sizeof(messages::Header) + next.frame_size);
+      release(next.first_buffer + index);
+    }
+    post_released();
+  }
+  void tend_receives() {
+    if (protocol_->is_switching()) return;
+    if (offered_ && protocol_->switch_receives(*offered_)) {
+      offered_.reset();
+      large_ = true;
+    } else if (is_shrinking_ && protocol_->has_small_receives()) {
+      const auto is_large = [](std::uint32_t index) {
+        return index >= messages::small_receives.count;
+      };
+      if (std::ranges::any_of(posted_, is_large)) note("posted memory was given back");
+      std::erase_if(buffers_, [&](const auto& buffer) { return is_large(buffer.first); });
+      large_ = is_shrinking_ = false;
+    } else if (is_shrinking_) {
+      protocol_->switch_receives(messages::small_receives);
+    }
   }
 
   std::optional<std::uint32_t> find_key(asio::const_buffer bytes, Use use) noexcept override {
@@ -282,7 +310,11 @@ class MessageEnd final : private messages::Link {
     completed.push_back(&operation);
   }
 
-  std::vector<std::vector<std::byte>> buffers_;
+  std::map<std::uint32_t, std::vector<std::byte>> buffers_;
+  std::optional<messages::ReceiveSet> offered_;
+  bool large_ = false;
+  bool is_shrinking_ = false;
+  std::vector<std::uint32_t> released_;
   std::deque<std::uint32_t> posted_;
   std::deque<Work> works_;
   std::size_t transmitted_ = 0;

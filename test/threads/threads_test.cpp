@@ -12,6 +12,8 @@
 #include "support/bed.hpp"
 
 namespace asio_rdma::test {
+TEST_SUITE_BEGIN("rdma");
+
 namespace {
 
 constexpr std::size_t clients = 8;
@@ -144,4 +146,5 @@ TEST_CASE("cancelling from a strand races safely with completions on other threa
   CHECK(received == count);
 }
 
+TEST_SUITE_END();
 }  // namespace asio_rdma::test

@@ -1,12 +1,12 @@
 #include <boost/version.hpp>
 
-// Older ones have no cancel_after. `scripts/test newest` runs this.
+#include "support/streams.hpp"
+#include "tokens/every_operation.hpp"
+
+// Older ones have no cancel_after. `scripts/test boost` runs this.
 #if BOOST_VERSION >= 108600
 
 #include <boost/asio/cancel_after.hpp>
-
-#include "support/streams.hpp"
-#include "tokens/every_operation.hpp"
 
 namespace asio_rdma::test {
 
@@ -25,7 +25,9 @@ TEST_CASE("cancel_after ends a wait, and leaves its object usable" * only_rdma) 
   pair.server.async_receive_message(asio::cancel_after(10ms))(received);
   CHECK(pair.await(received).error() == asio::error::operation_aborted);
   pair.check_usable();
+}
 
+TEST_CASE("cancel_after ends a read, and leaves its stream usable") {
   Streams streams;
   Bytes byte(1);
   const Sized read;
@@ -35,5 +37,11 @@ TEST_CASE("cancel_after ends a wait, and leaves its object usable" * only_rdma) 
 }
 
 }  // namespace asio_rdma::test
+
+#else
+
+TEST_CASE("every operation works with cancel_after") {
+  asio_rdma::test::note_skip("Boost lacks cancel_after before 1.86");
+}
 
 #endif

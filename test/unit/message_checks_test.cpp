@@ -47,7 +47,7 @@ struct Played {
     });
   }
   std::string hears(const messages::Label& label, std::vector<std::byte> payload = {}) {
-    const messages::Header header{label.kind, label.flags,  data_limit,  control_limit,
+    const messages::Header header{label.kind, label.flags,  window_limit, frame_limit,
                                   0,          label.number, label.length};
     const auto bytes = std::as_bytes(std::span(&header, 1));
     payload.insert(payload.begin(), bytes.begin(), bytes.end());
@@ -82,8 +82,8 @@ struct Played {
   }
 
   MessageEnd end;
-  std::uint16_t data_limit = 8;
-  std::uint16_t control_limit = 8;
+  std::uint16_t window_limit = 8;
+  std::uint16_t frame_limit = 14;
 };
 
 TEST_CASE("a message socket's hello has these bytes") {
@@ -123,51 +123,51 @@ TEST_CASE("a hello with the wrong magic, version or range is refused with the re
 TEST_CASE("a sender's frames have these bytes") {
   Played played;
   played.sends(2);
-  CHECK(played.says() == from_hex("01 00 0008 0008 0000 00000000 00000002 abab"));
+  CHECK(played.says() == from_hex("01 00 0008 000e 0000 00000000 00000002 abab"));
   played.sends(65);
   CHECK(played.says().size() == 16 + 64);
-  CHECK(played.says() == from_hex("02 00 0008 0008 0000 00000000 00000001 ab"));
+  CHECK(played.says() == from_hex("02 00 0008 000e 0000 00000000 00000001 ab"));
 
   played.end.cancel(&played.sends(0x300));
-  CHECK(played.says() == from_hex("03 00 0008 0008 0000 00000000 00000000 0000000000000300"));
-  CHECK(played.says() == from_hex("09 00 0008 0008 0000 00000000 00000000"));
+  CHECK(played.says() == from_hex("03 00 0008 000e 0000 00000000 00000000 0000000000000300"));
+  CHECK(played.says() == from_hex("09 00 0008 000e 0000 00000000 00000000"));
 
   played.sends(0x1003);
-  CHECK(played.says() == from_hex("03 00 0008 0008 0000 00000001 00000000 0000000000001003"));
-  played.hears_bytes(from_hex("06 00 0008 0008 0000 00000001 00000003"));
-  CHECK(played.says() == from_hex("04 00 0008 0009 0000 00000001 00000003 ababab"));
-  played.hears_bytes(from_hex("05 00 0008 0008 0000 00000001 00001000 1122334455667788 99aabbcc"));
+  CHECK(played.says() == from_hex("03 00 0008 000e 0000 00000001 00000000 0000000000001003"));
+  played.hears_bytes(from_hex("06 00 0008 000e 0000 00000001 00000003"));
+  CHECK(played.says() == from_hex("04 00 0008 000e 0000 00000001 00000003 ababab"));
+  played.hears_bytes(from_hex("05 00 0008 000e 0000 00000001 00001000 1122334455667788 99aabbcc"));
   const auto write = played.end.transmit().value();
   CHECK(write.target.value().address == 0x1122334455667788);
   CHECK(write.target.value().key == 0x99aabbcc);
   CHECK(write.in_place.bytes.size() == 0x1000);
-  CHECK(played.says() == from_hex("07 00 0008 000a 0000 00000001 00001000"));
+  CHECK(played.says() == from_hex("07 00 0008 000e 0000 00000001 00001000"));
 
   played.end->shut_down_sending();
   played.end.advance();
-  CHECK(played.says() == from_hex("0a 01 0008 000a 0000 00000000 00000000"));
+  CHECK(played.says() == from_hex("0a 01 0008 000e 0000 00000000 00000000"));
 }
 
 TEST_CASE("a receiver's frames have these bytes") {
   Played played({.grant_threshold = 2000, .sends_first_frame = true});
   played.end.advance();
-  CHECK(played.says() == from_hex("0b 00 0008 0008 0000 00000000 00000000"));
+  CHECK(played.says() == from_hex("0b 00 0008 000e 0000 00000000 00000000"));
 
-  played.hears_bytes(from_hex("03 00 0008 0008 0000 00000000 00000000 0000000000000300"));
+  played.hears_bytes(from_hex("03 00 0008 000e 0000 00000000 00000000 0000000000000300"));
   CHECK(played.receives(1).error == asio::error::message_size);
   CHECK(played.end->skip());
   played.end.advance();
-  CHECK(played.says() == from_hex("08 00 0009 0008 0000 00000000 00000000"));
+  CHECK(played.says() == from_hex("08 00 0008 000e 0000 00000000 00000000"));
 
   played.receives(2);
   played.hears_offer(1, 2);
-  CHECK(played.says() == from_hex("06 00 000a 0008 0000 00000001 00000002"));
+  CHECK(played.says() == from_hex("06 00 0008 000e 0000 00000001 00000002"));
   played.hears({Kind::piece, 0, 1, 2}, 2);
 
   const MessageOperation& receive = played.receives(0x2000);
   played.hears_offer(2, 0x1000);
   const auto address = reinterpret_cast<std::uintptr_t>(receive.bytes.data());
-  auto grant = from_hex("05 00 000c 0008 0000 00000002 00001000 0000000000000000 00000001");
+  auto grant = from_hex("05 00 0008 000e 0000 00000002 00001000 0000000000000000 00000001");
   for (unsigned index = 0; index < 8; ++index) {
     grant[23 - index] = static_cast<std::byte>(address >> 8 * index);
   }
@@ -176,7 +176,7 @@ TEST_CASE("a receiver's frames have these bytes") {
 
   played.end->shut_down_receiving(asio::error::eof);
   played.end.advance();
-  CHECK(played.says() == from_hex("0a 02 000c 0008 0000 00000001 00000000"));
+  CHECK(played.says() == from_hex("0a 02 0008 000e 0000 00000001 00000000"));
 }
 
 TEST_CASE("a server that must not send first waits for the client's frame") {
@@ -187,16 +187,16 @@ TEST_CASE("a server that must not send first waits for the client's frame") {
   CHECK(send.is_done);
 }
 
-TEST_CASE("a frame without credit is a violation") {
+TEST_CASE("a frame without credit, or a message beyond the window, is a violation") {
   Played played;
-  SUBCASE("data") {
+  SUBCASE("window") {
     for (int count = 0; count < 8; ++count) CHECK(played.hears({Kind::first}) == "none");
-    CHECK_CONTAINS(played.hears({Kind::first}), "without credit");
+    CHECK_CONTAINS(played.hears({Kind::first}), "beyond the window");
   }
-  SUBCASE("control") {
+  SUBCASE("frames") {
     played.end.cancel(&played.sends(300));
     played.end.send_queue_depth = 2;
-    for (int count = 0; count < 8; ++count) CHECK(played.hears({Kind::skip}) == "none");
+    for (int count = 0; count < 14; ++count) CHECK(played.hears({Kind::skip}) == "none");
     CHECK_CONTAINS(played.hears({Kind::skip}), "without credit");
   }
 }
@@ -204,26 +204,55 @@ TEST_CASE("a frame without credit is a violation") {
 TEST_CASE("a limit that moves back or runs more than a window ahead is a violation") {
   Played played;
   played.sends(1);
-  played.data_limit = 9;
+  played.window_limit = 9;
   CHECK(played.hears({Kind::credit}) == "none");
-  SUBCASE("data, back") { played.data_limit = 8; }
-  SUBCASE("data, ahead") { played.data_limit = 10; }
-  SUBCASE("control, back") { played.control_limit = 7; }
-  SUBCASE("control, ahead") { played.control_limit = 9; }
+  SUBCASE("window, back") { played.window_limit = 8; }
+  SUBCASE("window, ahead") { played.window_limit = 10; }
+  SUBCASE("frames, back") { played.frame_limit = 13; }
+  SUBCASE("frames, ahead") { played.frame_limit = 5000; }
   CHECK_CONTAINS(played.hears({Kind::credit}), "moved back, or runs more than a window ahead");
+}
+
+TEST_CASE("only a peer's first CREDIT may raise no limit") {
+  Played played;
+  CHECK(played.hears({Kind::credit}) == "none");
+  CHECK_CONTAINS(played.hears({Kind::credit}), "raises no limit");
+}
+
+TEST_CASE("a RESIZE says where the new receives begin, and FILLERs use up the old ones") {
+  Played played;
+  played.end.grow(17, 1000);
+  played.end.advance();
+  CHECK(played.says() == from_hex("0c 00 0008 001f 0000 00000010 000003e8"));
+
+  played.frame_limit = 31;
+  CHECK(played.hears({Kind::resize, 0, 16, 1000}) == "none");
+  for (int count = 1; count < 16; ++count) CHECK(played.says().at(0) == std::byte{0x0d});
+  CHECK(played.says().empty());
+}
+
+TEST_CASE(
+    "a RESIZE outside its limit, too small or during another, or a stray FILLER, is a violation") {
+  CHECK_CONTAINS(Played().hears({Kind::filler}), "FILLER that was not asked for");
+  CHECK_CONTAINS(Played().hears({Kind::resize, 0, 15, 1000}), "outside its limit");
+  CHECK_CONTAINS(Played().hears({Kind::resize, 0, 0xffff, 1000}), "outside its limit");
+  CHECK_CONTAINS(Played().hears({Kind::resize, 0, 14, 63}), "to 63 bytes");
+  Played played;
+  played.end.send_queue_depth = 2;
+  CHECK(played.hears({Kind::resize, 0, 14, 64}) == "none");
+  CHECK_CONTAINS(played.hears({Kind::resize, 0, 14, 64}), "during another");
 }
 
 TEST_CASE("a frame of a wrong length or kind is a violation") {
   CHECK_CONTAINS(Played().hears_bytes(std::vector<std::byte>(15)), "only 15 bytes");
   CHECK_CONTAINS(Played().hears({Kind{0}}), "unknown kind 0");
-  CHECK_CONTAINS(Played().hears({Kind{12}}), "unknown kind 12");
-  CHECK_CONTAINS(Played().hears({Kind::first, 0, 0, 10}, 9), "wrong length 9");
+  CHECK_CONTAINS(Played().hears({Kind{14}}), "unknown kind 14");
+  CHECK_CONTAINS(Played().hears({Kind::first, 0, 0, 10}), "wrong length 0");
   CHECK_CONTAINS(Played().hears({Kind::first, 0, 0, 10}, 11), "wrong length 11");
-  CHECK_CONTAINS(Played().hears({Kind::first, 0, 0, 100}, 63), "wrong length 63");
   CHECK_CONTAINS(Played().hears({Kind::offer}, 7), "wrong length 7");
   CHECK_CONTAINS(Played().hears({Kind::grant}, 13), "wrong length 13");
-  for (const Kind kind :
-       {Kind::pull, Kind::written, Kind::skip, Kind::withdraw, Kind::end, Kind::credit}) {
+  for (const Kind kind : {Kind::pull, Kind::written, Kind::skip, Kind::withdraw, Kind::end,
+                          Kind::credit, Kind::resize, Kind::filler}) {
     CHECK_CONTAINS(Played().hears({kind}, 1), "wrong length 1");
   }
 }
@@ -234,6 +263,10 @@ TEST_CASE("the frames of a small message must follow each other") {
   CHECK(played.hears({Kind::first, 0, 0, 100}, 64) == "none");
   SUBCASE("FIRST") { CHECK_CONTAINS(played.hears({Kind::first}), "in the middle of another"); }
   SUBCASE("OFFER") { CHECK_CONTAINS(played.hears_offer(0, 300), "in the middle of another"); }
+  SUBCASE("but for one that was cancelled") {
+    CHECK(played.hears({Kind::first, messages::voids_partial, 0, 3}, 3) == "none");
+    CHECK(played.receives(100).count() == 3);
+  }
   SUBCASE("too long") { CHECK_CONTAINS(played.hears({Kind::more, 0, 0, 37}, 37), "wrong length"); }
   SUBCASE("mislabelled") { CHECK_CONTAINS(played.hears({Kind::more, 0, 0, 1}, 36), "length 1"); }
 }

@@ -267,7 +267,7 @@ class RandomFlow {
         return;
       case 7:
         from_.finish_pin();
-        return;
+        return change_buffers();
       case 8:
       case 9:
       case 10:
@@ -318,6 +318,23 @@ class RandomFlow {
     std::vector<std::size_t> sizes(below(4));
     for (std::size_t& size : sizes) size = below(below(2) == 0 ? 100 : 3000);
     return sizes;
+  }
+
+  void change_buffers() {
+    const auto some = [&](std::size_t limit) { return static_cast<std::uint32_t>(below(limit)); };
+    switch (below(8)) {
+      case 0:
+        to_.grow(16 + some(2), 432 + some(1000));
+        return to_.advance();
+      case 1:
+        to_.shrink();
+        return to_.advance();
+      case 2:
+        from_->limit_copies(64 + below(2000));
+        return from_.advance();
+      default:
+        return;
+    }
   }
 
   // No two have the same size, so a size tells which message was skipped.
@@ -380,8 +397,8 @@ void run_random_schedule(unsigned seed) {
     return static_cast<std::uint32_t>(random() % limit);
   };
   const auto hello = [&] {
-    return Hello{static_cast<std::uint16_t>(8 + 4 * below(4)), 64 + below(300),
-                 below(4) == 0 ? below(100) : 5000, 7000};
+    return Hello{static_cast<std::uint16_t>(8 + 4 * below(4)),
+                 64 + below(below(2) == 0 ? 300 : 2000), below(4) == 0 ? below(100) : 5000, 7000};
   };
   const bool client_first = below(2) == 0;
   const auto policy = [&](bool is_client) {
@@ -418,6 +435,7 @@ void run_random_schedule(unsigned seed) {
     const bool first_goes_on = flows[0].go_on_receiving();
     if (!flows[1].go_on_receiving() && !first_goes_on) break;
   }
+  for (MessageEnd* end : ends) end->shrink();
   joined.settle();
   flows[0].go_on_receiving();
   flows[0].check(stop_at >= steps);
@@ -425,6 +443,7 @@ void run_random_schedule(unsigned seed) {
   for (MessageEnd* end : ends) {
     REQUIRE(end->is_idle());
     REQUIRE(end->pinned() == 0);
+    REQUIRE_FALSE(end->has_large_receives());
     REQUIRE_FALSE((*end)->has_backlog());
   }
 
@@ -433,11 +452,36 @@ void run_random_schedule(unsigned seed) {
   if (stop_at >= steps) REQUIRE((*ends[1])->peer_has_everything() == true);
 }
 
-TEST_CASE("under random sizes, windows, cancels and delays, messages arrive whole and in order") {
+TEST_CASE("under random sizes, buffers, cancels and delays, messages arrive whole and in order") {
   for (int seed = 0; seed < repetitions(1500); ++seed) {
     CAPTURE(seed);
     run_random_schedule(static_cast<unsigned>(seed));
   }
+}
+
+TEST_CASE("two ends with their small receives each send a window before either reads") {
+  Joined joined({32, 8192, 131071, mebibyte}, {mebibyte, mebibyte});
+  std::array sends{&joined.send(100'000), &joined.receiver.start(joined.receiver.make(
+                                              OperationKind::write, pattern(100'000, 100'000)))};
+  joined.settle();
+  for (const MessageOperation* send : sends) CHECK(send->count() == 100'000);
+  CHECK(has_message(joined.receive(100'000), 100'000));
+}
+
+TEST_CASE("large receives go back while their messages are unread and the sender is silent") {
+  Joined joined({32, 8192, 131071, mebibyte}, {mebibyte, mebibyte});
+  joined.receiver.grow(41, 8192);
+  joined.settle();
+  const std::uint64_t strain = joined.receiver->strain();
+  joined.send(8000);
+  joined.settle();
+  CHECK(joined.receiver->strain() == strain);
+  REQUIRE(joined.receiver.has_large_receives());
+
+  joined.receiver.shrink();
+  joined.settle();
+  CHECK_FALSE(joined.receiver.has_large_receives());
+  CHECK(has_message(joined.receive(8000), 8000));
 }
 
 TEST_CASE("the counts of frames wrap around") {

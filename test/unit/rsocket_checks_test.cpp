@@ -82,7 +82,7 @@ TEST_CASE("a hello has librdmacm's layout, and ignores padding, unknown flags an
   CHECK(bytes_of(asio::buffer(encode(big))) == sent);
   CHECK(rsocket::decode_hello(std::as_bytes(std::span(sent)), false) == big);
 
-  sent[1] = 0xfe;
+  sent[1] = 0x7e;
   std::fill(&sent[4], &sent[8], 0xff);
   sent.resize(196);
   CHECK(rsocket::decode_hello(std::as_bytes(std::span(sent)), false) == good_hello);
@@ -249,7 +249,7 @@ TEST_CASE("bytes are accepted only as far as the peer has room, and then leave w
 }
 
 TEST_CASE("some of the peer's credits stay unused, but never more than half") {
-  for (const auto& [granted, used] : {std::pair{384, 376}, {16, 8}, {3, 2}, {2, 1}}) {
+  for (const auto& [granted, used] : {std::pair{384, 328}, {16, 8}, {3, 2}, {2, 1}}) {
     rsocket::Hello peer = good_hello;
     peer.credits = static_cast<std::uint16_t>(granted);
     Facing facing(false, peer);
@@ -273,6 +273,23 @@ TEST_CASE("a peer that has shut down may leave once the goodbye is posted, and n
     CHECK_FALSE(facing.end->has_said_goodbye());
     CHECK(facing.end->peer_may_answer_by_leaving() == has_shut_down);
   }
+}
+
+TEST_CASE("only pieces that were announced can be reclaimed, and only reclaimed ones returned") {
+  rsocket::Hello ours = good_hello;
+  ours.is_ours = true;
+  CHECK_CONTAINS(Facing(false, ours).hears({Notice::control, Notice::returned}), "not reclaimed");
+  CHECK_CONTAINS(Facing(false, ours).hears({Notice::control, Notice::reclaim | 2}),
+                 "not announced");
+  CHECK_MESSAGE(Facing().hears({Notice::control, Notice::returned}) == "none", "as librdmacm does");
+
+  Facing facing(false, ours);
+  facing.writes();
+  CHECK(facing.accept(10) == 10);
+  CHECK(facing.hears({Notice::control, Notice::reclaim | 1}) == "none");
+  CHECK(facing.end->take_step()->bytes.size() == 10);
+  CHECK(facing.end->take_step()->notice.bits() == Notice{Notice::control, Notice::returned}.bits());
+  CHECK(facing.accept(10) == 0);
 }
 
 TEST_CASE("an iWARP server sends nothing before the client's first notice") {

@@ -78,13 +78,24 @@ struct Party {
     return true;
   }
 
-  static constexpr std::size_t actions = 7;
+  bool resize(std::size_t size) {
+    if (resizes == 0) return false;
+    --resizes;
+    end.has_large_ring() ? end.shrink() : end.grow(end.hello.first_piece.size + size);
+    if (size % 4 == 0) end->inbound().set_capacity(size * size);
+    end.tend_buffers();
+    return true;
+  }
+
+  static constexpr std::size_t actions = 9;
   bool act(std::size_t action, std::size_t size, Party& peer) {
     if (action == 0) return write(size);
     if (action == 1) return read(size);
     if (action == 2) return close();
     if (action == 3) return post();
     if (action == 4) return transmit(peer);
+    if (action == 7) return end.tend_buffers();
+    if (action == 8) return resize(size);
     return action == 5 ? report_completion() : take_notice();
   }
 
@@ -92,6 +103,7 @@ struct Party {
   Bytes outgoing;
   Bytes incoming;
   std::size_t written = 0;
+  std::size_t resizes = 0;
   bool closed = false;
   std::deque<rsocket::Step> posted;
   std::deque<std::pair<std::uint32_t, std::size_t>> arrived;
@@ -121,12 +133,17 @@ void converse(Dice& dice, Party& client, Party& server, bool iwarp, std::size_t 
   CHECK((server.incoming == client.outgoing));
   CHECK(client.end->has_said_goodbye());
   CHECK(server.end->has_said_goodbye());
+  for (Party* party : {&client, &server}) {
+    party->end.shrink();
+    party->end.tend_buffers();
+    CHECK_FALSE(party->end.has_large_ring());
+  }
 }
 
 }  // namespace
 
-TEST_CASE("two protocol machines carry the same bytes, without deadlock or overrun") {
-  for (unsigned seed = 0; seed < 300; ++seed) {
+TEST_CASE("two protocol machines carry the same bytes while their rings come and go") {
+  for (unsigned seed = 0; seed < 600; ++seed) {
     CAPTURE(seed);
     Dice dice(seed);
     const auto make_party = [&] {
@@ -139,6 +156,9 @@ TEST_CASE("two protocol machines carry the same bytes, without deadlock or overr
     };
     Party client = make_party();
     Party server = make_party();
+    client.end.hello.is_ours = server.end.hello.is_ours = dice() % 3 != 0;
+    client.resizes = dice() % 50;
+    server.resizes = dice() % 50;
     converse(dice, client, server, seed % 2 == 0, seed % 3 == 0 ? 50'000 : 20);
   }
 }

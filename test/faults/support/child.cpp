@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -104,6 +105,21 @@ bool in_new_process_with(const std::string& variable, const std::string& setting
     CHECK_CONTAINS(output, " 1 passed");
   }
   return false;
+}
+
+void become_user_limited_to(std::size_t kibibytes) {
+  constexpr uid_t nobody = 65534;
+  const rlimit limit{kibibytes << 10, kibibytes << 10};
+  REQUIRE(setrlimit(RLIMIT_MEMLOCK, &limit) == 0);
+  REQUIRE(setuid(nobody) == 0);
+  // As after a login. LeakSanitizer needs it.
+  REQUIRE(prctl(PR_SET_DUMPABLE, 1) == 0);
+}
+
+bool as_user_limited_to(std::size_t kibibytes) {
+  if (!in_new_process_with("TEST_AS_NOBODY")) return false;
+  become_user_limited_to(kibibytes);
+  return true;
 }
 
 }  // namespace asio_rdma::test

@@ -47,4 +47,10 @@ class Child {
 /// NAME=VALUE.
 bool in_new_process_with(const std::string& variable, const std::string& setting = {});
 
+/// Makes this process an ordinary user's, who may lock that much memory. Devices that are open do
+/// not survive that.
+void become_user_limited_to(std::size_t kibibytes);
+/// True in a new process of such a user.
+bool as_user_limited_to(std::size_t kibibytes);
+
 }  // namespace asio_rdma::test

@@ -182,6 +182,21 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr* attributes)
   return FORWARD(rdma_create_qp, id, domain, attributes);
 }
 
+// With send_ops_flags, libibverbs would go to the provider directly, and so past the seam.
+int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* extended) {
+  if ((extended->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) == 0) {
+    return ORIGINAL(rdma_create_qp_ex)(id, extended);
+  }
+  ibv_qp_init_attr plain{extended->qp_context, extended->send_cq, extended->recv_cq,
+                         extended->srq,        extended->cap,     extended->qp_type,
+                         extended->sq_sig_all};
+  has_named_its_operations = true;
+  const int result = rdma_create_qp(id, extended->pd, &plain);
+  has_named_its_operations = false;
+  extended->cap = plain.cap;
+  return result;
+}
+
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attributes, int* mask) {
   return FORWARD(rdma_init_qp_attr, id, attributes, mask);
 }

@@ -25,6 +25,7 @@ Personality mlx5() {
       // Both are firmware's. These are the figures usual on ConnectX.
       .limits = {.read_depth = 16},
       .send_queue_blocks = 32768,  // provider mlx5/verbs.c, mlx5_calc_sq_size
+      .pins_queues = true,         // kernel hw/mlx5/qp.c and cq.c, by ib_umem_get
   };
 }
 
@@ -143,16 +144,35 @@ std::size_t rounded_up(std::size_t size, std::size_t step) {
   return (size + step - 1) / step * step;
 }
 
-}  // namespace
-
 // provider mlx5/verbs.c, _sq_overhead and mlx5_calc_send_wqe.
-bool Personality::fits_send_queue(const ibv_qp_init_attr& wanted) const noexcept {
-  if (send_queue_blocks == Limits::none) return true;
-  const std::size_t header = wanted.qp_type == IBV_QPT_UD ? 64 : 192;
+std::size_t send_blocks_for(const ibv_qp_init_attr& wanted) {
+  const std::size_t connected_header = has_named_its_operations ? 32 : 192;
+  const std::size_t header = wanted.qp_type == IBV_QPT_UD ? 64 : connected_header;
   const std::size_t payload = std::max<std::size_t>(16 * wanted.cap.max_send_sge,
                                                     rounded_up(4 + wanted.cap.max_inline_data, 16));
-  const std::size_t blocks = rounded_up(header + payload, 64) / 64;
-  return std::cmp_less_equal(std::bit_ceil(blocks * wanted.cap.max_send_wr), send_queue_blocks);
+  return std::bit_ceil(rounded_up(header + payload, 64) / 64 * wanted.cap.max_send_wr);
+}
+
+}  // namespace
+
+bool Personality::fits_send_queue(const ibv_qp_init_attr& wanted) const noexcept {
+  return std::cmp_less_equal(send_blocks_for(wanted), send_queue_blocks);
+}
+
+// provider mlx5/verbs.c, mlx5_calc_rq_size, create_cq and mlx5_create_srq.
+std::size_t Personality::pinned_for(const ibv_qp_init_attr& wanted) const noexcept {
+  const std::size_t receives = wanted.srq != nullptr ? 0 : std::bit_ceil(wanted.cap.max_recv_wr);
+  const std::size_t receive_size = 16 * std::size_t{std::bit_ceil(wanted.cap.max_recv_sge)};
+  return pins_queues ? 64 * send_blocks_for(wanted) + receives * receive_size : 0;
+}
+
+std::size_t Personality::pinned_for_completions(int capacity) const noexcept {
+  return pins_queues ? 64 * std::bit_ceil(static_cast<std::size_t>(capacity) + 1) : 0;
+}
+
+std::size_t Personality::pinned_for(const ibv_srq_attr& wanted) const noexcept {
+  const std::size_t receive_size = std::bit_ceil(16 + 16 * std::size_t{wanted.max_sge});
+  return pins_queues ? receive_size * std::bit_ceil(wanted.max_wr + 1) : 0;
 }
 
 void impersonate(std::string_view name) { chosen() = &find(name); }

@@ -33,6 +33,8 @@ struct Personality {
   int refusal = EINVAL;
   /// Of a send queue, in blocks of 64 bytes.
   int send_queue_blocks = Limits::none;
+  /// Whether its queues count against the limit on locked memory.
+  bool pins_queues = false;
   /// What its ports report, although only InfiniBand has LIDs.
   std::uint16_t lid = 0;
   bool tells_message_size = true;
@@ -58,7 +60,13 @@ struct Personality {
     return write_with_immediate || send_with_immediate;
   }
   [[nodiscard]] bool fits_send_queue(const ibv_qp_init_attr& wanted) const noexcept;
+  [[nodiscard]] std::size_t pinned_for(const ibv_qp_init_attr& wanted) const noexcept;
+  [[nodiscard]] std::size_t pinned_for_completions(int capacity) const noexcept;
+  [[nodiscard]] std::size_t pinned_for(const ibv_srq_attr& wanted) const noexcept;
 };
+
+/// While set, this thread's new queue pairs are for sends, writes and reads alone.
+inline thread_local bool has_named_its_operations = false;
 
 /// Ends the program for an unknown name. The empty one ends the imitation.
 void impersonate(std::string_view name);

@@ -9,6 +9,7 @@
 #include "seam/library/devices.hpp"
 #include "seam/library/imitation.hpp"
 #include "seam/library/original.hpp"
+#include "seam/library/queue_memory.hpp"
 #include "seam/library/queues.hpp"
 #include "seam/library/requests.hpp"
 #include "verbs/sigpipe_guard.hpp"
@@ -28,6 +29,14 @@ Object* created(Object* object) {
 std::nullptr_t refused_with(int error) {
   if (error != 0) errno = error;
   return nullptr;
+}
+
+/// `queue`, or else null after destroying it.
+template <class Queue>
+Queue* pinned(Queue* queue, std::size_t size, int (*destroy)(Queue*)) {
+  if (queue == nullptr || pin_queue(queue, *queue->context, size)) return queue;
+  destroy(queue);
+  return refused_with(ENOMEM);
 }
 
 bool fits(const ibv_qp_cap& wanted, const Limits& limits) {
@@ -100,8 +109,11 @@ ibv_cq* ibv_create_cq(ibv_context* context, int capacity, void* owner, ibv_comp_
   if (vector < 0 || vector >= context->num_comp_vectors) return refused_with(EINVAL);
   if (channel != nullptr) note([&](Record& record) { record.completion_vectors.insert(vector); });
   hold_placeholder(*context);
-  ibv_cq* const queue = ORIGINAL(ibv_create_cq)(
-      context, capacity * Imitation::expansion(personality_of(*context)), owner, channel, 0);
+  const Personality& personality = personality_of(*context);
+  ibv_cq* const queue =
+      pinned(ORIGINAL(ibv_create_cq)(context, capacity * Imitation::expansion(personality), owner,
+                                     channel, 0),
+             personality.pinned_for_completions(capacity), ORIGINAL(ibv_destroy_cq));
   if (queue == nullptr) {
     const int error = errno;
     release_placeholder(*context);
@@ -113,6 +125,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int capacity, void* owner, ibv_comp_
 
 int ibv_destroy_cq(ibv_cq* queue) {
   remove_completion_queue(*queue);
+  unpin_queue(queue);
   const ibv_context& context = *queue->context;
   const int result = destruction_fails(__func__, ORIGINAL(ibv_destroy_cq), queue) ? errno : 0;
   release_placeholder(context);
@@ -135,13 +148,16 @@ ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* attributes) {
   if (fails(__func__)) return nullptr;
   if (!personality_of(*domain->context).shared_receives) return refused_with(EOPNOTSUPP);
   const std::size_t depth = attributes->attr.max_wr;
-  ibv_srq* const queue = ORIGINAL(ibv_create_srq)(domain, attributes);
+  const std::size_t size = personality_of(*domain->context).pinned_for(attributes->attr);
+  ibv_srq* const queue =
+      pinned(ORIGINAL(ibv_create_srq)(domain, attributes), size, ORIGINAL(ibv_destroy_srq));
   if (queue != nullptr) add_shared_queue(*queue, depth);
   return created(queue);
 }
 
 int ibv_destroy_srq(ibv_srq* queue) {
   remove_shared_queue(*queue);
+  unpin_queue(queue);
   return destruction_fails(__func__, ORIGINAL(ibv_destroy_srq), queue) ? errno : 0;
 }
 
@@ -155,9 +171,11 @@ ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
   if (!fits(wanted, limits_of(*domain->context)) || !personality.fits_send_queue(*attributes)) {
     return refused_with(personality.refusal);
   }
+  const std::size_t size = personality.pinned_for(*attributes);
   attributes->cap.max_send_wr *= static_cast<std::uint32_t>(Imitation::expansion(personality));
   if (personality.ignores_inline) attributes->cap.max_inline_data = 0;
-  ibv_qp* const queue_pair = ORIGINAL(ibv_create_qp)(domain, attributes);
+  ibv_qp* const queue_pair =
+      pinned(ORIGINAL(ibv_create_qp)(domain, attributes), size, ORIGINAL(ibv_destroy_qp));
   // The software devices round up, which would hide a miscount.
   attributes->cap = wanted;
   if (queue_pair != nullptr) add_queue_pair(*queue_pair, *attributes);
@@ -184,6 +202,7 @@ int ibv_query_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask, ibv_qp_i
 int ibv_destroy_qp(ibv_qp* queue_pair) {
   if (destroy_waits(*queue_pair)) stall();
   remove_queue_pair(*queue_pair);
+  unpin_queue(queue_pair);
   const SigpipeGuard guard(personality_of(*queue_pair->context).iwarp);
   return destruction_fails(__func__, ORIGINAL(ibv_destroy_qp), queue_pair) ? errno : 0;
 }

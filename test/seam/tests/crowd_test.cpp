@@ -1,0 +1,24 @@
+// Hundreds of sockets on an adapter whose queues count against the locked-memory limit.
+
+#include "support/crowd.hpp"
+
+namespace asio_rdma::test {
+namespace {
+
+template <class Socket>
+void check_crowd_on_mlx5(std::size_t count, std::size_t idle_size) {
+  if (transport_lacks("mlx5") || !in_new_process_with("TEST_ALONE", "RDMA_LIKE=mlx5")) return;
+  check_crowd_fits<Socket>(count, idle_size);
+}
+
+}  // namespace
+
+TEST_CASE("on mlx5 an ordinary user's server holds 250 streams") {
+  check_crowd_on_mlx5<Stream>(250, 24 << 10);
+}
+
+TEST_CASE("on mlx5 an ordinary user's server holds 200 message sockets") {
+  check_crowd_on_mlx5<MessageSocket>(200, 32 << 10);
+}
+
+}  // namespace asio_rdma::test
