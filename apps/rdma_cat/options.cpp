@@ -32,7 +32,8 @@ Program describe_cat() {
                "the peer (default 127.0.0.1), or with -l where to listen (default everywhere); "
                "also as HOST:PORT"},
               port_flag("the port; with -l, 0 picks a free one"),
-              {"zero", 'z', "", "", "only find out whether the peer accepts; move no data"},
+              {"zero", 'z', "", "",
+               "only find out whether a Stream or a MessageSocket is accepted"},
               {"wait", 'w', "SECONDS", "",
                "fail if connecting takes this long, or no byte moves for this long"},
               {"transport", 0, "POLICY", "rdma_only",
@@ -69,7 +70,7 @@ RelayOptions read_cat_options(const Arguments& arguments) {
   options.keep_listening = arguments.has("keep-open");
   if (options.keep_listening && !options.listen) throw WrongCall("-k needs -l");
   options.connect_only = arguments.has("zero");
-  options.verbose = arguments.has("verbose") || options.connect_only;
+  options.verbose = arguments.has("verbose");
   const auto [host, port] = read_host_and_port(
       arguments, "host", options.listen ? Role::listens_like_nc : Role::connects);
   options.host = host.empty() && !options.listen ? "127.0.0.1" : host;

@@ -18,6 +18,7 @@
 #include "common/output.hpp"
 #include "common/ticker.hpp"
 #include "rdma_cat/blocking_file.hpp"
+#include "rdma_cat/probe.hpp"
 #include "rdma_cat/traffic_display.hpp"
 
 namespace programs {
@@ -69,10 +70,8 @@ class Relay {
   }
 
   void begin() {
-    error_code ignored;  // A peer that has already left is reported by the first read.
-    if (options_.verbose) say("connected to " + format_endpoint(stream_.remote_endpoint(ignored)));
-    say_transport();
-    if (options_.connect_only) return stream_.async_close([this](error_code) { context_.stop(); });
+    if (options_.verbose) say("connected to " + format_endpoint(stream_.remote_endpoint()));
+    say_transport(stream_, options_);
     display_.emplace(options_.trace == TraceStyle::off);
     ticker_.emplace(context_, std::chrono::seconds(1), [this] { display_->tick(); });
     sending_ = receiving_ = true;
@@ -80,17 +79,6 @@ class Relay {
     restart_idle_timer();
     read_input();
     receive();
-  }
-
-  // ASIO_RDMA_TRANSPORT may have changed the policy, so TCP is told of in any case.
-  void say_transport() const {
-    if (!stream_.uses_rdma()) {
-      const error_code reason = stream_.fallback_reason();
-      say(reason == asio_rdma::error::tcp_by_policy ? "using TCP"
-                                                    : "using TCP: " + reason.message());
-    } else if (options_.stream.fallback.policy != asio_rdma::TransportPolicy::rdma_only) {
-      say("using RDMA, on " + stream_.device().name());
-    }
   }
 
   void restart_idle_timer() {
@@ -251,7 +239,7 @@ void relay(const RelayOptions& options) {
   }
   asio::io_context context;
   start_trace(context, options.trace);
-  Relay(context, options).run();
+  options.connect_only ? probe(context, options) : Relay(context, options).run();
 }
 
 }  // namespace programs

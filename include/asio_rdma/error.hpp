@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/detail/needs_cxx20.hpp>
 #include <boost/system/error_code.hpp>
 #include <type_traits>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <asio_rdma/detail/needs_cxx20.hpp>
+
 namespace asio_rdma {
 
 /// The library writes to standard error, once each, that it has fallen back to TCP and that the

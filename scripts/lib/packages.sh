@@ -16,7 +16,7 @@ declare -gA package_groups=(
   [peers]='rdmacm-utils ibverbs-utils perftest'
   [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
   [package]='git jq groff-base dpkg-dev file rdmacm-utils'
-  [porting]='libboost-doc openssl'
+  [porting]='libboost-doc libwebsocketpp-dev openssl'
   [lint]='clang-format clang-tidy shellcheck doxygen'
 )
 

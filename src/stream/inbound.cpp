@@ -176,6 +176,8 @@ Inbound::Grant Inbound::take_grant() noexcept {
 
 Notice Inbound::take_reclaim() noexcept {
   reclaim_ = Reclaim::asked;
+  // Only its low bits travel, so it must be recent.
+  first_kept_ = std::max(first_kept_, filling_);
   return {Notice::control, Notice::reclaim | static_cast<std::uint8_t>(first_kept_)};
 }
 

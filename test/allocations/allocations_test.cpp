@@ -134,6 +134,12 @@ TEST_CASE("a message socket allocates nothing for messages below its grant_thres
 TEST_CASE("a stream's writes and reads allocate nothing") {
   Streams streams;
   Bytes bytes(64);
+  // Growing allocates, once.
+  const std::size_t idle = streams.server.statistics().pinned_bytes;
+  while (!on_tcp() && streams.server.statistics().pinned_bytes == idle) {
+    streams.client.write_some(asio::buffer(bytes));
+    streams.read_up_to(streams.server, bytes.size());
+  }
   Tally tally;
   repeat(tally, [&](auto then) {
     streams.client.async_write_some(asio::buffer(bytes), ignore);

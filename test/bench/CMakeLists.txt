@@ -19,6 +19,7 @@ add_executable(rdma_bench
   process_usage.cpp
   reconnects.cpp
   round_trips.cpp
+  socket_crowds.cpp
   streams.cpp
   transfers.cpp)
 target_link_libraries(rdma_bench PRIVATE bench_links)

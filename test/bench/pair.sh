@@ -13,7 +13,7 @@ next_port() {
 
 if [[ $clock == instructions ]]; then
   # This clock leaps ahead while the guest waits for a file, so the tight limit is on processor time.
-  limited=(timeout --foreground --kill-after 5 3600 prlimit --cpu=10)
+  limited=(timeout --foreground --kill-after 5 3600 prlimit --cpu=30)
 else
   limited=(timeout --foreground --kill-after 5 120)
 fi

@@ -55,6 +55,9 @@ row_stream() {
   local own peer_name='rstream -T b'
   stream_pair 64 1 $((2000 * length))
   line 'Stream: 64 B round trip' time "$(twice "$own")" "$peer_name" "$(twice "$time")" ratio 1
+  local theirs=$time
+  ours blocking-stream --count $((2000 * length))
+  line 'Stream: blocking 64 B round trip' time "$time" "$peer_name" "$(twice "$theirs")" ratio 1
   stream_pair 65536 $((200 * length)) 1
   line 'Stream: 64 KiB bulk' time "$own" "$peer_name" "$time" ratio 1
   stream_pair 64 $((5000 * length)) 1
@@ -93,16 +96,43 @@ row_messages() {
   beside_libraries '1 MiB one way, depth 16' 1.05 "${flow[@]}" --size 1048576 --count $((160 * length))
 }
 
+declare -A sockets=([stream]=Stream [message]=MessageSocket)
+
 # The queues that cmtime makes.
 least_queues=(--send-depth 1 --receive-depth 0)
 
 row_set_up() {
-  local work='100 connections, set-up and tear-down' other
+  local work='100 connections, set-up and tear-down' other kind
   cm_set_up 100 && other=$time
   ours set-up --connections 100 "${least_queues[@]}"
   line "$work" time "$time" cmtime "$other" ratio 1.25
   ours set-up --connections 100
   line '100 connections with the default queues' time "$time" cmtime "$other" ratio 1.5
+  for kind in "${!sockets[@]}"; do
+    ours "$kind-set-up" --connections 100
+    line "${sockets[$kind]}: set-up and tear-down of 100" time "$time" cmtime "$other" ratio 1.5
+  done
+}
+
+row_sockets() {
+  local kind name
+  local -A crowd=([stream]=500 [message]=350)
+  for kind in "${!sockets[@]}"; do
+    name=${sockets[$kind]}
+    ours "$kind-fresh"
+    line "$name: the first MiB" time "$time" 'the third' "$(figure time-alone)" ratio
+    ours "$kind-crowd" --connections "${crowd[$kind]}" --count $((4 * length))
+    line "$name: a MiB on four, beside ${crowd[$kind]} in 8 MiB" time "$time" 'the four alone' \
+      "$(figure time-alone)" rate 0.8
+  done
+}
+
+row_idle_sockets() {
+  local kind
+  for kind in "${!sockets[@]}"; do
+    growth "idle ${sockets[$kind]}s" 1,000 10,000 "$kind-idle" --connections
+    line "10,000 idle ${sockets[$kind]}s: memory each" bytes "$(figure memory)" '' '' limit 65536
+  done
 }
 
 row_reconnect() {

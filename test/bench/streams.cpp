@@ -58,4 +58,18 @@ void stream_bursts(const Settings& settings) {
   context.resume();
 }
 
+void blocking_stream(const Settings& settings) {
+  Context context(settings);
+  auto stream =
+      open_socket<Stream, asio_rdma::StreamAcceptor>(context, settings, asio_rdma::StreamOptions());
+  std::vector<char> bytes(settings.size);
+  take_part(settings, [&](std::size_t count) {
+    for (; count != 0; --count) {
+      if (!settings.is_server) asio::write(stream, asio::buffer(bytes));
+      asio::read(stream, asio::buffer(bytes));
+      if (settings.is_server) asio::write(stream, asio::buffer(bytes));
+    }
+  });
+}
+
 }  // namespace bench

@@ -26,5 +26,14 @@ void reconnect_beside_another(const Settings& settings);
 void close_streams(const Settings& settings);
 void set_up_connections(const Settings& settings);
 void idle_connections(const Settings& settings);
+void blocking_stream(const Settings& settings);
+void set_up_streams(const Settings& settings);
+void set_up_message_sockets(const Settings& settings);
+void idle_streams(const Settings& settings);
+void idle_message_sockets(const Settings& settings);
+void fresh_stream(const Settings& settings);
+void fresh_message_socket(const Settings& settings);
+void streams_in_crowd(const Settings& settings);
+void message_sockets_in_crowd(const Settings& settings);
 
 }  // namespace bench

@@ -130,7 +130,7 @@ TEST_CASE_FIXTURE(Fallback, "an iWARP request never goes to the TCP port") {
 
 TEST_CASE_FIXTURE(Fallback, "silence costs the head start once, and is forgotten in time") {
   StreamAcceptor acceptor(io, {rdma_address(), 0}, only_tcp);
-  const StreamAcceptor never_accepting(io, rdma_side_of(acceptor.local_endpoint()));
+  const Acceptor never_accepting(io, rdma_side_of(acceptor.local_endpoint()));
   int requests = 0;
   set_trace(io, [&](const TraceEvent& event) { requests += event.name == "rdma_resolve_addr"; });
   StreamOptions options = preferring;
@@ -157,6 +157,10 @@ TEST_CASE_FIXTURE(Fallback, "silence costs the head start once, and is forgotten
 TEST_CASE_FIXTURE(Fallback, "a server that has answered by RDMA may be busy past the head start") {
   StreamAcceptor acceptor(io, {rdma_address(), 0}, preferring);
   join(acceptor, preferring);
+  const Endpoint local = acceptor.local_endpoint();
+  acceptor.close();
+  acceptor = StreamAcceptor(io, local, only_tcp);
+  const Acceptor never_accepting(io, rdma_side_of(local));
   StreamOptions hasty = preferring;
   hasty.fallback.head_start = 1ms;
   const auto start = Stream::clock_type::now();
@@ -175,7 +179,7 @@ TEST_CASE_FIXTURE(Fallback, "RDMA goes on after TCP is refused, and if both fail
   CHECK_CONTAINS(stream.diagnostic(), "no RDMA server listens");
   CHECK_CONTAINS(stream.diagnostic(), "by TCP");
 
-  StreamAcceptor only_rdma_server(io, rdma_side_of(nobody));
+  std::optional<Acceptor> never_accepting(std::in_place, io, rdma_side_of(nobody));
   const Outcome<> cancelled;
   stream.async_connect(nobody, cancelled);
   run_for(50ms);
@@ -183,8 +187,8 @@ TEST_CASE_FIXTURE(Fallback, "RDMA goes on after TCP is refused, and if both fail
   CHECK(await(cancelled).error() == asio::error::operation_aborted);
   run_dry();
 
-  only_rdma_server.async_accept(Outcome<Stream>());
-  only_rdma_server.async_accept(Outcome<Stream>());
+  never_accepting.reset();
+  const StreamAcceptor only_rdma_server(io, rdma_side_of(nobody));
   CHECK(connected_to(nobody, at_once).uses_rdma());
 }
 

@@ -41,6 +41,20 @@ TEST_CASE("a stream's pending read notices a dead link through keepalive") {
   CHECK_FALSE(streams.server.diagnostic().empty());
 }
 
+TEST_CASE(
+    "a blocking read notices a dead link with default options, while nobody runs the context") {
+  Link link;
+  Streams streams({}, Link::path());
+  streams.check_usable();
+  link.black_out();
+  const Clock::time_point start = Clock::now();
+  char byte = 0;
+  error_code error;
+  streams.server.read_some(asio::buffer(&byte, 1), error);
+  CHECK(error == silence());
+  CHECK(Clock::now() - start < 60s);
+}
+
 TEST_CASE("async_close does not take silence for delivery, even after both ends have shut down") {
   Link link;
   Streams streams({.send_timeout = impatient.send_timeout, .tuning = impatient.tuning},

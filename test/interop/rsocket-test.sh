@@ -38,9 +38,9 @@ join() {
 }
 
 we_shut_down_first() {
-  random_file our_input 1000003
-  random_file their_input 1200007
-  join "$1" receive-first
+  random_file our_input 2000003
+  random_file their_input 2200007
+  join "$1" "${2-receive-first}"
   expect_same our_input their_output
   expect_same their_input our_output
 }
@@ -72,6 +72,7 @@ echoes_pings() {
 check "wget fetches 3 MB from the Beast example over RDMA" wget_fetches
 for role in client server; do
   check "as the $role, Stream goes on receiving after its shutdown" we_shut_down_first "$role"
+  check "as the $role, Stream's buffers grow, shrink and grow while rsocket pauses" we_shut_down_first "$role" pausing
   check "as the $role, Stream goes on sending after rsocket's shutdown" they_shut_down_first "$role"
   check "as the $role, Stream echoes $pings messages one by one" echoes_pings "$role"
 done

@@ -1,18 +1,21 @@
 // A peer on librdmacm's own rsocket calls.
 //
-//   rsocket_peer listen|connect ADDRESS PORT send-first|receive-first|ping [COUNT]
+//   rsocket_peer listen|connect ADDRESS PORT send-first|receive-first|pausing|ping [COUNT]
 //
-// The first two send standard input and receive to standard output, one after the other.
+// The first three send standard input and receive to standard output, one after the other.
+// `pausing` rests in the middle of each, for longer than a Stream keeps its large buffers.
 
 #include <arpa/inet.h>
 #include <rdma/rsocket.h>
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <iostream>
 #include <string>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -46,21 +49,40 @@ void send_all(int socket, std::string_view bytes) {
   }
 }
 
+/// Rests once, after a megabyte, without any call of librdmacm's.
+class Pause {
+ public:
+  explicit Pause(bool is_wanted) : is_due_(is_wanted) {}
+
+  void after(std::streamsize size) {
+    moved_ += size;
+    if (!is_due_ || moved_ < 1'000'000) return;
+    is_due_ = false;
+    std::this_thread::sleep_for(std::chrono::seconds(5));
+  }
+
+ private:
+  bool is_due_;
+  std::streamsize moved_ = 0;
+};
+
 // In sizes that fit the ring's pieces in no regular way.
-void send_input(int socket) {
+void send_input(int socket, Pause pause) {
   constexpr std::array<std::streamsize, 5> sizes{1, 70001, 13, 4096, 200003};
   std::vector<char> buffer(static_cast<std::size_t>(sizes.back()));
   for (std::size_t turn = 0; std::cin; ++turn) {
     std::cin.read(buffer.data(), sizes[turn % sizes.size()]);
     send_all(socket, {buffer.data(), static_cast<std::size_t>(std::cin.gcount())});
+    pause.after(std::cin.gcount());
   }
   require(rshutdown(socket, SHUT_WR), "rshutdown");
 }
 
-void receive_output(int socket) {
+void receive_output(int socket, Pause pause) {
   std::vector<char> buffer(50000);
   while (const ssize_t size = require(rrecv(socket, buffer.data(), buffer.size(), 0), "rrecv")) {
     std::cout.write(buffer.data(), size);
+    pause.after(size);
   }
 }
 
@@ -91,9 +113,10 @@ int main(int argc, char** argv) try {
 
   const int socket = words[0] == "listen" ? accept_at(address) : connect_to(address);
   if (mode == "ping") ping(socket, std::stoul(words.at(4)));
-  if (mode == "send-first") send_input(socket);
-  receive_output(socket);
-  if (mode == "receive-first") send_input(socket);
+  const Pause pause(mode == "pausing");
+  if (mode == "send-first") send_input(socket, pause);
+  receive_output(socket, pause);
+  if (mode == "receive-first" || mode == "pausing") send_input(socket, pause);
   require(rclose(socket), "rclose");
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -170,7 +170,7 @@ TEST_CASE("what only TCP can do works on TCP, and on RDMA fails with words that 
   CHECK(error == (on_tcp() ? success : error_code(error::option_needs_tcp)));
   CHECK((ends.client.native_handle() >= 0) == on_tcp());
   if (on_tcp()) return;
-  CHECK_CONTAINS(error.message(), "TCP");
+  CHECK_CONTAINS(error.message(), "tcp_only");
   CHECK(ends.client.release(error) == -1);
   CHECK(error == asio::error::operation_not_supported);
   ends.client.send(asio::buffer("x", 1), socket_base::message_out_of_band, error);

@@ -154,8 +154,9 @@ LIKE_TCP("in non-blocking mode calls give would_block, and what they accepted ar
   CHECK_FALSE(ends.client.non_blocking());
   CHECK(ends.client.non_blocking(true, error) == success);
   CHECK(ends.client.non_blocking());
-  CHECK(ends.client.native_non_blocking());
   CHECK(ends.client.native_non_blocking(false, error) == asio::error::invalid_argument);
+  CHECK(ends.client.native_non_blocking(true, error) == success);
+  CHECK(ends.client.native_non_blocking());
   char byte = 0;
   CHECK(ends.client.read_some(asio::buffer(&byte, 1), error) == 0);
   CHECK(error == asio::error::would_block);
@@ -253,7 +254,7 @@ LIKE_TCP("an iostream connects by name, carries lines, and ends at its expiry") 
   client >> size;
   CHECK(size == 10'000);
   client.expires_after(50ms);
-  CHECK_FALSE(client >> size);
+  CHECK((client >> size).fail());
   CHECK(client.error().failed());
   client.close();
 }

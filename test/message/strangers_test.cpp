@@ -29,7 +29,7 @@ class HandPlayedPeer {
   }
 
   void say(Kind kind, std::uint32_t length = 0, const Bytes& body = {}) {
-    Bytes frame{kind, 0, 0, 32, 0, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    Bytes frame{kind, 0, 0, 32, 0, 14, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     boost::endian::store_big_u32(&frame[12], length);
     frame.insert(frame.end(), body.begin(), body.end());
     bed_.send(connection, asio::buffer(frame));

@@ -14,11 +14,18 @@ compile() {
     -x c++ - <<<"#include <$1>"
 }
 
+gives_one_error() {
+  local errors
+  errors=$(compile "$1" -std=c++17 -fsyntax-only 2>&1 | grep 'error:')
+  [[ $errors == *'needs C++20'* && $errors != *$'\n'* ]]
+}
+
 test_each_header() {
   local header warnings
   read -ra warnings < <(grep -o -- '-Wall [^)]*' cmake/BuildFlags.cmake) || exit
   for header in include/asio_rdma/*.hpp; do
     check "${header##*/} compiles alone" compile "${header#include/}" -fsyntax-only "${warnings[@]}"
+    check "${header##*/} gives one error in C++17" gives_one_error "${header#include/}"
   done
   summarize
 }

@@ -6,13 +6,14 @@ root=$(realpath "${BASH_SOURCE[0]%/*}/../..")
 # shellcheck source=scripts/lib/packages.sh
 source "$root/scripts/lib/packages.sh"
 
-# All that a port changes: the includes, the alias, Beast's stream and the connect.
+# All that a port changes: the includes, the alias, the types' full names, Beast's stream and the connects.
 port_file() {
   sed -E -i \
     -e '1i #include <asio_rdma/beast.hpp>\n#include <asio_rdma/tcp.hpp>' \
     -e 's/using (tcp = )?(boost::asio::|net::)?ip::tcp;/using tcp = asio_rdma::tcp;/' \
     -e 's/(boost::)?beast::tcp_stream/asio_rdma::Stream/g' \
-    -e 's/(boost::asio|net)::async_connect/asio_rdma::async_connect/' "$@"
+    -e 's/(boost::)?(asio|net)::((async_)?connect)\b/asio_rdma::\3/' \
+    -e 's/(boost::)?(asio|net)::ip::tcp::(socket|acceptor|iostream)\b/asio_rdma::tcp::\3/g' "$@"
 }
 
 # prepare_port FOLDER: leaves the ported trees in FOLDER/asio and FOLDER/beast, and sets `compile`.
@@ -32,4 +33,16 @@ prepare_port() {
   printf '#include <%s>\n' boost/asio.hpp boost/beast.hpp asio_rdma/beast.hpp asio_rdma/tcp.hpp >"$folder/common.hpp"
   "${compile[@]}" -x c++-header "$folder/common.hpp" -o "$folder/common.hpp.gch"
   compile+=(-include "$folder/common.hpp")
+}
+
+# port_websocketpp FOLDER: leaves the ported headers in FOLDER/websocketpp.
+port_websocketpp() {
+  local sources
+  cp -r /usr/include/websocketpp "$1/"
+  mapfile -t sources < <(find "$1/websocketpp" -name '*.hpp')
+  # C++20 forbids template arguments on a constructor's name, whatever the socket is.
+  sed -E -i 's/^( *(explicit )?~?(basic|endpoint|server))<[a-z, ]+>\(/\1(/' "${sources[@]}"
+  sed -E -i \
+    -e 's/lib::asio::ip::tcp::(socket|acceptor)\b/asio_rdma::tcp::\1/g' \
+    -e 's/lib::asio::async_connect/asio_rdma::async_connect/' "${sources[@]}"
 }

@@ -67,10 +67,10 @@ speaks_tls() {
   expect_text out 'Reply: in confidence'
 }
 
-# expect_page PORT
+# expect_page PORT [CLIENT]
 expect_page() {
   seq 50000 >page.html
-  run 0 "$PORTED/http_client_async" "$RDMA_ADDRESS" "$1" /page.html
+  run 0 "$PORTED/${2-http_client_async}" "$RDMA_ADDRESS" "$1" /page.html
   [[ ! -s err ]] || fail "the client reported a failure"
   head -n 1 out | grep -q '200 OK' || fail "the status is not 200"
   grep -E '^[0-9]+$' out | cmp - page.html || fail "the page differs"
@@ -90,6 +90,34 @@ serves_websocket() {
   [[ ! -s err && ! -s server.err ]] || fail "an end reported a failure"
 }
 
+echoes_blocking() {
+  serve server 7008 blocking_tcp_echo_server 7008
+  run 0 "$PORTED/blocking_tcp_echo_client" "$RDMA_ADDRESS" 7008 <<<'one at a time'
+  expect_text out 'Reply is: one at a time'
+  expect_echo 7008 300000
+}
+
+# serves_blocking PORT SUFFIX
+serves_blocking() {
+  cp "$PORTED"/*.pem .
+  serve server "$1" "http_server_sync$2" 0.0.0.0 "$1" .
+  expect_page "$1" "http_client_sync$2"
+}
+
+serves_blocking_websocket() {
+  serve server 7011 websocket_server_sync 0.0.0.0 7011
+  run 0 "$PORTED/websocket_client_sync" "$RDMA_ADDRESS" 7011 'there and back'
+  expect_text out '^there and back$'
+  [[ ! -s err && ! -s server.err ]] || fail "an end reported a failure"
+}
+
+serves_websocketpp() {
+  cp "$PORTED"/*.pem .
+  serve server 7012 websocketpp_echo 7012
+  run 0 "$PORTED/websocketpp_echo" 7012 "$RDMA_ADDRESS"
+  expect_text out '^160 echoes verified$'
+}
+
 for ASIO_RDMA_TRANSPORT in rdma_only tcp_only; do
   export ASIO_RDMA_TRANSPORT
   check "$ASIO_RDMA_TRANSPORT: Asio's echo server echoes" echoes
@@ -99,5 +127,10 @@ for ASIO_RDMA_TRANSPORT in rdma_only tcp_only; do
   check "$ASIO_RDMA_TRANSPORT: the TLS client gets its reply" speaks_tls
   check "$ASIO_RDMA_TRANSPORT: Beast's HTTP client fetches from its server" serves_http
   check "$ASIO_RDMA_TRANSPORT: the advanced server answers HTTP and WebSocket" serves_websocket
+  check "$ASIO_RDMA_TRANSPORT: the blocking echo client and server talk" echoes_blocking
+  check "$ASIO_RDMA_TRANSPORT: Beast's blocking HTTP client fetches from its server" serves_blocking 7009 ''
+  check "$ASIO_RDMA_TRANSPORT: so do its blocking HTTPS client and server" serves_blocking 7010 _ssl
+  check "$ASIO_RDMA_TRANSPORT: Beast's blocking WebSocket client gets its echo" serves_blocking_websocket
+  check "$ASIO_RDMA_TRANSPORT: websocketpp echoes over TLS on four threads" serves_websocketpp
 done
 finish

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Ports each of Boost's examples that is asynchronous and uses TCP, and prints whether it compiles, or its
+# Ports each of Boost's examples that uses TCP, and prints whether it compiles, or its
 # first error. docs/streams.md says what those that do not compile lack.
 #
 #   survey.sh [REGEX]      Only the examples whose path matches.
@@ -11,9 +11,8 @@ require_packages build porting
 ported=$root/build/survey
 prepare_port "$ported"
 cd "$ported"
-# Those for C++03 have successors among the rest.
-grep -rlE --include='*.cpp' 'tcp::|asio_rdma::Stream' asio/example/cpp{11,14,17,20} beast/example |
-  xargs grep -lE 'async_[a-z]' | grep -E "${1-}" | sort | while read -r example; do
+grep -rlE --include='*.cpp' 'tcp::|asio_rdma::Stream' asio/example beast/example |
+  grep -E "${1-}" | sort | while read -r example; do
   if errors=$("${compile[@]}" -fsyntax-only -Wfatal-errors "$example" 2>&1); then
     echo "compiles: $example"
   else

@@ -71,6 +71,16 @@ runs_without_rdma() {
   cmp 100000 out || fail "the block differs"
 }
 
+can_be_probed() {
+  start_store
+  run 0 "$bin/rdma_cat" -z "$RDMA_ADDRESS" "$port" </dev/null
+  expect_text err "connected to $RDMA_ADDRESS:$port, a MessageSocket service"
+  is_iwarp && return
+  run 0 "$bin/rdma_cat" -z --transport prefer_rdma "$RDMA_ADDRESS" "$port" </dev/null
+  expect_text err 'using RDMA, on'
+}
+
+check "rdma_cat -z finds a MessageSocket service, and names the transport" can_be_probed
 check "the block store gives back what was put, with many requests in flight" gets_the_blocks_that_were_put
 check "the block store refuses a huge block and an unknown name, and lives" refuses_and_lives
 check "the block store finishes its replies before it ends" finishes_replies_before_it_ends

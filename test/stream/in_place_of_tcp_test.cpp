@@ -57,7 +57,7 @@ AnyAcceptor opened_step_by_step(asio::io_context& io, const Options& options) {
   CHECK(error == asio::error::already_open);
   acceptor.set_option(typename AnyAcceptor::reuse_address(true));
   acceptor.set_option(asio::ip::v6_only(true), error);
-  CHECK(error == asio::error::operation_not_supported);
+  CHECK(error == asio::error::no_protocol_option);
 
   const AnyAcceptor other(io, {rdma_address(), 0});
   acceptor.bind(other.local_endpoint(), error);

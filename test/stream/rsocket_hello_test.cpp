@@ -30,8 +30,8 @@ void check_is_rsocket_hello(const PrivateData& data) {
   }
   std::fill_n(hello.begin() + 2, 2, 0);
   std::fill_n(hello.begin() + 8, 32, 0);
-  Bytes expected{1, byte_order_flag};
-  expected.resize(hello.size());  // InfiniBand and RoCE pad with zeros.
+  Bytes expected{1, byte_order_flag | 0x80};  // librdmacm ignores that flag.
+  expected.resize(hello.size());              // InfiniBand and RoCE pad with zeros.
   CHECK(hello == expected);
 }
 

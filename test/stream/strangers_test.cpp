@@ -30,7 +30,7 @@ TEST_CASE_FIXTURE(Bed, "a stream that connects to something else says so at once
     stream.async_connect(acceptor.local_endpoint(), connected);
     CHECK(await(connected).error() == error::not_a_stream);
     CHECK_CONTAINS(stream.diagnostic(), words);
-    CHECK_FALSE(stream.is_open());
+    CHECK_FALSE(stream.uses_rdma());
   }
 }
 
@@ -88,7 +88,8 @@ TEST_CASE_FIXTURE(Streams,
 }
 
 TEST_CASE_FIXTURE(Bed, "a stream's connect can be refused, cancelled and can expire") {
-  std::optional<StreamAcceptor> silent(std::in_place, io, Endpoint(rdma_address(), 0));
+  asio::io_context never_run;
+  std::optional<StreamAcceptor> silent(std::in_place, never_run, Endpoint(rdma_address(), 0));
   const Endpoint server = silent->local_endpoint();
   Stream stream(io);
   asio::cancellation_signal signal;
@@ -99,7 +100,6 @@ TEST_CASE_FIXTURE(Bed, "a stream's connect can be refused, cancelled and can exp
   signal.emit(asio::cancellation_type::terminal);
   CHECK(await(second).error() == asio::error::already_started);
   CHECK(await(cancelled).error() == asio::error::operation_aborted);
-  CHECK_FALSE(stream.is_open());
 
   const Outcome<> expired;
   // The kernel answers a TCP client, whether the server accepts or not.

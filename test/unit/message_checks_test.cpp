@@ -176,7 +176,7 @@ TEST_CASE("a receiver's frames have these bytes") {
 
   played.end->shut_down_receiving(asio::error::eof);
   played.end.advance();
-  CHECK(played.says() == from_hex("0a 02 0008 000e 0000 00000001 00000000"));
+  CHECK(played.says() == from_hex("0a 02 0008 0012 0000 00000001 00000000"));
 }
 
 TEST_CASE("a server that must not send first waits for the client's frame") {

@@ -443,7 +443,8 @@ void run_random_schedule(unsigned seed) {
   for (MessageEnd* end : ends) {
     REQUIRE(end->is_idle());
     REQUIRE(end->pinned() == 0);
-    REQUIRE_FALSE(end->has_large_receives());
+    // A socket that has ended both directions loses its queue pair, and the receives with it.
+    if (stop_at >= steps) REQUIRE_FALSE(end->has_large_receives());
     REQUIRE_FALSE((*end)->has_backlog());
   }
 

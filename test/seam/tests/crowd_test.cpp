@@ -7,7 +7,10 @@ namespace {
 
 template <class Socket>
 void check_crowd_on_mlx5(std::size_t count, std::size_t idle_size) {
-  if (transport_lacks("mlx5") || !in_new_process_with("TEST_ALONE", "RDMA_LIKE=mlx5")) return;
+  // Asking opens the device, which the new process must leave to the crowd.
+  const bool is_new = std::getenv("TEST_ALONE") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  if (!is_new && transport_lacks("mlx5")) return;
+  if (!in_new_process_with("TEST_ALONE", "RDMA_LIKE=mlx5")) return;
   check_crowd_fits<Socket>(count, idle_size);
 }
 

@@ -89,11 +89,10 @@ TEST_CASE("small answers on both sides of a pending probe do not overrun the sen
     streams.run_until([&] { return echoed == goal; });
   }
   Bytes expected = pattern(2 * run);
-  for (std::size_t number = 0; number < 4; ++number) {
-    const Bytes bytes = pattern(16 << 10, number);
-    REQUIRE(streams.write_all(streams.client, asio::buffer(bytes)) == success);
-    expected.insert(expected.end(), bytes.begin(), bytes.end());
-  }
+  const Bytes bulk = pattern(64 << 10);
+  expected.insert(expected.end(), bulk.begin(), bulk.end());
+  Streams::start_write(streams.client, asio::buffer(bulk));
+  streams.run_until([&] { return streams.client.statistics().send_stalls != 0; });
   link.repair();
   CHECK((streams.read_up_to(streams.server, expected.size()).bytes == expected));
 }
