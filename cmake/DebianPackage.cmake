@@ -16,10 +16,10 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 rdma_server and rdma_client are called asio_rdma_server and asio_rdma_client
 here, since rdmacm-utils has those names.")
 
-# dpkg-shlibdeps adds what the programs need. Listed here is what the library's users need.
+# dpkg-shlibdeps adds what the programs link. It cannot see rdma-core, which is opened at first use.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" boost_release ${Boost_VERSION})
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost${boost_release}-dev, libibverbs-dev, librdmacm-dev")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost${boost_release}-dev, libibverbs1 (>= ${least_rdma_core}), librdmacm1 (>= ${least_rdma_core})")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ibverbs-providers)
 # For a shared library, this also has ldconfig run.
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${BUILD_SHARED_LIBS})

@@ -4,10 +4,10 @@
 
 file(CONFIGURE OUTPUT precompiled_asio.cpp CONTENT "")
 add_library(precompiled_asio OBJECT ${PROJECT_BINARY_DIR}/precompiled_asio.cpp)
-target_link_libraries(precompiled_asio PRIVATE Boost::headers Threads::Threads)
-target_compile_definitions(precompiled_asio PRIVATE ${ASIO_RDMA_ASIO_DEFINITIONS})
+target_link_libraries(precompiled_asio PRIVATE ${asio_headers} Threads::Threads)
+target_compile_definitions(precompiled_asio PRIVATE ${asio_macros})
 target_precompile_headers(precompiled_asio PRIVATE
-  <boost/asio.hpp> <chrono> <filesystem> <fstream> <iostream> <map> <random> <span> <sstream> <thread>)
+  <${asio_header}> <chrono> <filesystem> <fstream> <iostream> <map> <random> <span> <sstream> <thread>)
 
 function(use_precompiled_asio folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
@@ -16,8 +16,8 @@ function(use_precompiled_asio folder)
     get_target_property(disabled ${target} DISABLE_PRECOMPILE_HEADERS)
     if(type MATCHES "^(EXECUTABLE|STATIC_LIBRARY)$" AND NOT disabled)
       target_precompile_headers(${target} REUSE_FROM precompiled_asio)
-      # Boost may be outside the compiler's own folders, and not every target links it.
-      target_include_directories(${target} SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
+      # Asio may be outside the compiler's own folders, and not every target links it.
+      target_include_directories(${target} SYSTEM PRIVATE ${asio_folders} ${Boost_INCLUDE_DIRS})
     endif()
   endforeach()
   get_directory_property(folders DIRECTORY ${folder} SUBDIRECTORIES)

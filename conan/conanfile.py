@@ -20,8 +20,13 @@ class AsioRdma(ConanFile):
     package_type = "library"
     # Conan replaces settings and options with objects of its own.
     settings: Any = ("os", "arch", "compiler", "build_type")
-    options: ClassVar[Any] = {"shared": [True, False], "system_boost": [True, False]}
-    default_options: ClassVar[dict[str, bool]] = {"shared": False, "system_boost": False}
+    options: ClassVar[Any] = {
+        "shared": [True, False],
+        "standalone": [True, False],
+        "system_asio": [True, False],
+        "system_boost": [True, False],
+    }
+    default_options: ClassVar[dict[str, bool]] = dict.fromkeys(options, False)
 
     def set_version(self) -> None:
         project = load(self, Path(self.recipe_folder).parent / "CMakeLists.txt")
@@ -36,14 +41,17 @@ class AsioRdma(ConanFile):
             copy(self, pattern, root, self.export_sources_folder, excludes="build/*")
 
     def requirements(self) -> None:
-        if not self.options.get_safe("system_boost"):
-            # The library and its user share Asio's objects, so each Boost gets its own binary.
-            self.requires(
-                "boost/[>=1.81.0 <2]",
-                transitive_headers=True,
-                libs=False,
-                package_id_mode="full_version_mode",
-            )
+        # The library and its user share Asio's objects, so each Asio gets its own binary.
+        shared = {"transitive_headers": True, "libs": False, "package_id_mode": "full_version_mode"}
+        standalone = self.options.get_safe("standalone")
+        if standalone and not self.options.get_safe("system_asio"):
+            self.requires("asio/[>=1.26.0 <2]", **shared)
+        if self.options.get_safe("system_boost"):
+            return
+        if standalone:
+            self.requires("boost/[>=1.74.0 <2]", libs=False, visible=False)
+        else:
+            self.requires("boost/[>=1.81.0 <2]", **shared)
 
     def system_requirements(self) -> None:
         # libibverbs loads the drivers that were installed with it, so it must be the system's.
@@ -64,6 +72,10 @@ class AsioRdma(ConanFile):
         toolchain = CMakeToolchain(self)
         toolchain.cache_variables["BUILD_TESTING"] = False
         toolchain.cache_variables["ASIO_RDMA_BUILD_PROGRAMS"] = False
+        toolchain.cache_variables["ASIO_RDMA_STANDALONE"] = bool(self.options.standalone)
+        if "asio" in self.dependencies:
+            folder = self.dependencies["asio"].cpp_info.includedirs[0]
+            toolchain.cache_variables["StandaloneAsio_INCLUDE_DIR"] = folder
         toolchain.generate()
 
     def build(self) -> None:
@@ -81,8 +93,8 @@ class AsioRdma(ConanFile):
 
     def package_info(self) -> None:
         self.cpp_info.libs = ["asio_rdma"]
-        self.cpp_info.system_libs = ["pthread"]
-        if not self.options.get_safe("shared"):
-            self.cpp_info.system_libs += ["rdmacm", "ibverbs"]
-        if not self.options.get_safe("system_boost"):
+        self.cpp_info.system_libs = ["pthread", "dl"]
+        if self.options.get_safe("standalone"):
+            self.cpp_info.defines = ["ASIO_RDMA_STANDALONE"]
+        elif not self.options.get_safe("system_boost"):
             self.cpp_info.requires = ["boost::headers"]

@@ -26,7 +26,7 @@ def find_faults(rows: dict[str, int]) -> Iterator[str]:
         for used in re.findall(r'^#include "(\w+)/', text, re.M):
             if used != folder and rows.get(used, -1) <= rows[folder]:
                 yield f"{name} includes {used}/, which is not below {folder}/"
-        if folder == "verbs" and "#include <boost/asio" in text:
+        if folder == "verbs" and "ASIO_RDMA_ASIO(" in text:
             yield f"{name} includes Asio"
 
 

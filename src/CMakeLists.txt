@@ -9,13 +9,21 @@ target_compile_definitions(asio_rdma
 target_include_directories(asio_rdma
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(asio_rdma PUBLIC Boost::headers Threads::Threads PRIVATE RdmaCore::rdmacm)
+target_link_libraries(asio_rdma PUBLIC ${asio_headers} Threads::Threads PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+
+if(ASIO_RDMA_LINK_RDMA_CORE)
+  target_link_libraries(asio_rdma PRIVATE RdmaCore::rdmacm)
+  target_compile_definitions(asio_rdma PRIVATE ASIO_RDMA_LINKS_RDMA_CORE)
+else()
+  target_include_directories(asio_rdma SYSTEM PRIVATE ${RdmaCore_INCLUDE_DIR})
+  target_link_libraries(asio_rdma PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
 # The library and its user share Asio's objects, so both get the macros that change those.
-set(ASIO_RDMA_ASIO_DEFINITIONS "" CACHE STRING
-  "Asio's macros for the library and its users, such as BOOST_ASIO_HAS_IO_URING;BOOST_ASIO_DISABLE_EPOLL")
-target_compile_definitions(asio_rdma PUBLIC ${ASIO_RDMA_ASIO_DEFINITIONS})
-if(ASIO_RDMA_ASIO_DEFINITIONS MATCHES "BOOST_ASIO_HAS_IO_URING")
+target_compile_definitions(asio_rdma PUBLIC ${asio_macros})
+# That header chooses the namespace, and so must come before every other.
+target_compile_options(asio_rdma PRIVATE "SHELL:-include asio_rdma/detail/asio.hpp")
+if(asio_macros MATCHES "ASIO_HAS_IO_URING")
   target_link_libraries(asio_rdma PUBLIC uring)
 endif()
 

@@ -1,6 +1,7 @@
 #include <asio_rdma/error.hpp>
 #include <optional>
 #include <string>
+#include <system_error>
 
 namespace asio_rdma::error {
 namespace {
@@ -92,19 +93,22 @@ const char* describe(Code code) noexcept {
              "the peer stay until this end has disconnected, or have it answer them";
     case server_full:
       return "The server has no room for another RDMA client; try again later, or raise its "
-             "limits, "
-             "such as 'ulimit -l'";
+             "limits, such as 'ulimit -l'";
     case option_needs_tcp:
       return "RDMA cannot honour this option, since no kernel socket carries its bytes and rdma_cm "
              "gives a port to one listener; leave the option out, or set the policy tcp_only";
+    case no_rdma_core:
+      return "rdma-core 35 or later is not installed; install librdmacm1, libibverbs1 and "
+             "ibverbs-providers (Debian, Ubuntu), or librdmacm and libibverbs (Fedora, RHEL)";
   }
   return "Unknown asio_rdma error";
 }
 
-std::optional<boost::system::errc::errc_t> nearest_condition(Code code) noexcept {
-  namespace errc = boost::system::errc;
+std::optional<std::errc> nearest_condition(Code code) noexcept {
+  using std::errc;
   switch (code) {
     case no_device:
+    case no_rdma_core:
     case device_removed:
       return errc::no_such_device;
     case address_not_rdma:
@@ -156,25 +160,23 @@ std::optional<boost::system::errc::errc_t> nearest_condition(Code code) noexcept
   }
 }
 
-class Category final : public boost::system::error_category {
+class Category final : public detail::ErrorCategory {
  public:
-  // An identity of its own keeps codes equal across copies of the library in one process.
-  constexpr Category() noexcept : error_category(0x6f1c'a510'4d3a'92e7) {}
-
   [[nodiscard]] const char* name() const noexcept override { return "asio_rdma"; }
   [[nodiscard]] std::string message(int value) const override {
     return describe(static_cast<Code>(value));
   }
-  [[nodiscard]] boost::system::error_condition default_error_condition(
+  [[nodiscard]] detail::errors::error_condition default_error_condition(
       int value) const noexcept override {
     const auto nearest = nearest_condition(static_cast<Code>(value));
-    return nearest ? make_error_condition(*nearest) : boost::system::error_condition(value, *this);
+    if (!nearest) return {value, *this};
+    return {static_cast<int>(*nearest), detail::errors::generic_category()};
   }
 };
 
 }  // namespace
 
-const boost::system::error_category& category() noexcept {
+const detail::errors::error_category& category() noexcept {
   static const Category instance;
   return instance;
 }

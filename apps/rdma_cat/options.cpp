@@ -41,7 +41,7 @@ Program describe_cat() {
                "used"},
               {"iwarp-port", 0, "PORT", "0",
                "with prefer_rdma, the port for iWARP, which cannot share TCP's; 0 skips iWARP"},
-              {"head-start", 0, "SECONDS", "0.25",
+              {"head-start", 0, "SECONDS", "2",
                "with prefer_rdma, how long RDMA may be silent before TCP is tried too"},
               {"verbose", 'v', "", "", "say when a peer is connected"},
               trace_flag(),

@@ -20,6 +20,12 @@ Finding no_device() {
           "guest with asio_rdma's 'scripts/with-rdma COMMAND'"};
 }
 
+Finding no_rdma_core() {
+  return {"no_rdma_core", "librdmacm and libibverbs of rdma-core 35 or later cannot be loaded",
+          "install librdmacm1, libibverbs1 and ibverbs-providers (Debian, Ubuntu), or librdmacm "
+          "and libibverbs (Fedora, RHEL)"};
+}
+
 Finding module_not_loaded(const std::string& name, const std::string& consequence) {
   return {"module_not_loaded", "the kernel module " + name + " is not loaded, so " + consequence,
           "run 'modprobe " + name + "' as root, and list it in /etc/modules-load.d/rdma.conf"};
@@ -118,10 +124,12 @@ Findings examine_device(const OpenDevice& facts, const Survey& survey) {
 
 Findings examine_kernel(const Survey& survey) {
   Findings findings;
+  if (!survey.has_rdma_core) findings.push_back(no_rdma_core());
   if (survey.kernel_devices.empty() && survey.devices.empty()) findings.push_back(no_device());
   for (const KernelDevice& device : survey.kernel_devices) {
     const auto is_same = [&](const OpenDevice& open) { return open.device.name() == device.name; };
-    if (std::ranges::none_of(survey.devices, is_same)) findings.push_back(unopened_device(device));
+    if (survey.has_rdma_core && std::ranges::none_of(survey.devices, is_same))
+      findings.push_back(unopened_device(device));
   }
   if (!survey.connection_manager) {
     findings.push_back(module_not_loaded("rdma_ucm", "programs cannot connect by IP address"));

@@ -112,10 +112,11 @@ Survey survey_machine(const std::optional<std::string>& only) {
   survey.connection_manager = find_connection_manager();
   survey.locked_memory_limit = read_locked_memory_limit();
   // The kernel's list shows what is missing from this one, and why.
-  asio_rdma::error_code ignored;
-  for (const asio_rdma::Device& device : asio_rdma::devices(ignored)) {
+  asio_rdma::error_code error;
+  for (const asio_rdma::Device& device : asio_rdma::devices(error)) {
     if (!only || device.name() == *only) survey.devices.push_back(survey_device(device, survey));
   }
+  survey.has_rdma_core = error != asio_rdma::error::no_rdma_core;
   return survey;
 }
 

@@ -39,6 +39,7 @@ struct OpenDevice {
 };
 
 struct Survey {
+  bool has_rdma_core = true;
   std::vector<KernelDevice> kernel_devices;
   std::vector<OpenDevice> devices;
   std::optional<DeviceFile> connection_manager;      ///< None without rdma_ucm.

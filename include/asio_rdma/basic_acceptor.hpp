@@ -5,7 +5,6 @@
 #include <asio_rdma/detail/rebound.hpp>
 #include <asio_rdma/detail/socket_options.hpp>
 #include <asio_rdma/statistics.hpp>
-#include <boost/asio/socket_base.hpp>
 #include <memory>
 #include <utility>
 

@@ -8,7 +8,6 @@
 #include <asio_rdma/detail/socket_options.hpp>
 #include <asio_rdma/device.hpp>
 #include <asio_rdma/statistics.hpp>
-#include <boost/asio/socket_base.hpp>
 #include <chrono>
 #include <memory>
 #include <string>

@@ -2,7 +2,6 @@
 
 #include <asio_rdma/detail/internals.hpp>
 #include <asio_rdma/message.hpp>
-#include <boost/asio/ip/address.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>

@@ -2,7 +2,6 @@
 
 #include <asio_rdma/datagram.hpp>
 #include <asio_rdma/detail/initiate.hpp>
-#include <boost/asio/ip/udp.hpp>
 #include <chrono>
 #include <memory>
 #include <string>

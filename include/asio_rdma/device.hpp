@@ -5,7 +5,6 @@
 #include <asio_rdma/detail/internals.hpp>
 #include <asio_rdma/error.hpp>
 #include <asio_rdma/protection_domain.hpp>
-#include <boost/asio/ip/address.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <functional>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <asio_rdma/detail/asio.hpp>
-#include <boost/asio/ip/tcp.hpp>
 
 namespace asio_rdma {
 

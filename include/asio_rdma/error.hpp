@@ -1,12 +1,14 @@
 #pragma once
 
-#include <asio_rdma/detail/needs_cxx20.hpp>
-#include <boost/system/error_code.hpp>
+#include <asio_rdma/detail/asio.hpp>
 #include <type_traits>
 
 namespace asio_rdma {
 
-using error_code = boost::system::error_code;
+/// Boost.System's, or with standalone Asio the standard library's.
+using error_code = detail::errors::error_code;
+/// What the throwing forms throw.
+using system_error = detail::errors::system_error;
 
 namespace error {
 
@@ -46,10 +48,11 @@ enum Code : int {
   delivery_unknown,       ///< The connection ended without proof that the last transfers arrived.
   server_full,            ///< A socket's server has no room for another client.
   option_needs_tcp,       ///< RDMA cannot honour this option of an acceptor.
+  no_rdma_core,           ///< librdmacm or libibverbs is not installed, or is too old.
 };
 
 /// The category of `Code`, named "asio_rdma".
-const boost::system::error_category& category() noexcept;
+const detail::errors::error_category& category() noexcept;
 
 inline error_code make_error_code(Code code) noexcept {
   return {static_cast<int>(code), category()};
@@ -60,5 +63,5 @@ inline error_code make_error_code(Code code) noexcept {
 
 /// @cond
 template <>
-struct boost::system::is_error_code_enum<asio_rdma::error::Code> : std::true_type {};
+struct ASIO_RDMA_IS_ERROR_CODE_ENUM<asio_rdma::error::Code> : std::true_type {};
 /// @endcond

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <asio_rdma/detail/needs_cxx20.hpp>
+#include <asio_rdma/detail/asio.hpp>
 #include <chrono>
 #include <cstdint>
 
@@ -19,11 +19,12 @@ enum class TransportPolicy {
 /// When a socket uses TCP. Only `prefer_rdma` heeds the fields after `policy`.
 struct FallbackOptions {
   TransportPolicy policy = TransportPolicy::rdma_only;
-  /// How long RDMA may be silent before a client tries TCP beside it. At least 2 s for a server
-  /// that has answered by RDMA before, and at most half of `connect_timeout`.
-  std::chrono::steady_clock::duration head_start = std::chrono::milliseconds(250);
-  /// For this long, a context's clients go straight to TCP for a server whose RDMA was silent.
-  std::chrono::steady_clock::duration retry_rdma_after = std::chrono::seconds(30);
+  /// How long a server may answer no RDMA request before a client tries TCP beside it. This end's
+  /// own steps do not count. TCP always gets the last 2 s, or half, of `connect_timeout`.
+  std::chrono::steady_clock::duration head_start = std::chrono::seconds(2);
+  /// The process's clients go straight to TCP for a server whose RDMA was silent, but for one in
+  /// each such period.
+  std::chrono::steady_clock::duration retry_rdma_after = std::chrono::minutes(5);
   /// iWARP's ports are TCP's, so it needs a port of its own, the same at both ends. With 0, iWARP
   /// devices are not used.
   std::uint16_t iwarp_port = 0;

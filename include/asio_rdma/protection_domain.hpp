@@ -1,7 +1,6 @@
 #pragma once
 
 #include <asio_rdma/detail/internals.hpp>
-#include <asio_rdma/detail/needs_cxx20.hpp>
 #include <asio_rdma/error.hpp>
 #include <memory>
 

@@ -7,7 +7,6 @@
 #include <asio_rdma/iostream.hpp>
 #include <asio_rdma/stream.hpp>
 #include <asio_rdma/stream_acceptor.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <concepts>
 #include <utility>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <asio_rdma/detail/needs_cxx20.hpp>
+#include <asio_rdma/detail/asio.hpp>
 #include <string_view>
 
 // The version of these headers.

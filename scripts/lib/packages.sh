@@ -17,6 +17,7 @@ declare -gA package_groups=(
   [bench]='perftest libfabric-bin libfabric-dev rdmacm-utils valgrind jq'
   [package]='git jq groff-base dpkg-dev file rdmacm-utils'
   [porting]='libboost-doc libwebsocketpp-dev openssl'
+  [arm64]='g++-aarch64-linux-gnu qemu-user'
   [lint]='clang-format clang-tidy shellcheck doxygen'
 )
 

@@ -1,7 +1,7 @@
 #include "cm/server_addresses.hpp"
 
 #include <algorithm>
-#include <boost/asio/io_context.hpp>
+#include <asio_rdma/detail/asio.hpp>
 #include <charconv>
 
 #include "device/addresses.hpp"
@@ -46,7 +46,7 @@ std::vector<Endpoint> look_up(const std::string& host, const std::string& servic
     for (const auto& entry : asio::ip::tcp::resolver(unused).resolve(host, service)) {
       found.push_back(entry.endpoint());
     }
-  } catch (const boost::system::system_error& thrown) {
+  } catch (const system_error& thrown) {
     error = thrown.code();
   }
   if (!found.empty()) return found;

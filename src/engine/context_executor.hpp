@@ -2,12 +2,14 @@
 
 #include <array>
 #include <asio_rdma/detail/asio.hpp>
-#include <boost/asio/execution/blocking.hpp>
-#include <boost/asio/execution/context.hpp>
-#include <boost/asio/execution_context.hpp>
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <cstddef>
 #include <utility>
+
+// clang-format off
+#include ASIO_RDMA_ASIO(execution/blocking.hpp)
+#include ASIO_RDMA_ASIO(execution/context.hpp)
+#include ASIO_RDMA_ASIO(posix/basic_stream_descriptor.hpp)
+// clang-format on
 
 namespace asio_rdma::detail {
 

@@ -1,6 +1,8 @@
 #include "engine/context_work.hpp"
 
-#include <boost/asio/strand.hpp>
+#include <asio_rdma/detail/asio.hpp>
+
+#include ASIO_RDMA_ASIO(strand.hpp)
 
 namespace asio_rdma::detail {
 namespace {

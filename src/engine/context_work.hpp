@@ -1,9 +1,8 @@
 #pragma once
 
 #include <asio_rdma/detail/asio.hpp>
-#include <boost/asio/any_io_executor.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/thread_pool.hpp>
+
+#include ASIO_RDMA_ASIO(thread_pool.hpp)
 
 namespace asio_rdma::detail {
 

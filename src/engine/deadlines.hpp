@@ -1,12 +1,14 @@
 #pragma once
 
-#include <boost/asio/basic_waitable_timer.hpp>
+#include <asio_rdma/detail/asio.hpp>
 #include <boost/intrusive/set.hpp>
 #include <functional>
 #include <optional>
 
 #include "engine/clock.hpp"
 #include "engine/context_executor.hpp"
+
+#include ASIO_RDMA_ASIO(basic_waitable_timer.hpp)
 
 namespace asio_rdma::detail {
 

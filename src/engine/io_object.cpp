@@ -1,9 +1,11 @@
 #include "engine/io_object.hpp"
 
-#include <boost/asio/post.hpp>
-#include <boost/asio/system_executor.hpp>
+#include <asio_rdma/detail/asio.hpp>
 
 #include "engine/engine.hpp"
+
+#include ASIO_RDMA_ASIO(post.hpp)
+#include ASIO_RDMA_ASIO(system_executor.hpp)
 
 namespace asio_rdma::detail {
 namespace {

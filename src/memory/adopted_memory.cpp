@@ -28,14 +28,14 @@ struct RecentStretches {
   std::array<RangeSet::Stretch, 8> stretches{};
 };
 
-AddressRange addresses_of(boost::asio::const_buffer bytes) noexcept {
+AddressRange addresses_of(asio::const_buffer bytes) noexcept {
   const auto begin = reinterpret_cast<std::uintptr_t>(bytes.data());
   return {begin, begin + bytes.size()};
 }
 
 }  // namespace
 
-AdoptedMemory::AdoptedMemory(boost::asio::const_buffer memory) : memory_(memory) {
+AdoptedMemory::AdoptedMemory(asio::const_buffer memory) : memory_(memory) {
   Marks& marks = Marks::instance();
   const std::lock_guard lock(marks.mutex);
   marks.ranges.add(addresses_of(memory_));
@@ -51,7 +51,7 @@ AdoptedMemory::~AdoptedMemory() {
   --count_;
 }
 
-[[gnu::noinline]] bool AdoptedMemory::search(boost::asio::const_buffer bytes) noexcept {
+[[gnu::noinline]] bool AdoptedMemory::search(asio::const_buffer bytes) noexcept {
   if (bytes.size() == 0) return false;
   thread_local RecentStretches recent;
   Marks& marks = Marks::instance();
@@ -69,9 +69,8 @@ AdoptedMemory::~AdoptedMemory() {
 }
 
 [[gnu::noinline]] bool AdoptedMemory::search(
-    std::span<const boost::asio::mutable_buffer> buffers) noexcept {
-  return std::ranges::any_of(buffers,
-                             [](boost::asio::const_buffer bytes) { return search(bytes); });
+    std::span<const asio::mutable_buffer> buffers) noexcept {
+  return std::ranges::any_of(buffers, [](asio::const_buffer bytes) { return search(bytes); });
 }
 
 }  // namespace asio_rdma::detail

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <asio_rdma/detail/asio.hpp>
 #include <atomic>
-#include <boost/asio/buffer.hpp>
 #include <cstddef>
 #include <span>
 
@@ -13,7 +13,7 @@ namespace asio_rdma::detail {
 /// bytes just the same. Every path that copies a caller's buffer, or sends it inline, asks first.
 class AdoptedMemory {
  public:
-  explicit AdoptedMemory(boost::asio::const_buffer memory);
+  explicit AdoptedMemory(asio::const_buffer memory);
   AdoptedMemory(const AdoptedMemory&) = delete;
   AdoptedMemory& operator=(const AdoptedMemory&) = delete;
   ~AdoptedMemory();
@@ -25,21 +25,20 @@ class AdoptedMemory {
 
   /// Whether any of the bytes is marked. It takes no lock near the bytes that this thread last
   /// asked about.
-  [[nodiscard]] static bool overlaps(boost::asio::const_buffer bytes) noexcept {
+  [[nodiscard]] static bool overlaps(asio::const_buffer bytes) noexcept {
     return exists() && search(bytes);
   }
 
-  [[nodiscard]] static bool overlaps(
-      std::span<const boost::asio::mutable_buffer> buffers) noexcept {
+  [[nodiscard]] static bool overlaps(std::span<const asio::mutable_buffer> buffers) noexcept {
     return exists() && search(buffers);
   }
 
  private:
-  static bool search(boost::asio::const_buffer bytes) noexcept;
-  static bool search(std::span<const boost::asio::mutable_buffer> buffers) noexcept;
+  static bool search(asio::const_buffer bytes) noexcept;
+  static bool search(std::span<const asio::mutable_buffer> buffers) noexcept;
 
   static inline std::atomic<std::size_t> count_{0};
-  boost::asio::const_buffer memory_;
+  asio::const_buffer memory_;
 };
 
 }  // namespace asio_rdma::detail

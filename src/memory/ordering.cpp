@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <asio_rdma/detail/asio.hpp>
-#include <boost/asio/error.hpp>
 #include <cstdlib>
 
 #include "verbs/failure.hpp"

@@ -1,6 +1,6 @@
 #include "message/collector.hpp"
 
-#include <boost/asio/error.hpp>
+#include <asio_rdma/detail/asio.hpp>
 
 namespace asio_rdma::detail::messages {
 namespace {

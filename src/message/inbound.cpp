@@ -1,6 +1,6 @@
 #include "message/inbound.hpp"
 
-#include <boost/asio/error.hpp>
+#include <asio_rdma/detail/asio.hpp>
 
 #include "message/heap_message.hpp"
 

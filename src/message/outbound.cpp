@@ -1,6 +1,6 @@
 #include "message/outbound.hpp"
 
-#include <boost/asio/error.hpp>
+#include <asio_rdma/detail/asio.hpp>
 #include <limits>
 
 namespace asio_rdma::detail::messages {

@@ -199,7 +199,8 @@ void RdmaMessages::abort_pending() {
     is_cutting_off_ = true;
     connection_.disconnect();
     socket_.owner.engine().blocked_threads().wait_until(
-        [this] { return ended_.failed(); }, &socket_.owner, Clock::now() + longest_wait_in_close);
+        [this] { return static_cast<bool>(ended_); }, &socket_.owner,
+        Clock::now() + longest_wait_in_close);
     is_cutting_off_ = false;
   }
   failure_ = verbs::aborted("closed in the middle of a message");

@@ -1,9 +1,11 @@
 #include <asio_rdma/acceptor.hpp>
-#include <boost/asio/system_executor.hpp>
+#include <asio_rdma/detail/asio.hpp>
 
 #include "connection/connection_state.hpp"
 #include "internals.hpp"
 #include "setup/acceptor_state.hpp"
+
+#include ASIO_RDMA_ASIO(system_executor.hpp)
 
 namespace asio_rdma {
 

@@ -160,7 +160,9 @@ void ClientHandshake::on_failed_call(const Failure& failure) {
       return resolve_address();
     }
   }
-  if (failure.code() == error::no_device || number == EMFILE) return fail(failure);
+  if (failure.code() == error::no_device || failure.code() == error::no_rdma_core ||
+      number == EMFILE)
+    return fail(failure);
   if ((number == EADDRNOTAVAIL || number == ENODEV) && !source_.address().is_unspecified()) {
     return fail(
         Failure(error::address_not_rdma, "cannot connect from " + source_.address().to_string()));

@@ -23,6 +23,9 @@ class RdmaDialer {
 
   [[nodiscard]] Goal goal() const noexcept { return goal_; }
   [[nodiscard]] bool is_finished() const noexcept { return finished_; }
+  [[nodiscard]] bool has_called_server() const noexcept {
+    return !handshakes_.empty() && handshakes_.back()->has_called_peer();
+  }
 
   // After the report: `take_result` for a connection, and the other two for a route.
 

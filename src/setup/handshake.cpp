@@ -234,6 +234,7 @@ std::string Handshake::describe(const verbs::HandshakeParameters& parameters) {
 }
 
 void Handshake::call_peer(Calls call) {
+  has_called_peer_ = true;
   if (behaviour().handshake_calls_block) {
     run_on_pool(to_string(info_.remote), std::move(call), [] {});
     awaits_peer_ = to_string(info_.remote);

@@ -52,6 +52,8 @@ class Handshake : private CmEventSink {
   }
   [[nodiscard]] const ConnectionInfo& info() const noexcept { return info_; }
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
+  /// From `rdma_connect` or `rdma_accept` on.
+  [[nodiscard]] bool has_called_peer() const noexcept { return has_called_peer_; }
   /// Only while there is no failure, and once the device is known.
   [[nodiscard]] const verbs::DeviceContext::Pointer& device() const noexcept {
     return parts_->device;
@@ -149,6 +151,7 @@ class Handshake : private CmEventSink {
   void trace_abandonment(bool is_in_call) noexcept;
 
   Role role_;
+  bool has_called_peer_ = false;
   Deadline deadline_;
   Clock::duration limit_{};
   Deadline retry_{[this] { go_on({}, [this] { connect(); }); }};

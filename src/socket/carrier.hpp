@@ -3,7 +3,6 @@
 #include <asio_rdma/detail/socket_options.hpp>
 #include <asio_rdma/fallback_options.hpp>
 #include <asio_rdma/statistics.hpp>
-#include <boost/asio/socket_base.hpp>
 #include <memory>
 #include <string>
 

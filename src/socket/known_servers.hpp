@@ -1,56 +1,54 @@
 #pragma once
 
-#include <algorithm>
 #include <asio_rdma/endpoint.hpp>
 #include <cstdint>
 #include <map>
+#include <mutex>
+#include <optional>
 
 #include "engine/clock.hpp"
 
 namespace asio_rdma::detail {
 
-/// What a context remembers of its servers' RDMA: which were silent, and which have ever answered.
+/// What the process remembers of its servers' RDMA. Any thread may use it.
+///
+/// Silence from a host that has never answered stands for all its ports, since it has no device. A
+/// host that has answered is only busy, so there it takes two silences in a row, and holds for one
+/// port.
 class KnownServers {
  public:
-  /// Beyond this many, the server that was noted longest ago is forgotten.
+  /// Beyond this many, the entry that was noted longest ago is forgotten.
   static constexpr std::size_t capacity = 1024;
 
-  void note_silence(const Endpoint& server, Clock::time_point until) {
-    touch(server).silent_until = until;
-  }
-  void note_answer(const Endpoint& server) {
-    Entry& entry = touch(server);
-    entry.has_answered = true;
-    entry.silent_until = {};
-  }
+  static KnownServers& instance();
 
-  [[nodiscard]] bool is_silent(const Endpoint& server, Clock::time_point now) const {
-    const auto found = entries_.find(server);
-    return found != entries_.end() && now < found->second.silent_until;
-  }
-  [[nodiscard]] bool has_answered(const Endpoint& server) const {
-    const auto found = entries_.find(server);
-    return found != entries_.end() && found->second.has_answered;
-  }
+  /// Whether to try RDMA. Once a silence is `retry_after` old, one caller is told to.
+  bool claim_attempt(const Endpoint& server, Clock::time_point now, Clock::duration retry_after);
+  /// Whether an attempt that is under way has since been proved useless by another.
+  [[nodiscard]] bool has_fallen_silent(const Endpoint& server, Clock::time_point since) const;
+  /// A count that changes with each answer of that server.
+  [[nodiscard]] std::uint64_t answers_of(const Endpoint& server) const;
+
+  /// An acceptance or a rejection.
+  void note_answer(const Endpoint& server);
+  void note_silence(const Endpoint& server, Clock::time_point began, Clock::time_point now);
 
  private:
   struct Entry {
-    Clock::time_point silent_until{};
-    bool has_answered = false;
+    std::uint64_t answers = 0;
+    /// The first of a host that has answered. It is forgiven.
+    std::optional<Clock::time_point> first_silence;
+    std::optional<Clock::time_point> silent_at;
+    Clock::time_point last_attempt{};
     std::uint64_t last_touched = 0;
   };
 
-  Entry& touch(const Endpoint& server) {
-    if (entries_.size() == capacity && !entries_.contains(server)) {
-      entries_.erase(std::min_element(entries_.begin(), entries_.end(), [](auto& one, auto& other) {
-        return one.second.last_touched < other.second.last_touched;
-      }));
-    }
-    Entry& entry = entries_[server];
-    entry.last_touched = ++touches_;
-    return entry;
-  }
+  [[nodiscard]] Entry find(const Endpoint& key) const;
+  /// The host's key, which has port 0, or else the server's.
+  [[nodiscard]] Endpoint key_of_silence(const Endpoint& server) const;
+  Entry& touch(const Endpoint& key);
 
+  mutable std::mutex mutex_;
   std::map<Endpoint, Entry> entries_;
   std::uint64_t touches_ = 0;
 };

@@ -20,7 +20,7 @@ std::optional<SetupResult> SharedPortDialer::advance() {
     dialer_.reset();
     handshake_.reset();
     if (!most_telling_ || failure->code() != error::address_not_rdma) most_telling_ = failure;
-    if (current_ + 1 == server_.endpoints.size() || failure->code() == error::no_device) {
+    if (current_ + 1 == server_.endpoints.size() || failure->code() == std::errc::no_such_device) {
       failure_ = most_telling_;
     } else {
       ++current_;
@@ -70,7 +70,7 @@ void SharedPortDialer::follow_route() {
 }
 
 bool SharedPortDialer::awaits_server() const noexcept {
-  return handshake_ || (dialer_ && dialer_->goal() == RdmaDialer::Goal::connection);
+  return handshake_ ? handshake_->has_called_peer() : dialer_ && dialer_->has_called_server();
 }
 
 }  // namespace asio_rdma::detail

@@ -22,7 +22,7 @@ class SharedPortDialer {
   [[nodiscard]] const std::optional<Failure>& failure() const noexcept { return failure_; }
   /// The address that is being tried, or that was the last.
   [[nodiscard]] const Endpoint& server() const noexcept { return server_.endpoints[current_]; }
-  /// Whether the route is known, so that a delay is likely to be the server's.
+  /// Whether the request is on its way, so that a delay is the server's.
   [[nodiscard]] bool awaits_server() const noexcept;
 
  private:

@@ -11,8 +11,15 @@
 namespace asio_rdma::detail {
 namespace {
 
-// The kernel answers TCP, but a program must answer RDMA, so a busy server looks silent.
-constexpr std::chrono::seconds head_start_of_a_known_server{2};
+// The head start is counted in looks, so a pause of this context costs at most one of them.
+constexpr int looks_per_head_start = 16;
+constexpr Clock::duration longest_time_between_looks = std::chrono::milliseconds(125);
+constexpr Clock::duration time_left_for_tcp = std::chrono::seconds(2);
+
+bool is_an_answer(error_code error) noexcept {
+  return error == std::errc::connection_refused || error == std::errc::protocol_error ||
+         error == asio::error::connection_refused;
+}
 
 }  // namespace
 
@@ -28,7 +35,7 @@ TransportRace::TransportRace(IoObject& owner, Destination server, SetupPlan plan
         is_late_ = true;
         owner_.request_visit();
       }),
-      head_start_([this] { owner_.request_visit(); }) {}
+      next_look_([this] { look_at_rdma(); }) {}
 
 void TransportRace::start() {
   failure_ = failure_of([this] {
@@ -67,32 +74,50 @@ void TransportRace::start_transports() {
 }
 
 void TransportRace::start_rdma() {
-  const KnownServers& known = owner_.engine().local<KnownServers>();
   rdma_began_ = Clock::now();
-  Clock::duration head_start = options_.head_start;
   Destination worth_trying = server_;
   worth_trying.endpoints.clear();
   for (const Endpoint& each : server_.endpoints) {
-    if (known.is_silent(each, rdma_began_)) {
+    if (is_this_machine(each)) continue;
+    if (!KnownServers::instance().claim_attempt(each, rdma_began_, options_.retry_rdma_after)) {
       reason_.emplace(error::rdma_silent, to_string(each) + " was silent less than " +
                                               to_string(options_.retry_rdma_after) +
                                               " ago (retry_rdma_after)");
       return;
     }
-    if (!is_this_machine(each)) worth_trying.endpoints.push_back(each);
-    if (known.has_answered(each)) {
-      head_start = std::max<Clock::duration>(head_start, head_start_of_a_known_server);
-    }
+    worth_trying.endpoints.push_back(each);
   }
   if (worth_trying.endpoints.empty()) {
     reason_.emplace(error::address_not_rdma, to_string(server_.endpoints.front()) + " is loopback");
     return;
   }
-  if (end_ != never) head_start = std::min(head_start, (end_ - rdma_began_) / 2);
   rdma_.emplace(owner_, std::move(worth_trying), plan_, options_.iwarp_port);
-  // Even the longest head start ends, since only a set deadline holds TCP back.
-  owner_.engine().deadlines().set(
-      head_start_, rdma_began_ + std::clamp<Clock::duration>(head_start, {}, std::chrono::days(1)));
+  look_at_rdma();
+}
+
+// Only the time for which the server has had a request, and has answered none, counts.
+void TransportRace::look_at_rdma() {
+  if (!rdma_) return;
+  const KnownServers& known = KnownServers::instance();
+  const Clock::time_point now = Clock::now();
+  const Clock::duration step =
+      std::clamp<Clock::duration>(options_.head_start / looks_per_head_start,
+                                  std::chrono::milliseconds(1), longest_time_between_looks);
+  const std::uint64_t answers = known.answers_of(rdma_->server());
+  const bool was_waiting = std::exchange(awaits_answer_, rdma_->awaits_server());
+  if (std::exchange(answers_, answers) != answers) {
+    silence_ = {};
+  } else if (was_waiting) {
+    silence_ += step;
+  }
+
+  const bool is_late =
+      end_ != never && end_ - now <= std::min(time_left_for_tcp, (end_ - rdma_began_) / 2);
+  const bool is_known_silent = options_.retry_rdma_after > Clock::duration::zero() &&
+                               known.has_fallen_silent(rdma_->server(), rdma_began_);
+  if (silence_ >= options_.head_start || is_late || is_known_silent) return owner_.request_visit();
+  const Clock::duration least = end_ != never ? (end_ - rdma_began_) / 4 : step;
+  owner_.engine().deadlines().set(next_look_, now + std::min(step, least));
 }
 
 std::optional<SetupResult> TransportRace::advance() {
@@ -114,15 +139,17 @@ std::optional<SetupResult> TransportRace::race() {
   }
   if (rdma_) {
     if (std::optional<SetupResult> result = rdma_->advance()) {
-      owner_.engine().local<KnownServers>().note_answer(rdma_->server());
+      KnownServers::instance().note_answer(rdma_->server());
       return result;
     }
     if ((reason_ = rdma_->failure())) {
       if (reason_->code() == error::peer_unreachable) silent_ = rdma_->server();
+      if (is_an_answer(reason_->code())) KnownServers::instance().note_answer(rdma_->server());
       rdma_.reset();
+      next_look_.clear();
     }
   }
-  if (!tcp_ && (!rdma_ || !head_start_.is_set())) {
+  if (!tcp_ && (!rdma_ || !next_look_.is_set())) {
     tcp_.emplace(owner_, server_, end_, std::move(opened_));
   }
   if (tcp_ && tcp_->advance()) return won_by_tcp();
@@ -132,14 +159,15 @@ std::optional<SetupResult> TransportRace::race() {
 
 SetupResult TransportRace::won_by_tcp() {
   if (rdma_) {
-    if (rdma_->awaits_server()) silent_ = rdma_->server();
+    // A server that is answering others is only busy.
+    const bool is_quiet = KnownServers::instance().answers_of(rdma_->server()) == answers_;
+    if (rdma_->awaits_server() && is_quiet &&
+        2 * silence_ >= std::min(options_.head_start, Clock::now() - rdma_began_))
+      silent_ = rdma_->server();
     reason_ = explain_silence();
   }
   // Only now, since a host that is silent on TCP too is merely down.
-  if (silent_ && options_.retry_rdma_after > Clock::duration::zero()) {
-    owner_.engine().local<KnownServers>().note_silence(
-        *silent_, expiry(Clock::now(), options_.retry_rdma_after));
-  }
+  if (silent_) KnownServers::instance().note_silence(*silent_, rdma_began_, Clock::now());
   if (options_.policy == TransportPolicy::prefer_rdma) report_fallback(owner_.engine(), *reason_);
   SetupResult result = tcp_->take_result();
   result.fallback_reason = reason_->code();

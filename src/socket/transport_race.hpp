@@ -28,6 +28,7 @@ class TransportRace {
   void find_addresses();
   void start_transports();
   void start_rdma();
+  void look_at_rdma();
   std::optional<SetupResult> race();
   SetupResult won_by_tcp();
   [[nodiscard]] Failure explain_silence() const;
@@ -51,7 +52,12 @@ class TransportRace {
 
   std::optional<SharedPortDialer> rdma_;
   Clock::time_point rdma_began_;
-  Deadline head_start_;
+  /// Set for as long as RDMA has its head start.
+  Deadline next_look_;
+  // As of the last look.
+  bool awaits_answer_ = false;
+  std::uint64_t answers_ = 0;
+  Clock::duration silence_{};
   /// Why RDMA has failed, or was not tried.
   std::optional<Failure> reason_;
   std::optional<Endpoint> silent_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "verbs/failure.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 namespace {
@@ -172,7 +173,7 @@ std::string describe(const ibv_wc& completion) {
   list.hex("wr_id", completion.wr_id);
   // The other fields of a failed completion are undefined.
   if (completion.status != IBV_WC_SUCCESS) {
-    return list.word(ibv_wc_status_str(completion.status)).text();
+    return list.word(core().ibv_wc_status_str(completion.status)).text();
   }
   if ((completion.opcode & IBV_WC_RECV) != 0) list.number("byte_len", completion.byte_len);
   if ((completion.opcode & IBV_WC_RECV) != 0 && (completion.wc_flags & IBV_WC_WITH_IMM) != 0) {

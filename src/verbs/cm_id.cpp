@@ -8,6 +8,7 @@
 #include "verbs/descriptor_limit.hpp"
 #include "verbs/device_context.hpp"
 #include "verbs/failure.hpp"
+#include "verbs/rdma_core.hpp"
 #include "verbs/sigpipe_guard.hpp"
 
 namespace asio_rdma::verbs {
@@ -56,7 +57,7 @@ CmId::CmId(std::shared_ptr<EventChannel> channel, rdma_port_space port_space)
     : channel_(std::move(channel)) {
   channel_->origin().note_use();
   rdma_cm_id* id = nullptr;
-  call("rdma_create_id", rdma_create_id, channel_->get(), &id, next_serial(), port_space);
+  call("rdma_create_id", core().rdma_create_id, channel_->get(), &id, next_serial(), port_space);
   id_.reset(id);
 }
 
@@ -73,7 +74,7 @@ CmId::~CmId() {
     // The ids have a share of the threads to themselves, so they hold up no handshake.
     BlockingPool::instance().submit("rdma_destroy_id", [channel = channel_, id = get()] {
       const bool device_is_removed = channel->has_seen_removal_of(id->verbs);
-      DestroyWith<rdma_destroy_id>()(id);
+      DestroyWith<&RdmaCore::rdma_destroy_id>()(id);
       if (device_is_removed) DeviceContext::forget_removed();
     });
     std::ignore = id_.release();
@@ -96,69 +97,69 @@ const sockaddr& CmId::local_address() const noexcept { return *rdma_get_local_ad
 const sockaddr& CmId::remote_address() const noexcept { return *rdma_get_peer_addr(get()); }
 
 void CmId::set_type_of_service(std::uint8_t value) {
-  call("rdma_set_option", rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &value,
+  call("rdma_set_option", core().rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &value,
        sizeof value);
 }
 
 void CmId::set_ack_timeout(std::uint8_t exponent) {
-  call("rdma_set_option", rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+  call("rdma_set_option", core().rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
        &exponent, sizeof exponent);
 }
 
 void CmId::set_one_family_only() {
   int enabled = 1;
-  call("rdma_set_option", rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &enabled,
-       sizeof enabled);
+  call("rdma_set_option", core().rdma_set_option, get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY,
+       &enabled, sizeof enabled);
 }
 
 void CmId::bind(const sockaddr& address) {
-  call("rdma_bind_addr", rdma_bind_addr, get(), as_argument(&address));
+  call("rdma_bind_addr", core().rdma_bind_addr, get(), as_argument(&address));
 }
 
-void CmId::listen(int backlog) { call("rdma_listen", rdma_listen, get(), backlog); }
+void CmId::listen(int backlog) { call("rdma_listen", core().rdma_listen, get(), backlog); }
 
 void CmId::resolve_address(const sockaddr* source, const sockaddr& destination,
                            std::chrono::milliseconds timeout) {
-  call("rdma_resolve_addr", rdma_resolve_addr, get(), as_argument(source),
+  call("rdma_resolve_addr", core().rdma_resolve_addr, get(), as_argument(source),
        as_argument(&destination), static_cast<int>(timeout.count()));
 }
 
 void CmId::resolve_route(std::chrono::milliseconds timeout) {
-  call("rdma_resolve_route", rdma_resolve_route, get(), static_cast<int>(timeout.count()));
+  call("rdma_resolve_route", core().rdma_resolve_route, get(), static_cast<int>(timeout.count()));
 }
 
 void CmId::connect(const HandshakeParameters& parameters) {
   rdma_conn_param native = to_native(parameters);
   has_peer_ = true;
-  call_peer("rdma_connect", rdma_connect, get(), &native);
+  call_peer("rdma_connect", core().rdma_connect, get(), &native);
 }
 
 void CmId::accept(const HandshakeParameters& parameters) {
   rdma_conn_param native = to_native(parameters);
-  call_peer("rdma_accept", rdma_accept, get(), &native);
+  call_peer("rdma_accept", core().rdma_accept, get(), &native);
 }
 
 void CmId::reject(std::string_view private_data) {
-  call_peer("rdma_reject", rdma_reject, get(), private_data.data(),
+  call_peer("rdma_reject", core().rdma_reject, get(), private_data.data(),
             static_cast<std::uint8_t>(private_data.size()));
 }
 
 void CmId::notify_established() noexcept {
   // It fails with EISCONN if the message has come after all.
-  rdma_notify(get(), IBV_EVENT_COMM_EST);
+  core().rdma_notify(get(), IBV_EVENT_COMM_EST);
 }
 
-void CmId::disconnect() { call_peer("rdma_disconnect", rdma_disconnect, get()); }
+void CmId::disconnect() { call_peer("rdma_disconnect", core().rdma_disconnect, get()); }
 
 bool CmId::request_is_stale() const noexcept {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_INIT;
   int mask = 0;
-  return !in_forked_child() && rdma_init_qp_attr(get(), &attributes, &mask) != 0;
+  return !in_forked_child() && core().rdma_init_qp_attr(get(), &attributes, &mask) != 0;
 }
 
 void CmId::migrate(std::shared_ptr<EventChannel> channel) {
-  call("rdma_migrate_id", rdma_migrate_id, get(), channel->get());
+  call("rdma_migrate_id", core().rdma_migrate_id, get(), channel->get());
   channel_ = std::move(channel);
 }
 

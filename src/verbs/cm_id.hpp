@@ -94,7 +94,7 @@ class CmId {
 
  private:
   std::shared_ptr<EventChannel> channel_;
-  std::unique_ptr<rdma_cm_id, DestroyWith<rdma_destroy_id>> id_;
+  std::unique_ptr<rdma_cm_id, DestroyWith<&RdmaCore::rdma_destroy_id>> id_;
   bool has_peer_ = false;
 };
 

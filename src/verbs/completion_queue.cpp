@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "verbs/descriptor.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 namespace {
@@ -19,7 +20,7 @@ CompletionChannel::CompletionChannel(DeviceContext::Pointer device)
   refuse_in_forked_child();
   device_->prepare_for_queues();
   const ObservedCall call("ibv_create_comp_channel");
-  channel_.reset(ibv_create_comp_channel(device_->get()));
+  channel_.reset(core().ibv_create_comp_channel(device_->get()));
   call.end(channel_ ? 0 : errno);
   if (!channel_) fail_call("ibv_create_comp_channel", errno);
   make_non_blocking(channel_->fd);
@@ -29,7 +30,7 @@ CompletionQueue* CompletionChannel::next_event() {
   refuse_in_forked_child();
   ibv_cq* cq = nullptr;
   void* context = nullptr;
-  if (ibv_get_cq_event(get(), &cq, &context) != 0) {
+  if (core().ibv_get_cq_event(get(), &cq, &context) != 0) {
     if (errno == EAGAIN || errno == EINTR) return nullptr;
     fail_call("ibv_get_cq_event", errno);
   }
@@ -44,8 +45,8 @@ CompletionQueue::CompletionQueue(std::shared_ptr<CompletionChannel> channel, std
   const std::size_t bytes = std::bit_ceil(capacity + 1) * bytes_per_entry;
   charge_ = channel_->device()->charge_for_queue(bytes);
   const ObservedCall creation("ibv_create_cq");
-  cq_.reset(ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
-                          channel_->get(), channel_->vector()));
+  cq_.reset(core().ibv_create_cq(channel_->device()->get(), static_cast<int>(capacity), this,
+                                 channel_->get(), channel_->vector()));
   creation.end(cq_ ? 0 : errno, [&] {
     return "cqe " + std::to_string(capacity) + ", comp_vector " +
            std::to_string(channel_->vector());
@@ -67,9 +68,9 @@ void CompletionQueue::count_event() noexcept {
 
 void CompletionQueue::acknowledge_events() noexcept {
   if (unacknowledged_events_ == 0 || in_forked_child()) return;
-  ibv_ack_cq_events(get(), std::exchange(unacknowledged_events_, 0));
+  core().ibv_ack_cq_events(get(), std::exchange(unacknowledged_events_, 0));
 }
 
-std::string_view name_of(ibv_wc_status status) noexcept { return ibv_wc_status_str(status); }
+std::string_view name_of(ibv_wc_status status) noexcept { return core().ibv_wc_status_str(status); }
 
 }  // namespace asio_rdma::verbs

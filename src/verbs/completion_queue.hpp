@@ -34,7 +34,7 @@ class CompletionChannel {
  private:
   DeviceContext::Pointer device_;
   int vector_;
-  std::unique_ptr<ibv_comp_channel, DestroyWith<ibv_destroy_comp_channel>> channel_;
+  std::unique_ptr<ibv_comp_channel, DestroyWith<&RdmaCore::ibv_destroy_comp_channel>> channel_;
 };
 
 class CompletionQueue {
@@ -79,7 +79,7 @@ class CompletionQueue {
 
   std::shared_ptr<CompletionChannel> channel_;
   PinCharge charge_;
-  std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> cq_;
+  std::unique_ptr<ibv_cq, DestroyWith<&RdmaCore::ibv_destroy_cq>> cq_;
   std::size_t capacity_;
   unsigned unacknowledged_events_ = 0;
   /// Until its event has been fetched.

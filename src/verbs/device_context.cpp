@@ -15,6 +15,7 @@
 #include "verbs/descriptor_limit.hpp"
 #include "verbs/failure.hpp"
 #include "verbs/fork_guard.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 namespace {
@@ -67,7 +68,7 @@ DeviceContext::Pointer only(const std::vector<DeviceContext::Pointer>& found) {
 }  // namespace
 
 void DeviceContext::Release::operator()(ibv_context** list) const noexcept {
-  if (!in_forked_child()) rdma_free_devices(list);
+  if (!in_forked_child()) core().rdma_free_devices(list);
 }
 
 // librdmacm counts references by list. Holding its whole list would block the removal of every
@@ -88,7 +89,7 @@ DeviceContext::List DeviceContext::list_all(int& count) {
   require_free_descriptors("rdma_get_devices",
                            std::max(descriptors_for_listing, unopened * descriptors_for_a_device));
   errno = 0;
-  List list(rdma_get_devices(&count));
+  List list(core().rdma_get_devices(&count));
   if (!list && errno != ENODEV) fail_call("rdma_get_devices", errno);
   opened = static_cast<std::size_t>(count);
   return list;
@@ -151,7 +152,7 @@ void DeviceContext::open_ahead() {
 void DeviceContext::forget_removed() noexcept { failure_of(open_ahead); }
 
 DeviceContext::DeviceContext(ibv_context* context) : reference_(list_of(context)) {
-  check("ibv_query_device", ibv_query_device(context, &attributes_));
+  check("ibv_query_device", core().ibv_query_device(context, &attributes_));
   first_port_ = query_port(1);
   behaviour_ = behaviour_of(*context->device, attributes_);
 }
@@ -187,12 +188,14 @@ int DeviceContext::next_completion_vector() const noexcept {
 // 1 MiB, made first, covers that offset.
 void DeviceContext::prepare_for_queues() const {
   if (!behaviour_.needs_placeholder_queue) return;
-  std::call_once(prepared_, [&] { placeholder_.reset(ibv_create_cq(get(), 32768, {}, {}, 0)); });
+  std::call_once(prepared_,
+                 [&] { placeholder_.reset(core().ibv_create_cq(get(), 32768, {}, {}, 0)); });
 }
 
 ibv_port_attr DeviceContext::query_port(std::uint8_t number) const {
   ibv_port_attr port{};
-  check("ibv_query_port", ibv_query_port(get(), number, &port));
+  // As the inline ibv_query_port does, which would also need a symbol.
+  check("ibv_query_port", verbs_get_ctx(get())->query_port(get(), number, &port, sizeof port));
   return port;
 }
 
@@ -203,7 +206,8 @@ std::vector<ibv_gid_entry> DeviceContext::query_gids() const {
   }
   std::vector<ibv_gid_entry> entries(capacity);
   if (entries.empty()) return entries;
-  const auto count = ibv_query_gid_table(get(), entries.data(), entries.size(), 0);
+  const auto count =
+      core()._ibv_query_gid_table(get(), entries.data(), entries.size(), 0, sizeof entries[0]);
   if (count < 0) fail_call("ibv_query_gid_table", static_cast<int>(-count));
   entries.resize(static_cast<std::size_t>(count));
   return entries;

@@ -90,7 +90,7 @@ class DeviceContext {
   mutable sockaddr_in6 address_{};
   mutable std::atomic<unsigned> vectors_taken_{0};
   mutable std::once_flag prepared_;
-  mutable std::unique_ptr<ibv_cq, DestroyWith<ibv_destroy_cq>> placeholder_;
+  mutable std::unique_ptr<ibv_cq, DestroyWith<&RdmaCore::ibv_destroy_cq>> placeholder_;
 };
 
 inline std::size_t mtu_of(const ibv_port_attr& port) noexcept {

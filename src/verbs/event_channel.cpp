@@ -9,10 +9,11 @@
 #include "verbs/cm_id.hpp"
 #include "verbs/descriptor.hpp"
 #include "verbs/descriptor_limit.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 
-std::string_view name_of(rdma_cm_event_type type) noexcept { return rdma_event_str(type); }
+std::string_view name_of(rdma_cm_event_type type) noexcept { return core().rdma_event_str(type); }
 
 Failure no_usable_device(const std::string& figures, int system_number) {
   std::error_code ignored;
@@ -41,7 +42,7 @@ Failure no_usable_device(const std::string& figures, int system_number) {
 EventChannel::EventChannel() {
   begin_use();
   const ObservedCall call("rdma_create_event_channel");
-  channel_.reset(rdma_create_event_channel());
+  channel_.reset(core().rdma_create_event_channel());
   call.end(channel_ ? 0 : errno);
   if (!channel_) {
     const int number = true_reason(errno);
@@ -60,13 +61,13 @@ std::optional<CmEvent> EventChannel::next_event() {
   const auto paused = pause();
   rdma_cm_event* fetched = nullptr;
   errno = 0;
-  const int result = rdma_get_cm_event(get(), &fetched);
+  const int result = core().rdma_get_cm_event(get(), &fetched);
   const int number = errno;
   if (result != 0) {
     if (number == EAGAIN || number == EINTR) return std::nullopt;
     fail_call("rdma_get_cm_event", number);
   }
-  const std::unique_ptr<rdma_cm_event, DestroyWith<rdma_ack_cm_event>> original(fetched);
+  const std::unique_ptr<rdma_cm_event, DestroyWith<&RdmaCore::rdma_ack_cm_event>> original(fetched);
 
   CmEvent event;
   event.type = original->event;

@@ -61,7 +61,7 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
   [[nodiscard]] std::unique_lock<std::mutex> pause() { return std::unique_lock(fetching_); }
 
  private:
-  std::unique_ptr<rdma_event_channel, DestroyWith<rdma_destroy_event_channel>> channel_;
+  std::unique_ptr<rdma_event_channel, DestroyWith<&RdmaCore::rdma_destroy_event_channel>> channel_;
   SharedOrigin origin_{"rdma_create_event_channel"};
   std::mutex fetching_;
   std::atomic<const ibv_context*> removed_device_{nullptr};

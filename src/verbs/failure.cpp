@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <asio_rdma/detail/asio.hpp>
 #include <atomic>
-#include <boost/asio/error.hpp>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
@@ -52,7 +52,7 @@ void note_user() noexcept { first_user = geteuid(); }
 }
 
 Failure aborted(const char* why) noexcept {
-  return explained([why] { return Failure(boost::asio::error::operation_aborted, why); });
+  return explained([why] { return Failure(asio::error::operation_aborted, why); });
 }
 
 int reason_for(int result) noexcept {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <asio_rdma/error.hpp>
-#include <boost/system/system_error.hpp>
 #include <cstddef>
 #include <new>
 #include <optional>
@@ -13,7 +12,7 @@
 namespace asio_rdma::verbs {
 
 /// An error with the figures of one occurrence. `what()` is the public `diagnostic()`.
-class Failure : public boost::system::system_error {
+class Failure : public system_error {
  public:
   /// `system_number` is the `errno` value behind it, if a call failed.
   [[gnu::noinline]] Failure(error_code code, const std::string& figures, int system_number = 0)
@@ -34,7 +33,7 @@ class Failure : public boost::system::system_error {
 };
 
 inline error_code system_code(int number) noexcept {
-  return {number, boost::system::system_category()};
+  return {number, asio::error::get_system_category()};
 }
 
 /// The reason for a result that is not 0: providers return -1, `errno`, or its negative.

@@ -7,6 +7,7 @@
 
 #include "verbs/descriptor_limit.hpp"
 #include "verbs/failure.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 
@@ -19,11 +20,12 @@ std::atomic<bool> forked_after_use{false};
 void begin_use() {
   [[maybe_unused]] static const bool prepared = [] {
     require_free_descriptors("loading rdma-core's providers", descriptors_for_listing);
+    core();  // So that a fork of a process without rdma-core changes nothing.
     note_user();
     pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
     // Before Linux 5.13 a fork could move pinned pages away from under the adapter. This fails if
     // other code has registered memory already, and then nothing more can be done.
-    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
+    if (core().ibv_is_fork_initialized() == IBV_FORK_DISABLED) core().ibv_fork_init();
     return true;
   }();
   refuse_in_forked_child();
@@ -31,7 +33,7 @@ void begin_use() {
 
 bool children_inherit_pinned_pages() noexcept {
   // Before release 51, libibverbs obeys these variables even where it says that there is no need.
-  static const bool inherit = ibv_is_fork_initialized() == IBV_FORK_UNNEEDED &&
+  static const bool inherit = core().ibv_is_fork_initialized() == IBV_FORK_UNNEEDED &&
                               // NOLINTNEXTLINE(concurrency-mt-unsafe)
                               !std::getenv("RDMAV_FORK_SAFE") && !std::getenv("IBV_FORK_SAFE");
   return inherit;

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "verbs/observed_call.hpp"
+#include "verbs/rdma_core.hpp"
 
 /// A forked child shares its parent's queues and descriptors. If it posted, polled or destroyed
 /// anything, the parent's connections would break. So there every call fails or does nothing.
@@ -32,7 +33,7 @@ struct DestroyWith {
   void operator()(Object* object) const noexcept {
     if (in_forked_child()) return;
     const ObservedCall call(destroying_call<Object>);
-    Destroy(object);
+    (core().*Destroy)(object);
     if (!destroying_call<Object>.empty()) call.end(0);
   }
 };

@@ -4,13 +4,14 @@
 
 #include "verbs/arguments.hpp"
 #include "verbs/failure.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 
 ProtectionDomain::ProtectionDomain(DeviceContext::Pointer device) : device_(std::move(device)) {
   refuse_in_forked_child();
   const ObservedCall call("ibv_alloc_pd");
-  pd_.reset(ibv_alloc_pd(device_->get()));
+  pd_.reset(core().ibv_alloc_pd(device_->get()));
   call.end(pd_ ? 0 : errno);
   if (!pd_) fail_allocation("ibv_alloc_pd", errno, 0);
 }
@@ -26,8 +27,8 @@ Registration::Registration(const ProtectionDomain& domain, void* address, std::s
   domain.origin().note_use();
   const ObservedCall call("ibv_reg_mr");
   // This entry point drops relaxed ordering for a kernel that does not know it.
-  mr_.reset(ibv_reg_mr_iova2(domain.get(), address, size, reinterpret_cast<std::uintptr_t>(address),
-                             access));
+  mr_.reset(core().ibv_reg_mr_iova2(domain.get(), address, size,
+                                    reinterpret_cast<std::uintptr_t>(address), access));
   call.end(mr_ ? 0 : errno, [&] { return describe_registration(size, access, get()); });
   if (mr_) return;
   if (errno == EFAULT) {

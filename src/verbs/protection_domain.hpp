@@ -24,7 +24,7 @@ class ProtectionDomain {
  private:
   DeviceContext::Pointer device_;
   SharedOrigin origin_{"ibv_alloc_pd"};
-  std::unique_ptr<ibv_pd, DestroyWith<ibv_dealloc_pd>> pd_;
+  std::unique_ptr<ibv_pd, DestroyWith<&RdmaCore::ibv_dealloc_pd>> pd_;
 };
 
 /// Pinned memory. Its owner keeps the domain alive.
@@ -41,7 +41,7 @@ class Registration {
 
  private:
   PinCharge charge_;
-  std::unique_ptr<ibv_mr, DestroyWith<ibv_dereg_mr>> mr_;
+  std::unique_ptr<ibv_mr, DestroyWith<&RdmaCore::ibv_dereg_mr>> mr_;
 };
 
 }  // namespace asio_rdma::verbs

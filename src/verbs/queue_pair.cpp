@@ -4,6 +4,8 @@
 #include <bit>
 #include <cerrno>
 
+#include "verbs/rdma_core.hpp"
+
 namespace asio_rdma::verbs {
 namespace {
 
@@ -31,11 +33,11 @@ int create_with_short_slots(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr& at
   extended.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   extended.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE |
                             IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_RDMA_READ;
-  if (rdma_create_qp_ex(id, &extended) == 0) {
+  if (core().rdma_create_qp_ex(id, &extended) == 0) {
     attributes.cap = extended.cap;
     return 0;
   }
-  return errno == ENOMEM ? -1 : rdma_create_qp(id, domain, &attributes);
+  return errno == ENOMEM ? -1 : core().rdma_create_qp(id, domain, &attributes);
 }
 
 bool lower_entry_size(ibv_qp_cap& wish) noexcept {
@@ -87,9 +89,10 @@ QueuePair::QueuePair(std::shared_ptr<CmId> id, std::shared_ptr<const ProtectionD
     const ObservedCall call(name);
     errno = 0;
     if (!id_) {
-      qp_.reset(ibv_create_qp(domain_->get(), &attributes));
-    } else if ((has_short_slots ? create_with_short_slots(id_->get(), domain_->get(), attributes)
-                                : rdma_create_qp(id_->get(), domain_->get(), &attributes)) == 0) {
+      qp_.reset(core().ibv_create_qp(domain_->get(), &attributes));
+    } else if ((has_short_slots
+                    ? create_with_short_slots(id_->get(), domain_->get(), attributes)
+                    : core().rdma_create_qp(id_->get(), domain_->get(), &attributes)) == 0) {
       qp_.reset(id_->get()->qp);
     }
     if (qp_) {
@@ -117,7 +120,8 @@ QueuePair::~QueuePair() {
 std::optional<ibv_qp_state> QueuePair::query_state() const noexcept {
   ibv_qp_attr attributes{};
   ibv_qp_init_attr unused{};
-  if (in_forked_child() || ibv_query_qp(get(), &attributes, IBV_QP_STATE, &unused) != 0) return {};
+  if (in_forked_child() || core().ibv_query_qp(get(), &attributes, IBV_QP_STATE, &unused) != 0)
+    return {};
   // rdma_cm never leaves a queue pair in RESET. Older Soft-iWARP leaves the field at that 0.
   if (id_ && attributes.qp_state == IBV_QPS_RESET) return {};
   return attributes.qp_state;
@@ -130,7 +134,7 @@ std::string QueuePair::describe() const {
 void QueuePair::modify(ibv_qp_attr& attributes, int mask) {
   refuse_in_forked_child();
   const ObservedCall call("ibv_modify_qp");
-  const int result = ibv_modify_qp(get(), &attributes, mask);
+  const int result = core().ibv_modify_qp(get(), &attributes, mask);
   call.end(result == 0 ? 0 : reason_for(result), [&] { return verbs::describe(attributes, mask); });
   check("ibv_modify_qp", result);
   if ((mask & IBV_QP_PORT) != 0) port_number_ = attributes.port_num;
@@ -145,7 +149,8 @@ void QueuePair::move_to_error() {
 bool QueuePair::has_failed() const noexcept {
   ibv_qp_attr attributes{};
   ibv_qp_init_attr initial{};
-  return !in_forked_child() && ibv_query_qp(get(), &attributes, IBV_QP_STATE, &initial) == 0 &&
+  return !in_forked_child() &&
+         core().ibv_query_qp(get(), &attributes, IBV_QP_STATE, &initial) == 0 &&
          attributes.qp_state == IBV_QPS_ERR;
 }
 

@@ -87,7 +87,7 @@ class QueuePair final : public ReceiveTarget {
   ibv_qp_cap capacities_{};
   bool raises_sigpipe_ = domain_->device()->behaviour().raises_sigpipe;
   PinCharge charge_;
-  std::unique_ptr<ibv_qp, DestroyWith<ibv_destroy_qp>> qp_;
+  std::unique_ptr<ibv_qp, DestroyWith<&RdmaCore::ibv_destroy_qp>> qp_;
 };
 
 }  // namespace asio_rdma::verbs

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "verbs/arguments.hpp"
+#include "verbs/rdma_core.hpp"
 
 namespace asio_rdma::verbs {
 
@@ -17,7 +18,7 @@ SharedReceiveQueue::SharedReceiveQueue(std::shared_ptr<const ProtectionDomain> d
   attributes.attr.max_wr = static_cast<std::uint32_t>(depth);
   attributes.attr.max_sge = 1;
   const ObservedCall call("ibv_create_srq");
-  srq_.reset(ibv_create_srq(domain_->get(), &attributes));
+  srq_.reset(core().ibv_create_srq(domain_->get(), &attributes));
   call.end(srq_ ? 0 : errno, [&] { return "max_wr " + std::to_string(depth) + ", max_sge 1"; });
   if (!srq_) fail_allocation("ibv_create_srq", errno, depth * bytes_per_receive);
 }

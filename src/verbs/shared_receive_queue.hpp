@@ -37,7 +37,7 @@ class SharedReceiveQueue final : public ReceiveTarget {
  private:
   std::shared_ptr<const ProtectionDomain> domain_;
   PinCharge charge_;
-  std::unique_ptr<ibv_srq, DestroyWith<ibv_destroy_srq>> srq_;
+  std::unique_ptr<ibv_srq, DestroyWith<&RdmaCore::ibv_destroy_srq>> srq_;
 };
 
 }  // namespace asio_rdma::verbs

@@ -1,9 +1,10 @@
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/experimental/awaitable_operators.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include "support/bed.hpp"
+
+// clang-format off
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(experimental/awaitable_operators.hpp)
+// clang-format on
 
 namespace asio_rdma::test {
 namespace {

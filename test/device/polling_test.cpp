@@ -1,9 +1,10 @@
-#include <boost/asio/local/connect_pair.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include "support/bed.hpp"
+
+// clang-format off
+#include ASIO_RDMA_ASIO(local/connect_pair.hpp)
+#include ASIO_RDMA_ASIO(local/stream_protocol.hpp)
+// clang-format on
 
 namespace asio_rdma::test {
 namespace {

@@ -128,7 +128,8 @@ TEST_CASE_FIXTURE(Fallback, "an iWARP request never goes to the TCP port") {
   }
 }
 
-TEST_CASE_FIXTURE(Fallback, "silence costs the head start once, and is forgotten in time") {
+TEST_CASE_FIXTURE(Fallback,
+                  "a server that stays silent costs the head start twice, and is retried in time") {
   StreamAcceptor acceptor(io, {rdma_address(), 0}, only_tcp);
   const Acceptor never_accepting(io, rdma_side_of(acceptor.local_endpoint()));
   int requests = 0;
@@ -137,10 +138,17 @@ TEST_CASE_FIXTURE(Fallback, "silence costs the head start once, and is forgotten
   options.fallback.head_start = 1s;
   options.fallback.retry_rdma_after = 2s;
 
-  const auto start = Stream::clock_type::now();
-  join(acceptor, options);
-  CHECK(Stream::clock_type::now() - start >= 1s);
-  CHECK(client.fallback_reason() == error::rdma_silent);
+  // Its host has a device, as this answer proves.
+  StreamAcceptor refusing(io, {rdma_address(), 0}, only_tcp);
+  options.fallback.iwarp_port = port_for_iwarp - 5;
+  join(refusing, options);
+  options.fallback.iwarp_port = port_for_iwarp;
+  for (int count = 0; count < 2; ++count) {
+    const auto start = Stream::clock_type::now();
+    join(acceptor, options);
+    CHECK(Stream::clock_type::now() - start >= 1s);
+    CHECK(client.fallback_reason() == error::rdma_silent);
+  }
 
   requests = 0;
   join(acceptor, options);
@@ -152,20 +160,6 @@ TEST_CASE_FIXTURE(Fallback, "silence costs the head start once, and is forgotten
   join(acceptor, options);
   CHECK(requests != 0);
   set_trace(io, {});
-}
-
-TEST_CASE_FIXTURE(Fallback, "a server that has answered by RDMA may be busy past the head start") {
-  StreamAcceptor acceptor(io, {rdma_address(), 0}, preferring);
-  join(acceptor, preferring);
-  const Endpoint local = acceptor.local_endpoint();
-  acceptor.close();
-  acceptor = StreamAcceptor(io, local, only_tcp);
-  const Acceptor never_accepting(io, rdma_side_of(local));
-  StreamOptions hasty = preferring;
-  hasty.fallback.head_start = 1ms;
-  const auto start = Stream::clock_type::now();
-  CHECK(connected_to(acceptor.local_endpoint(), hasty).fallback_reason() == error::rdma_silent);
-  CHECK(Stream::clock_type::now() - start >= 2s);
 }
 
 TEST_CASE_FIXTURE(Fallback, "RDMA goes on after TCP is refused, and if both fail both are told") {

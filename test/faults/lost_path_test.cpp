@@ -1,6 +1,5 @@
 // Paths that are lost in other ways than by a blackout, and what watching for that costs.
 
-#include <boost/asio/ip/tcp.hpp>
 #include <fstream>
 #include <list>
 

@@ -77,8 +77,9 @@ TEST_CASE_FIXTURE(Server, "a peer that is killed amid traffic is reported once")
     // The kernel frees a dead process's objects newest first. A write that arrives after the region
     // has gone, and before the queue pair has, is refused for its key.
     if (on_iwarp() || error != error::remote_access) check_is_departure(error);
-    const auto first_failed = std::find_if(writes.begin(), writes.end(),
-                                           [](const Sized& each) { return each.error().failed(); });
+    const auto first_failed = std::find_if(writes.begin(), writes.end(), [](const Sized& each) {
+      return static_cast<bool>(each.error());
+    });
     CHECK(std::all_of(first_failed, writes.end(),
                       [&](const Sized& each) { return each.error() == error; }));
     await(ended);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <boost/asio/steady_timer.hpp>
-
 #include "faults/support/link.hpp"
 
 namespace asio_rdma::test {

@@ -1,7 +1,5 @@
 // A libFuzzer target: the input is a peer's hello, and then its frames and what our program does.
 
-#include <boost/asio/error.hpp>
-
 #include "fuzz/script.hpp"
 #include "support/message_end.hpp"
 

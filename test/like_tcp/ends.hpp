@@ -3,17 +3,16 @@
 // Each case of this folder runs on Asio's own TCP and on ours, and expects the same of both.
 
 #include <asio_rdma/tcp.hpp>
-#include <boost/asio/connect.hpp>
-#include <boost/asio/read.hpp>
-#include <boost/asio/write.hpp>
 #include <thread>
 
 #include "support/bed.hpp"
 
-TYPE_TO_STRING(boost::asio::ip::tcp);
+#include ASIO_RDMA_ASIO(connect.hpp)
+
+TYPE_TO_STRING(asio_rdma::asio::ip::tcp);
 TYPE_TO_STRING(asio_rdma::tcp);
 
-#define LIKE_TCP(name) TEST_CASE_TEMPLATE(name, Tcp, boost::asio::ip::tcp, asio_rdma::tcp)
+#define LIKE_TCP(name) TEST_CASE_TEMPLATE(name, Tcp, asio_rdma::asio::ip::tcp, asio_rdma::tcp)
 
 namespace asio_rdma::test {
 

@@ -63,7 +63,7 @@ LIKE_TCP("a socket that is opened and bound connects from that address and port"
 LIKE_TCP("a refused connect leaves the socket open, and a closed one has no endpoints") {
   Listening<Tcp> ends;
   error_code error;
-  CHECK(ends.client.connect(ends.closed_port(), error) == boost::system::errc::connection_refused);
+  CHECK(ends.client.connect(ends.closed_port(), error) == std::errc::connection_refused);
   CHECK(ends.client.is_open());
   ends.client.close();
   ends.client.connect(ends.address);
@@ -79,7 +79,7 @@ LIKE_TCP("each free connect passes over a refusal, heeds its condition, and says
   using Iterator = std::vector<Endpoint>::const_iterator;
   std::vector<bool> failures;
   const auto note = [&](const error_code& last, const Endpoint&) {
-    failures.push_back(last.failed());
+    failures.push_back(static_cast<bool>(last));
     return true;
   };
   const auto none = [](const error_code&, const Endpoint&) { return false; };
@@ -95,7 +95,7 @@ LIKE_TCP("each free connect passes over a refusal, heeds its condition, and says
   CHECK(connect(client, all.begin(), all.end(), note) == all.begin() + 1);
   CHECK(connect(client, all.begin(), all.end(), none, error) == all.end());
   CHECK(connect(client, all.begin(), all.begin() + 1, error) == all.begin() + 1);
-  CHECK(error == boost::system::errc::connection_refused);
+  CHECK(error == std::errc::connection_refused);
   CHECK(thrown_by([&] { return connect(client, std::vector<Endpoint>()); }).code ==
         asio::error::not_found);
 
@@ -255,7 +255,7 @@ LIKE_TCP("an iostream connects by name, carries lines, and ends at its expiry") 
   CHECK(size == 10'000);
   client.expires_after(50ms);
   CHECK((client >> size).fail());
-  CHECK(client.error().failed());
+  CHECK(static_cast<bool>(client.error()));
   client.close();
 }
 

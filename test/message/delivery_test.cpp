@@ -89,7 +89,7 @@ TEST_CASE("a receive that is too small leaves the message, as does asking for it
 }
 
 TEST_CASE_FIXTURE(MessageSockets, "skip drops the message whose size was told, and only that") {
-  CHECK(thrown_by([&] { server.skip(); }).code == boost::system::errc::no_message);
+  CHECK(thrown_by([&] { server.skip(); }).code == std::errc::no_message);
   for (const std::size_t size : {0U, 20'000U, 300'000U}) {
     const Sized sent = start_send(client, size);
     start_send(client, 9);
@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(MessageSockets, "skip drops the message whose size was told, a
     server.skip();
     error_code again;
     server.skip(again);
-    CHECK(again == boost::system::errc::no_message);
+    CHECK(again == std::errc::no_message);
     check_receives(server, 9);
     CHECK(value_of(sent) == size);
   }

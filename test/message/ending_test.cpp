@@ -1,7 +1,5 @@
 // Shutting down, closing, aborting and expiry, and what the peer sees of each.
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-
 #include "support/message_sockets.hpp"
 
 namespace asio_rdma::test {

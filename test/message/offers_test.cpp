@@ -1,7 +1,5 @@
 // What holds on RDMA alone, where a large message waits at its sender until it is asked for.
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-
 #include "support/message_sockets.hpp"
 
 namespace asio_rdma::test {

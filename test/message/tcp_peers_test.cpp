@@ -1,8 +1,5 @@
 // A message socket on TCP, against a peer that is played by hand.
 
-#include <boost/asio/read.hpp>
-#include <boost/asio/write.hpp>
-
 #include "support/message_sockets.hpp"
 
 namespace asio_rdma::test {

@@ -10,7 +10,7 @@ source test/bed/checks.sh
 # link FLAG...
 link() {
   "${CXX:-c++}" -std=c++20 -Iinclude ${BOOST_ROOT:+-isystem "$BOOST_ROOT/include"} "$@" -o /dev/null \
-    -x c++ - -x none "$library" -lrdmacm -libverbs -luring 2>&1 <<'END'
+    -x c++ - -x none "$library" -luring 2>&1 <<'END'
 #include <asio_rdma/connection.hpp>
 int main() { return asio_rdma::Connection().is_open(); }
 END
@@ -22,7 +22,7 @@ is_refused() {
   ! output=$(link "${@:2}") && grep -q "build_asio_rdma_with_the_same<.*$1" <<<"$output"
 }
 
-check "a program that is built alike links" link
+check "a program that is built alike links, and without rdma-core" link
 check "handler tracking is refused" is_refused handler_tracking -DBOOST_ASIO_ENABLE_HANDLER_TRACKING
 check "io_uring is refused" is_refused io_uring_backend -DBOOST_ASIO_HAS_IO_URING -DBOOST_ASIO_DISABLE_EPOLL
 summarize

@@ -16,7 +16,7 @@ shares_no_file_with() {
 depends_on_enough() {
   local depends package
   depends=$(dpkg-deb --field "$1"/*.deb Depends) || return
-  for package in libc6 libstdc++6 librdmacm1 libibverbs1 libboost-program-options librdmacm-dev libboost1.; do
+  for package in libc6 libstdc++6 librdmacm1 libibverbs1 libboost-program-options libboost1.; do
     [[ $depends == *"$package"* ]] || { echo "$package is not among $depends" && return 1; }
   done
 }

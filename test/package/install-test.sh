@@ -28,10 +28,6 @@ END
 programs=(rdma_server rdma_client rdma_cat rdma_info rdma_pingpong)
 pairs=()
 
-quietly() {
-  "$@" &>"$work/log" || { cat "$work/log" && return 1; }
-}
-
 # install_and_move BUILD PREFIX [CMAKE-OPTION...]
 install_and_move() {
   cmake -S "$root" --preset release -B "$1" -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON "${@:3}" &&
@@ -103,6 +99,7 @@ test_other_ways() {
 
   check "Conan makes the package, and a project uses it" quietly use_conan
   pairs+=(static/bin/rdma_server conan/echo_client)
+  check "Conan makes it for standalone Asio too" quietly use_conan_for_standalone_asio "$(require_conda asio asio=1.36)"
 
   check "the .deb installs beside rdmacm-utils" quietly install_deb deb
   pairs+=(/usr/bin/asio_rdma_{server,client})

@@ -1,5 +1,9 @@
 # shellcheck shell=bash disable=SC2154
-# A user's project, built in each way. Part of install-test.sh, which sets the variables.
+# A user's project, built in each way. Part of the tests beside it, which set the variables.
+
+quietly() {
+  "$@" &>"$work/log" || { cat "$work/log" && return 1; }
+}
 
 copy_user_project() {
   mkdir project
@@ -48,6 +52,13 @@ use_conan() (
     "$conan" install --requires 'asio_rdma/[>=0.2]' "${settings[@]}" -g CMakeDeps -g CMakeToolchain \
       --output-folder conan &&
     use_cmake conan --toolchain "$work/conan/conan_toolchain.cmake" -DCMAKE_BUILD_TYPE=Debug
+)
+
+use_conan_for_standalone_asio() (
+  export CONAN_HOME=$work/conan-home CPLUS_INCLUDE_PATH=$1/include CMAKE_PREFIX_PATH=$1
+  "$conan" create "$root/conan" --no-remote -s compiler.cppstd=20 -s build_type=Debug \
+    -c "tools.cmake.cmake_layout:test_folder=$work/standalone" \
+    -o 'asio_rdma/*:system_boost=True' -o 'asio_rdma/*:system_asio=True' -o 'asio_rdma/*:standalone=True'
 )
 
 # loads_from PREFIX PROGRAM

@@ -18,7 +18,7 @@ examples=(
   beast/example/websocket/{server/sync/websocket_server_sync,client/sync/websocket_client_sync}
 )
 
-link=("$library" "-Wl,-rpath,${library%/*}" -lrdmacm -libverbs -lssl -lcrypto)
+link=("$library" "-Wl,-rpath,${library%/*}" -lssl -lcrypto)
 
 prepare_port "$ported"
 # The examples' own certificates expire, and know no host of ours.

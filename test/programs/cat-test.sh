@@ -163,9 +163,9 @@ sleeping_reader() {
   expect_both_to_end 0
 }
 
-# The input fits the sender's buffer and the receiver's together, so the sender waits in its close.
+# The input fits the pipe and what the sender has read, but the stopped receiver grants no room for it.
 stopped_receiver() {
-  random_file data 320000
+  random_file data 60000
   mkfifo input
   start gate between /dev/null input sleep infinity
   cat_listens "$small" copy
@@ -260,7 +260,7 @@ check "-k serves peer after peer, past one that -z or -w ends" keeps_listening
 check "a terminal serves as input and output, and gets the totals" types_at_terminal
 check "a terminal shows bytes and rate during a transfer" shows_progress
 check "a sleeping reader holds back its own direction, and loses nothing" sleeping_reader
-check "a sender waits in its close for a stopped receiver" stopped_receiver
+check "a sender waits for a stopped receiver" stopped_receiver
 check "a signal gets through while the output is blocked" signal_while_blocked
 check "an interrupted sender fails the receiver" sender_ends_by INT 1
 check "a killed sender fails the receiver" sender_ends_by KILL 137

@@ -61,6 +61,33 @@ touches_no_device() {
   [[ $(readlink "/proc/${pids[server]}"/fd/*) != *infiniband* ]] || fail "the server has opened a device"
 }
 
+# shellcheck disable=SC2016  # For the inner shell.
+without_rdma_core=(unshare --mount bash -c '
+  for library in /usr/lib{/*-linux-gnu,64}/lib{rdmacm,ibverbs}.so.1; do
+    [[ ! -e $library ]] || mount --bind /dev/null "$library" || exit
+  done
+  exec "$@"' hidden)
+
+lives_without_rdma_core() {
+  ! grep -aq 'IBVERBS\|RDMACM' < <(LD_DEBUG=versions "$rdma_cat" --version 2>&1) || fail "it links rdma-core"
+  random_file input 100000
+  listen_with /dev/null output "${without_rdma_core[@]}" "$rdma_cat" -l -p 0 "${preferring[@]}"
+  run 0 "${without_rdma_core[@]}" "$rdma_cat" "${preferring[@]}" "$RDMA_ADDRESS" "$port" <input
+  expect_text err 'using TCP: rdma-core .* is not installed'
+  expect_end server 0
+  expect_same input output
+  expect_text server.err 'using TCP.*rdma-core'
+
+  run 1 "${without_rdma_core[@]}" "$rdma_cat" "$RDMA_ADDRESS" "$port" </dev/null
+  expect_text err 'install librdmacm1, libibverbs1'
+  run 1 "${without_rdma_core[@]}" "$rdma_cat" -p "$port" </dev/null
+  expect_text err 'install librdmacm1, libibverbs1'
+  run 1 "${without_rdma_core[@]}" "$rdma_cat" -l </dev/null
+  expect_text err 'install librdmacm1, libibverbs1'
+  run 1 "${without_rdma_core[@]}" "$bin/rdma_info"
+  expect_text out 'librdmacm1'
+}
+
 accepts_rdma_at() {
   "$rdma_cat" -z -w 5 "$1" "$2" </dev/null 2>probe.err
 }
@@ -85,6 +112,7 @@ check "rdma_cat takes RDMA where both ends can, and says so" \
 check "rdma_cat falls back to a TCP server, and says why" \
   says_transport tcp_only prefer_rdma 'using TCP' 'using TCP, not RDMA.*no RDMA server listens'
 check "an unknown policy is refused, and the three are named" refuses_unknown_policy
+check "without rdma-core programs start, take TCP or name the packages" lives_without_rdma_core
 check "with tcp_only no device is opened" touches_no_device
 check "a device that is added under a running server is served, and stays usable" takes_up_new_devices
 finish

@@ -1,7 +1,5 @@
 #include "random/actor.hpp"
 
-#include <boost/asio/post.hpp>
-
 namespace asio_rdma::test {
 namespace {
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <boost/asio/cancellation_signal.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <deque>
 #include <memory>
 

@@ -81,7 +81,7 @@ class DatagramEnd final : public Actor {
                        std::make_unique<Buffers>(dice, domain_, message.bytes));
     if (!refusal) ++begun_;
     const auto check = [this, &call, &message, refusal](error_code error, std::size_t sent) {
-      message.fate = fate_of(call, error, refusal.failed());
+      message.fate = fate_of(call, error, static_cast<bool>(refusal));
       if (was_turned_away(call, error)) return;
       expect_error(error, refusal);
       if (error) return;

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <boost/asio/strand.hpp>
 #include <charconv>
 #include <cstdlib>
 #include <iostream>

@@ -125,7 +125,7 @@ void check_full_server(TransportPolicy policy, bool is_quiet) {
       crowd.check_echo(crowd.clients.back(), 100);
     } else {
       CHECK(error == error::server_full);
-      CHECK(error == boost::system::errc::connection_refused);
+      CHECK(error == std::errc::connection_refused);
     }
   }
   CHECK(crowd.report().accepted_by_rdma == room);

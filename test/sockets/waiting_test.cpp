@@ -1,7 +1,5 @@
 // When a pending operation ends, and when it must not.
 
-#include <boost/asio/read.hpp>
-
 #include "support/departure.hpp"
 
 namespace asio_rdma::test {

@@ -1,4 +1,3 @@
-#include <boost/asio/bind_cancellation_slot.hpp>
 
 #include "support/streams.hpp"
 

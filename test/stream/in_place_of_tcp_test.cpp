@@ -1,13 +1,13 @@
 // What a program that was written for tcp::socket and tcp::acceptor relies on.
 
 #include <asio_rdma/tcp.hpp>
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-#include <boost/asio/ip/v6_only.hpp>
-#include <boost/asio/use_awaitable.hpp>
 
 #include "support/streams.hpp"
+
+#include ASIO_RDMA_ASIO(as_tuple.hpp)
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(detached.hpp)
+#include ASIO_RDMA_ASIO(use_awaitable.hpp)
 
 namespace asio_rdma::test {
 namespace {

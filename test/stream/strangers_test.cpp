@@ -1,7 +1,5 @@
 // A stream's handshake with peers that are something else, or that break the protocol.
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-
 #include "support/streams.hpp"
 
 namespace asio_rdma::test {

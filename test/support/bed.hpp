@@ -1,7 +1,6 @@
 #pragma once
 
 #include <asio_rdma/asio_rdma.hpp>
-#include <boost/asio/io_context.hpp>
 #include <functional>
 #include <optional>
 

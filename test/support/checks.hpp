@@ -4,7 +4,6 @@
 
 #include <asio_rdma/detail/asio.hpp>
 #include <asio_rdma/error.hpp>
-#include <boost/system/system_error.hpp>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -13,10 +12,24 @@
 #include <string_view>
 #include <vector>
 
+// clang-format off
+#include ASIO_RDMA_ASIO(bind_cancellation_slot.hpp)
+#include ASIO_RDMA_ASIO(bind_executor.hpp)
+#include ASIO_RDMA_ASIO(ip/v6_only.hpp)
+#include ASIO_RDMA_ASIO(post.hpp)
+#include ASIO_RDMA_ASIO(read.hpp)
+#include ASIO_RDMA_ASIO(steady_timer.hpp)
+#include ASIO_RDMA_ASIO(strand.hpp)
+#include ASIO_RDMA_ASIO(thread_pool.hpp)
+#include ASIO_RDMA_ASIO(write.hpp)
+// clang-format on
+
 template <>
-struct doctest::StringMaker<boost::system::error_code> {
-  static doctest::String convert(const boost::system::error_code& error) {
-    return (error.to_string() + " (" + error.message() + ")").c_str();
+struct doctest::StringMaker<asio_rdma::error_code> {
+  static doctest::String convert(const asio_rdma::error_code& error) {
+    return (error.category().name() + (':' + std::to_string(error.value())) + " (" +
+            error.message() + ")")
+        .c_str();
   }
 };
 
@@ -69,7 +82,7 @@ Thrown thrown_by(Call call) {
   try {
     static_cast<void>(call());
     return {};
-  } catch (const boost::system::system_error& error) {
+  } catch (const system_error& error) {
     return {error.code(), error.what()};
   }
 }

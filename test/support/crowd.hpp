@@ -3,8 +3,6 @@
 #include <sys/mman.h>
 
 #include <atomic>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
 #include <fstream>
 #include <list>
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <boost/asio/post.hpp>
 #include <filesystem>
 #include <iostream>
 #include <sstream>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/asio/error.hpp>
 #include <deque>
 #include <list>
 #include <map>

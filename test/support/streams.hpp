@@ -1,8 +1,5 @@
 #pragma once
 
-#include <boost/asio/read.hpp>
-#include <boost/asio/write.hpp>
-
 #include "support/bed.hpp"
 
 namespace asio_rdma::test {

@@ -1,14 +1,13 @@
 // What a socket's handlers may rely on when several threads run its context.
 
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/io_context_strand.hpp>
-#include <boost/version.hpp>
 #include <future>
 #include <numeric>
 #include <thread>
 
 #include "support/message_sockets.hpp"
 #include "support/streams.hpp"
+
+#include ASIO_RDMA_ASIO(io_context_strand.hpp)
 
 namespace asio_rdma::test {
 namespace {
@@ -102,7 +101,7 @@ TEST_CASE("handlers on a strand keep their order on four threads, also with stra
   check_order_on_every_type(4, [](asio::io_context::strand& strand, Completion handler) {
     return asio::bind_executor(strand, std::move(handler));
   });
-#if BOOST_VERSION >= 108400
+#if ASIO_RDMA_ASIO_MACRO(VERSION) >= 102900
   note_skip("Boost lacks asio_handler_invoke since 1.84");
 #else
   check_order_on_every_type(4, [](asio::io_context::strand& strand, Completion handler) {

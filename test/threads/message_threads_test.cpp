@@ -1,12 +1,11 @@
 #include <atomic>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/strand.hpp>
 #include <list>
 #include <thread>
 
 #include "support/bed.hpp"
+
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(detached.hpp)
 
 namespace asio_rdma::test {
 namespace {

@@ -1,12 +1,12 @@
 #include <atomic>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <list>
 #include <thread>
 
 #include "support/streams.hpp"
+
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(detached.hpp)
+#include ASIO_RDMA_ASIO(use_awaitable.hpp)
 
 namespace asio_rdma::test {
 namespace {

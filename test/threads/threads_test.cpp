@@ -1,15 +1,12 @@
 #include <atomic>
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <future>
 #include <list>
 #include <thread>
 
 #include "support/bed.hpp"
+
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(detached.hpp)
 
 namespace asio_rdma::test {
 TEST_SUITE_BEGIN("rdma");

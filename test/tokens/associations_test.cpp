@@ -1,4 +1,3 @@
-#include <boost/asio/strand.hpp>
 
 #include "tokens/every_operation.hpp"
 

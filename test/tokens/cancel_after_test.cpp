@@ -1,12 +1,11 @@
-#include <boost/version.hpp>
 
 #include "support/streams.hpp"
 #include "tokens/every_operation.hpp"
 
 // Older ones have no cancel_after. `scripts/test boost` runs this.
-#if BOOST_VERSION >= 108600
+#if ASIO_RDMA_ASIO_MACRO(VERSION) >= 103100
 
-#include <boost/asio/cancel_after.hpp>
+#include ASIO_RDMA_ASIO(cancel_after.hpp)
 
 namespace asio_rdma::test {
 

@@ -1,7 +1,5 @@
 // The same scenarios on Asio's own socket and on ours.
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <thread>
 
 #include "support/message_sockets.hpp"
@@ -167,7 +165,7 @@ TEST_CASE_TEMPLATE_INVOKE(assignment, Pair);
 TEST_CASE_TEMPLATE_INVOKE(stopped_context, Pair);
 
 TEST_CASE("a context without locks connects by name, and keeps the program's own handlers") {
-  asio::io_context io(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
+  asio::io_context io(ASIO_RDMA_ASIO_MACRO(CONCURRENCY_HINT_UNSAFE));
   Acceptor acceptor(io, {rdma_address(), 0});
   Connector connector(io);
   std::vector<Connection> made;

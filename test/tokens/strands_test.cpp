@@ -1,11 +1,8 @@
 // Executors that are not the plain one of an io_context.
 
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/io_context_strand.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/version.hpp>
-
 #include "support/streams.hpp"
+
+#include ASIO_RDMA_ASIO(io_context_strand.hpp)
 
 namespace asio_rdma::test {
 namespace {
@@ -32,7 +29,7 @@ struct CountedExecutor {
 }  // namespace
 
 TEST_CASE_FIXTURE(Streams, "every step of a composed operation runs in the strand of strand.wrap") {
-#if BOOST_VERSION >= 108400
+#if ASIO_RDMA_ASIO_MACRO(VERSION) >= 102900
   note_skip("Boost lacks asio_handler_invoke since 1.84");
 #else
   asio::io_context::strand strand(io);

@@ -1,9 +1,10 @@
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/use_awaitable.hpp>
-#include <boost/asio/use_future.hpp>
 
 #include "tokens/every_operation.hpp"
+
+#include ASIO_RDMA_ASIO(as_tuple.hpp)
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(use_awaitable.hpp)
+#include ASIO_RDMA_ASIO(use_future.hpp)
 
 namespace asio_rdma::test {
 

@@ -1,9 +1,6 @@
 #include "engine/engine.hpp"
 
 #include <asio_rdma/detail/initiate.hpp>
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <future>
 #include <latch>
 #include <list>
@@ -170,7 +167,7 @@ TEST_CASE("a failure that cannot be explained for lack of memory is still a fail
 }
 
 TEST_CASE("a blocking call's result is taken on the context's thread, which needs no locks") {
-  asio::io_context io(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
+  asio::io_context io(ASIO_RDMA_ASIO_MACRO(CONCURRENCY_HINT_UNSAFE));
   const auto gate = Gate::make(io.get_executor());
   gate->async_wait([](error_code) {});
   std::thread::id caller;

@@ -1,7 +1,6 @@
 // The wire formats of a message socket, and each thing that a peer can get wrong.
 
 #include <boost/algorithm/hex.hpp>
-#include <boost/asio/error.hpp>
 
 #include "support/checks.hpp"
 #include "support/message_end.hpp"

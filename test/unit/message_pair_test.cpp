@@ -1,6 +1,5 @@
 // Two message machines, joined: each way of cancelling and ending, and random schedules.
 
-#include <boost/asio/error.hpp>
 #include <random>
 
 #include "support/checks.hpp"

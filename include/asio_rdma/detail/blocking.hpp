@@ -2,7 +2,6 @@
 
 #include <array>
 #include <asio_rdma/detail/initiate.hpp>
-#include <boost/system/system_error.hpp>
 #include <vector>
 
 namespace asio_rdma::detail {
@@ -35,7 +34,7 @@ template <class Call>
 auto or_throw(const char* what, Call call) {
   error_code error;
   auto result = call(error);
-  if (error) throw boost::system::system_error(error, what);
+  if (error) throw system_error(error, what);
   return result;
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <asio_rdma/detail/destination.hpp>
 #include <asio_rdma/error.hpp>
-#include <boost/asio/compose.hpp>
 #include <memory>
 #include <span>
 

@@ -1,10 +1,6 @@
 #pragma once
 
 #include <asio_rdma/detail/asio.hpp>
-#include <asio_rdma/detail/asio_settings.hpp>
-#include <boost/asio/any_io_executor.hpp>
-#include <boost/asio/execution_context.hpp>
-#include <boost/asio/io_context.hpp>
 #include <concepts>
 #include <type_traits>
 

@@ -3,13 +3,6 @@
 #include <asio_rdma/detail/executor.hpp>
 #include <asio_rdma/detail/node_allocator.hpp>
 #include <asio_rdma/detail/operation.hpp>
-#include <boost/asio/associated_allocator.hpp>
-#include <boost/asio/associated_cancellation_slot.hpp>
-#include <boost/asio/associated_executor.hpp>
-#include <boost/asio/dispatch.hpp>
-#include <boost/asio/execution/outstanding_work.hpp>
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/prefer.hpp>
 #include <memory>
 #include <new>
 #include <tuple>

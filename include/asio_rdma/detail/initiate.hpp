@@ -3,8 +3,6 @@
 #include <asio_rdma/connection_options.hpp>
 #include <asio_rdma/detail/handler_operation.hpp>
 #include <asio_rdma/post_options.hpp>
-#include <boost/asio/async_result.hpp>
-#include <boost/asio/deferred.hpp>
 #include <concepts>
 #include <functional>
 #include <memory>

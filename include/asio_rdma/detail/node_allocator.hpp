@@ -2,7 +2,6 @@
 
 #include <array>
 #include <asio_rdma/detail/asio.hpp>
-#include <boost/asio/recycling_allocator.hpp>
 #include <concepts>
 #include <cstddef>
 #include <memory>

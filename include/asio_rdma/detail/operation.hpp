@@ -6,7 +6,6 @@
 #include <asio_rdma/post_options.hpp>
 #include <asio_rdma/remote_buffer.hpp>
 #include <atomic>
-#include <boost/asio/cancellation_signal.hpp>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>

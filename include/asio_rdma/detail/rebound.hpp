@@ -3,10 +3,6 @@
 #include <asio_rdma/detail/connect_walk.hpp>
 #include <asio_rdma/detail/executor.hpp>
 #include <asio_rdma/endpoint.hpp>
-#include <boost/asio/async_result.hpp>
-#include <boost/asio/deferred.hpp>
-#include <boost/asio/execution/bad_executor.hpp>
-#include <boost/asio/socket_base.hpp>
 #include <string_view>
 #include <utility>
 

@@ -28,7 +28,7 @@ TEST_CASE("a client tries another source port while one is taken, and gives up a
     Bed bed;
     Acceptor acceptor(bed.io, {rdma_address(), 0});
     acceptor.async_accept([](error_code, Connection) {});
-    CHECK(bed.connect(acceptor.local_endpoint()).error().failed() == lasting);
+    CHECK(static_cast<bool>(bed.connect(acceptor.local_endpoint()).error()) == lasting);
     CHECK(seam.calls("rdma_connect") == (lasting ? 16 : 2));
     CHECK(seam.calls("rdma_resolve_addr") == (lasting ? 16 : 2));
   }
