@@ -35,9 +35,10 @@ void probe(asio::io_context& context, const RelayOptions& options) {
   asio_rdma::MessageSocket messages(context, {.connect_timeout = options.stream.connect_timeout,
                                               .fallback = options.stream.fallback});
   const error_code error = connect(stream);
-  const bool was_rejected =
-      (error ? error : stream.fallback_reason()) == asio_rdma::error::rejected;
-  const bool takes_messages = was_rejected && !connect(messages) && messages.uses_rdma();
+  // After a fallback the error is TCP's, so any refusal may stand for a rejection.
+  const bool may_be_rejected = error == std::errc::connection_refused ||
+                               stream.fallback_reason() == asio_rdma::error::rejected;
+  const bool takes_messages = may_be_rejected && !connect(messages) && messages.uses_rdma();
   if (error && !takes_messages) {
     throw std::runtime_error("cannot connect to " + options.host + " port " + port + ": " +
                              explain(error, stream));

@@ -10,8 +10,8 @@ namespace asio_rdma {
 
 /// The settings of one end of a `MessageSocket`. A zero duration switches that deadline off.
 struct MessageOptions {
-  /// Frames that the peer may send ahead of the receiver. Rounded up to a multiple of 4, and kept
-  /// between 8 and 4,096.
+  /// How much the peer may send ahead of the receiver, in units of `frame_size`. Rounded up to a
+  /// multiple of 4, and kept between 8 and 4,096.
   std::size_t window = 32;
   /// The most bytes of a message in one frame. Kept between 64 bytes and 1 MiB; the smaller of the
   /// two ends' values holds.

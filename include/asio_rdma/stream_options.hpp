@@ -9,10 +9,10 @@ namespace asio_rdma {
 
 /// The settings of one end of a `Stream`. A zero duration switches that deadline off.
 struct StreamOptions {
-  /// Bytes that the peer may send ahead of the reader. Kept between 128 KiB and 512 MiB, and
-  /// pinned.
+  /// The most bytes that the peer may send ahead of the reader, from a page to 512 MiB. They are
+  /// pinned only while the stream is busy.
   std::size_t receive_buffer_size = std::size_t{256} << 10;
-  /// Bytes that may be on their way to the peer. Kept between 4 KiB and 512 MiB, and pinned.
+  /// The same for the bytes that are on their way to the peer.
   std::size_t send_buffer_size = std::size_t{128} << 10;
   /// Bounds the whole of a connect, name look-up included, or the handshake of an accept.
   std::chrono::steady_clock::duration connect_timeout = std::chrono::seconds(10);

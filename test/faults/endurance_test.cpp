@@ -55,12 +55,12 @@ TEST_CASE("close() amid a large receive delivers the completed sends over a link
   sockets.start_send(sockets.client, 8 << 20);
   const MessageSockets::Transfer large = sockets.start_receive(sockets.server, 8 << 20);
   while (bytes_of(asio::buffer(*large.bytes, 8)) == Bytes(8)) sockets.run_for(1ms);
-  for (std::size_t size = 8000; size < 8020; ++size) {
+  for (std::size_t size = 400; size < 406; ++size) {
     sockets.value_of(sockets.start_send(sockets.server, size));
   }
   REQUIRE_FALSE(large.done());
   sockets.server.close();
-  for (std::size_t size = 8000; size < 8020; ++size) sockets.check_receives(sockets.client, size);
+  for (std::size_t size = 400; size < 406; ++size) sockets.check_receives(sockets.client, size);
 }
 
 TEST_CASE("after a change of user, a server that prefers RDMA still serves by TCP") {

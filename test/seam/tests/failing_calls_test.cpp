@@ -103,6 +103,7 @@ class Sweep {
   Sweep() {
     seam_.follow({});
     REQUIRE(Lifetime::failures().empty());
+    settled_resources();
     undisturbed_ = seam_.record();
   }
 

@@ -47,11 +47,14 @@ TEST_CASE("a server that pauses for 1.5 s at the first connect is reached by RDM
 TEST_CASE("250 clients that connect at once get RDMA, and so does the next") {
   if (!in_new_process_with("TEST_ALONE")) return;
   Bed bed;
-  const StreamAcceptor acceptor(bed.io, {rdma_address(), 0}, patient);
+  // An emulated processor beside others may need more than the usual 10 s for them all.
+  StreamOptions options = patient;
+  options.connect_timeout = 60s;
+  const StreamAcceptor acceptor(bed.io, {rdma_address(), 0}, options);
   std::deque<Stream> clients;
   const std::array<Outcome<>, 250> connects;
   for (const Outcome<>& connected : connects) {
-    clients.emplace_back(bed.io, patient).async_connect(acceptor.local_endpoint(), connected);
+    clients.emplace_back(bed.io, options).async_connect(acceptor.local_endpoint(), connected);
   }
   for (const Outcome<>& connected : connects) bed.value_of(connected);
   CHECK(std::ranges::count(clients, true, &Stream::uses_rdma) == connects.size());

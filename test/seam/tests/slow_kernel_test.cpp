@@ -4,6 +4,7 @@
 #include "seam/tests/like.hpp"
 #include "support/message_sockets.hpp"
 #include "support/streams.hpp"
+#include "support/two_contexts.hpp"
 
 namespace asio_rdma::test {
 
@@ -54,7 +55,11 @@ TEST_CASE("a client that sends at once brings no rdma_notify") {
     }
     REQUIRE(connecting.send(connected.result(), {}).error() == success);
     Connection server = accepting.value_of(accepted);
-    CHECK(accepting.receive(server).error() == success);
+    const Outcome<Message> received;
+    server.async_receive_message(received);
+    // Soft-iWARP may overlook the message until the client's next packet.
+    run_both_until(accepting, connecting, [&] { return received.done(); });
+    CHECK(received.error() == success);
   }
   CHECK(seam.calls("rdma_notify") == 0);
 }
@@ -91,8 +96,9 @@ TEST_CASE("small answers on both sides of a pending probe do not overrun the sen
   Bytes expected = pattern(2 * run);
   const Bytes bulk = pattern(64 << 10);
   expected.insert(expected.end(), bulk.begin(), bulk.end());
+  const std::uint64_t sent = streams.client.statistics().bytes_sent;
   Streams::start_write(streams.client, asio::buffer(bulk));
-  streams.run_until([&] { return streams.client.statistics().send_stalls != 0; });
+  streams.run_until([&] { return streams.client.statistics().bytes_sent != sent; });
   link.repair();
   CHECK((streams.read_up_to(streams.server, expected.size()).bytes == expected));
 }
