@@ -130,7 +130,7 @@ void Engine::pass_work_on() noexcept {
   for (int round = 0; round < rounds_per_turn && handlers_called_ < last_handler; ++round) {
     make_progress();
     if (has_handlers_due()) {
-      call_handlers();
+      call_handlers(last_handler);
       // What the handlers began may be complete already, and looking costs no system call.
       if (!has_progress_due() && !has_handlers_due()) completions_.poll_unarmed();
     }
@@ -147,7 +147,7 @@ void Engine::pass_work_on() noexcept {
 }
 
 // The engine waits in Asio meanwhile, so the context's other threads go on if a handler takes long.
-void Engine::call_handlers() {
+void Engine::call_handlers(std::uint64_t last) {
   struct Scope {
     ~Scope() {
       --engine.threads_in_handlers_;
@@ -156,22 +156,32 @@ void Engine::call_handlers() {
     }
     Engine& engine;
   };
-  update_waits();
+  // A turn that is posted starts the waits too, on whichever thread is free.
+  const bool is_covered = is_turn_posted_ && blocked_threads_.empty();
+  if (!is_covered) update_waits();
   ++threads_in_handlers_;
   const Scope scope{*this};
-  const std::uint64_t end = handlers_queued();
-  for (bool is_first = true; handlers_called_ < end && !has_stopped_ && gate_.try_close();) {
-    Operation& operation = handlers_.pop();
+  std::uint64_t end = handlers_queued();
+  if (has_stopped_ || !gate_.try_close()) return;
+  Operation* operation = &handlers_.pop();
+  if (!is_covered) pass_work_on();
+  for (;; operation = &handlers_.pop()) {
     ++handlers_called_;
-    if (std::exchange(is_first, false)) pass_work_on();
     try {
       const Unlocked unlocked(mutex_);
-      operation.finish(operation, &gate_);
+      operation->finish(*operation, &gate_);
     } catch (...) {
       --pending_operations_;
       throw;
     }
     --pending_operations_;
+    if (handlers_called_ >= end) {
+      // What a handler began may have completed at once, and then needs no round of its own.
+      if (!has_handlers_due() || first_ready_ != nullptr || held_batch_ != nullptr || end >= last)
+        return;
+      end = handlers_queued();
+    }
+    if (has_stopped_ || !gate_.try_close()) return;
   }
 }
 

@@ -228,7 +228,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void run_due_work();
   void run_joint_step();
   void visit_next();
-  void call_handlers();
+  void call_handlers(std::uint64_t last);
   void update_waits();
   void stop();
 

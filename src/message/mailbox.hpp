@@ -88,11 +88,12 @@ class Mailbox {
   template <class Read>
   void take_front(Read read) noexcept {
     ++taken_;
-    framer_.free_window(terms_.units_for(front_size()));
     if (!spilled_.empty()) [[unlikely]] {
+      framer_.free_window(terms_.units_for(front_size()));
       read(spilled_.front().data());
       return spilled_.pop_front();
     }
+    framer_.free_window(terms_.units_for(frames_[first_ & mask_].rest));
     for (bool is_last = false; !is_last;) {
       const Frame& frame = frames_[first_++ & mask_];
       is_last = frame.rest == frame.size;

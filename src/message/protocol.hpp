@@ -37,6 +37,8 @@ class Protocol {
     if (framer_.owes_fillers() && is_talking()) [[unlikely]]
       framer_.send_fillers();
   }
+  /// Enough for a new send, if no send is pending afterwards.
+  void advance_sends() noexcept { outbound_.advance(); }
   /// If not, a new receive needs no `advance`.
   [[nodiscard]] bool can_serve_receive() const noexcept { return inbound_.can_serve_receive(); }
   [[nodiscard]] bool owes_credit() const noexcept {

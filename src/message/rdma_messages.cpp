@@ -62,8 +62,20 @@ void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
   }
 }
 
+// The usual small send is whole at once, and leaves the rest of the protocol as it was.
+[[gnu::flatten]] void RdmaMessages::on_new_write() {
+  if (failure_ || ended_ || send_buffer_.is_changing()) [[unlikely]]
+    return advance();
+  protocol_.advance_sends();
+  if (!socket_.writes.empty() || !sends_.holds_any()) [[unlikely]]
+    return advance();
+  sends_.post_held(false);
+  send_buffer_.note_strain(frames_.bytes_through_rings());
+  note_posts();
+}
+
 // Every call and every completion leads here, so each only has to note what happened.
-[[gnu::flatten]] void RdmaMessages::advance() {
+[[gnu::flatten, gnu::noinline]] void RdmaMessages::advance() {
   if (is_cutting_off_) [[unlikely]] {
     connection_.on_visit(true);
     return socket_.owner.engine().blocked_threads().wake(&socket_.owner);
@@ -137,7 +149,7 @@ void RdmaMessages::post_frames() {
   }
 
   if (sends_.holds_any()) sends_.post_held(closing_);
-  note_posts(protocol_.has_backlog());
+  note_posts([this] { return protocol_.has_backlog(); });
 }
 
 std::optional<std::uint32_t> RdmaMessages::find_key(asio::const_buffer bytes,

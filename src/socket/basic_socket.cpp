@@ -99,13 +99,13 @@ inline BasicSocket::clock_type::time_point BasicSocket::expiry_for(
   return of_direction;
 }
 
-void BasicSocket::start_read(detail::Transfer& operation) {
+[[gnu::flatten]] void BasicSocket::start_read(detail::Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   operation.expiry = expiry_for(operation, expiry_.of_reads);
   state_->start_read(operation);
 }
 
-void BasicSocket::start_write(detail::Transfer& operation) {
+[[gnu::flatten]] void BasicSocket::start_write(detail::Transfer& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   operation.expiry = expiry_for(operation, expiry_.of_writes);
   state_->start_write(operation);
@@ -117,7 +117,7 @@ void BasicSocket::start_close(detail::Operation& operation) {
   state_->start_close(operation, expiry_.of_writes);
 }
 
-void BasicSocket::complete_at_once(detail::Operation& operation) {
+[[gnu::noinline]] void BasicSocket::complete_at_once(detail::Operation& operation) {
   if (!state_) return complete_alone(io_, operation, operation.error);
   state_->complete_at_once(operation);
 }

@@ -52,10 +52,11 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
     end();
     return true;
   }
-  /// Ends every `advance`. `has_backlog`: something waits to be posted that no operation stands
+  /// Ends every `advance`. `has_backlog()`: something waits to be posted that no operation stands
   /// for.
-  void note_posts(bool has_backlog) noexcept {
-    sending_.set(has_backlog || sends_.retired() != sends_.enlisted());
+  template <class HasBacklog = std::true_type>
+  void note_posts(HasBacklog has_backlog = {}) noexcept {
+    sending_.set(sends_.retired() != sends_.enlisted() || has_backlog());
     // run() must not return before the last work request has left, and only a completion tells
     // that.
     if (sends_.unsignalled() != 0) sending_.call_when_idle();

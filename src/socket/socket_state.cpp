@@ -106,11 +106,9 @@ error_code SocketState::adopt(SetupResult result) {
   return {};
 }
 
-[[gnu::flatten]] void SocketState::start_read(Transfer& operation) {
-  start_transfer(operation, queues_.reads);
-}
+void SocketState::start_read(Transfer& operation) { start_transfer(operation, queues_.reads); }
 
-[[gnu::flatten]] void SocketState::start_write(Transfer& operation) {
+void SocketState::start_write(Transfer& operation) {
   operation.kind = OperationKind::write;
   start_transfer(operation, queues_.writes);
 }

@@ -1,6 +1,7 @@
 #include "stream/rdma_stream.hpp"
 
 #include <boost/endian/conversion.hpp>
+#include <cstring>
 
 namespace asio_rdma::detail {
 namespace {
@@ -127,6 +128,7 @@ void RdmaStream::serve_reads() {
       peek(reads.front());
       continue;
     }
+    if (read_directly(reads.front())) continue;
     Transfer& operation = reads.take();
     // Bytes that arrive during a long copy are for the next read.
     for (const std::size_t most = std::min(operation.size, protocol_.inbound().unread());
@@ -142,6 +144,21 @@ void RdmaStream::serve_reads() {
     has_heard_from_peer_ = true;
     reads.complete_taken(operation);
   }
+}
+
+// The usual small read is one copy under the lock.
+bool RdmaStream::read_directly(Transfer& operation) noexcept {
+  const std::span<const std::byte> bytes = protocol_.readable();
+  const std::size_t size = std::min(operation.size, protocol_.inbound().unread());
+  if (size > longest_locked_copy || size > bytes.size() || operation.segments.size() != 1) {
+    return false;
+  }
+  if (size != 0) std::memcpy(operation.segments.front().data(), bytes.data(), size);
+  protocol_.consume(size);
+  statistics_.bytes_received += operation.result = size;
+  has_heard_from_peer_ = true;
+  socket_.reads.complete_front();
+  return true;
 }
 
 [[gnu::noinline]] void RdmaStream::peek(Transfer& operation) noexcept {
@@ -207,7 +224,7 @@ void RdmaStream::send_steps() {
   if (was_pushing) [[unlikely]]
     socket_.owner.engine().blocked_threads().wake(&socket_.owner);
   if (protocol_.has_said_goodbye()) disconnect();
-  note_posts(protocol_.has_backlog());
+  note_posts([this] { return protocol_.has_backlog(); });
 }
 
 // A small answer needs no completion: its buffer is free at once. A second write in a row gets one,
@@ -240,7 +257,7 @@ bool RdmaStream::write_directly(Transfer& operation) {
   has_heard_from_peer_ = false;
   statistics_.bytes_sent += operation.result = operation.size;
   socket_.writes.complete_front();
-  note_posts(true);
+  note_posts();
   return true;
 }
 

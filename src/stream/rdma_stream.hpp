@@ -56,6 +56,7 @@ class RdmaStream final : public RdmaCarrier {
   [[nodiscard]] bool can_answer_unsignalled(std::size_t size) const noexcept;
   bool write_directly(Transfer& operation);
   void serve_reads();
+  bool read_directly(Transfer& operation) noexcept;
   void peek(Transfer& operation) noexcept;
   void serve_writes();
   void tend_buffers();

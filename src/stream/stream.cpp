@@ -130,12 +130,12 @@ error_code Stream::native_non_blocking(bool is_on, error_code& error) const noex
 }
 
 // ssl::stream posts by an empty read, even while a real one is pending.
-void Stream::start_read_some(detail::Transfer& operation) {
+[[gnu::flatten]] void Stream::start_read_some(detail::Transfer& operation) {
   operation.kind = detail::OperationKind::read;
   ends_at_once(operation) ? complete_at_once(operation) : start_read(operation);
 }
 
-void Stream::start_write_some(detail::Transfer& operation) {
+[[gnu::flatten]] void Stream::start_write_some(detail::Transfer& operation) {
   operation.kind = detail::OperationKind::write;
   ends_at_once(operation) ? complete_at_once(operation) : start_write(operation);
 }

@@ -46,10 +46,12 @@ void stream_bursts(const Settings& settings) {
     context.resume();
   };
 
+  // The buffers grow meanwhile. The first megabyte has a row of its own.
+  const std::size_t warm_up = std::max<std::size_t>(settings.warm_up(), 1);
   if (settings.is_server) {
-    repeat(settings.warm_up() + settings.count);
+    repeat(warm_up + settings.count);
   } else {
-    repeat(settings.warm_up());
+    repeat(warm_up);
     // As rstream counts: one transfer in one direction.
     report("time", nanoseconds_of([&] { repeat(settings.count); }),
            2 * settings.count * settings.depth);

@@ -16,15 +16,15 @@ LIKE_TCP("an acceptor's steps fail in the wrong order") {
   CHECK(acceptor.listen(1, error) == asio::error::bad_descriptor);
   CHECK(acceptor.accept(ends.client, error) == asio::error::bad_descriptor);
   CHECK(acceptor.cancel(error) == asio::error::bad_descriptor);
-  CHECK(acceptor.open(Tcp::v4(), error) == success);
+  CHECK_FALSE(acceptor.open(Tcp::v4(), error));
   CHECK(acceptor.open(Tcp::v4(), error) == asio::error::already_open);
   CHECK(acceptor.accept(ends.client, error) == asio::error::invalid_argument);
   CHECK(acceptor.bind(ends.address, error) == asio::error::address_in_use);
-  CHECK(acceptor.bind(ends.any_port, error) == success);
-  CHECK(acceptor.listen(socket_base::max_listen_connections, error) == success);
+  CHECK_FALSE(acceptor.bind(ends.any_port, error));
+  CHECK_FALSE(acceptor.listen(socket_base::max_listen_connections, error));
   ends.client.connect(acceptor.local_endpoint());
   CHECK(acceptor.accept(ends.client, error) == asio::error::already_open);
-  CHECK(acceptor.close(error) == success);
+  CHECK_FALSE(acceptor.close(error));
   static_cast<void>(acceptor.local_endpoint(error));
   CHECK(error == asio::error::bad_descriptor);
 }
@@ -39,7 +39,7 @@ LIKE_TCP("each blocking accept gives the next client") {
     Socket client(ends.io);
     client.connect(ends.address);
     Socket server = accept();
-    CHECK(error == success);
+    CHECK_FALSE(error);
     CHECK(server.remote_endpoint() == client.local_endpoint());
     check_carries(client, server);
     return client.local_endpoint();
@@ -76,7 +76,7 @@ LIKE_TCP("a non-blocking accept gives would_block, and a wait tells of a client"
   const Outcome<> ready;
   ends.acceptor.async_wait(socket_base::wait_read, ready);
   ends.client.connect(ends.address);
-  CHECK(ends.await(ready).error() == success);
+  CHECK_FALSE(ends.await(ready).error());
   ends.acceptor.non_blocking(false);
   ends.acceptor.wait(socket_base::wait_read);
   ends.acceptor.non_blocking(true);
@@ -89,7 +89,7 @@ LIKE_TCP("a server that pauses its accepts leaves its clients connected, and los
   for (char name = 'a'; name < 'k'; ++name) {
     const Outcome<> connected;
     clients.emplace_back(ends.io).async_connect(ends.address, connected);
-    REQUIRE(ends.await(connected).error() == success);
+    REQUIRE_FALSE(ends.await(connected).error());
     asio::write(clients.back(), asio::buffer(&name, 1));
   }
   clients.pop_front();

@@ -28,7 +28,7 @@ LIKE_TCP("a closed socket refuses every call with bad_descriptor") {
   CHECK(socket.native_non_blocking(true, error) == bad);
   socket_base::bytes_readable readable;
   CHECK(socket.io_control(readable, error) == bad);
-  CHECK(socket.close(error) == success);
+  CHECK_FALSE(socket.close(error));
   CHECK(socket.native_handle() == -1);
   CHECK(thrown_by([&] { return socket.send(asio::buffer(&byte, 1)); }).code == bad);
 }
@@ -38,10 +38,10 @@ LIKE_TCP("a socket that is opened and bound connects from that address and port"
   const Endpoint source = ends.closed_port();
   error_code error;
   SUBCASE("step by step") {
-    CHECK(ends.client.open(source.protocol(), error) == success);
+    CHECK_FALSE(ends.client.open(source.protocol(), error));
     CHECK(ends.client.open(source.protocol(), error) == asio::error::already_open);
     CHECK(ends.client.bind(ends.address, error) == asio::error::address_in_use);
-    CHECK(ends.client.bind(source, error) == success);
+    CHECK_FALSE(ends.client.bind(source, error));
     CHECK(ends.client.bind(source, error) == asio::error::invalid_argument);
   }
   SUBCASE("with a protocol") {
@@ -55,7 +55,7 @@ LIKE_TCP("a socket that is opened and bound connects from that address and port"
   CHECK(error == asio::error::not_connected);
   CHECK(ends.client.shutdown(socket_base::shutdown_send, error) == asio::error::not_connected);
 
-  CHECK(ends.client.connect(ends.address, error) == success);
+  CHECK_FALSE(ends.client.connect(ends.address, error));
   CHECK(ends.client.remote_endpoint() == ends.address);
   CHECK(ends.acceptor.accept().remote_endpoint() == source);
 }
@@ -63,7 +63,7 @@ LIKE_TCP("a socket that is opened and bound connects from that address and port"
 LIKE_TCP("a refused connect leaves the socket open, and a closed one has no endpoints") {
   Listening<Tcp> ends;
   error_code error;
-  CHECK(ends.client.connect(ends.closed_port(), error) == std::errc::connection_refused);
+  CHECK(ends.client.connect(ends.closed_port(), error) == asio::error::connection_refused);
   CHECK(ends.client.is_open());
   ends.client.close();
   ends.client.connect(ends.address);
@@ -95,7 +95,7 @@ LIKE_TCP("each free connect passes over a refusal, heeds its condition, and says
   CHECK(connect(client, all.begin(), all.end(), note) == all.begin() + 1);
   CHECK(connect(client, all.begin(), all.end(), none, error) == all.end());
   CHECK(connect(client, all.begin(), all.begin() + 1, error) == all.begin() + 1);
-  CHECK(error == std::errc::connection_refused);
+  CHECK(error == asio::error::connection_refused);
   CHECK(thrown_by([&] { return connect(client, std::vector<Endpoint>()); }).code ==
         asio::error::not_found);
 
@@ -140,7 +140,7 @@ LIKE_TCP("blocking transfers gather, scatter and peek, and eof follows a shutdow
   CHECK(head + tail == "abcdec");
 
   error_code error;
-  CHECK(ends.client.shutdown(socket_base::shutdown_send, error) == success);
+  CHECK_FALSE(ends.client.shutdown(socket_base::shutdown_send, error));
   CHECK(ends.server.read_some(asio::buffer(head), error) == 0);
   CHECK(error == asio::error::eof);
   CHECK(ends.client.write_some(asio::buffer(head), error) == 0);
@@ -152,10 +152,10 @@ LIKE_TCP("in non-blocking mode calls give would_block, and what they accepted ar
   Ends<Tcp> ends;
   error_code error;
   CHECK_FALSE(ends.client.non_blocking());
-  CHECK(ends.client.non_blocking(true, error) == success);
+  CHECK_FALSE(ends.client.non_blocking(true, error));
   CHECK(ends.client.non_blocking());
   CHECK(ends.client.native_non_blocking(false, error) == asio::error::invalid_argument);
-  CHECK(ends.client.native_non_blocking(true, error) == success);
+  CHECK_FALSE(ends.client.native_non_blocking(true, error));
   CHECK(ends.client.native_non_blocking());
   char byte = 0;
   CHECK(ends.client.read_some(asio::buffer(&byte, 1), error) == 0);
@@ -232,7 +232,7 @@ LIKE_TCP("cancel and close abort what is pending, and the flags' forms complete"
   ends.server.async_wait(socket_base::wait_read, readable);
   ends.client.async_send(asio::buffer("a", 1), 0, sent);
   CHECK(ends.value_of(sent) == 1);
-  CHECK(ends.await(readable).error() == success);
+  CHECK_FALSE(ends.await(readable).error());
 
   const Sized closed;
   ends.client.async_receive(asio::buffer(&byte, 1), closed);

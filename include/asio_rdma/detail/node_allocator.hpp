@@ -55,7 +55,7 @@ void* allocate_fresh_node(std::size_t size);
 template <class Allocator, std::size_t Alignment>
 class NodeAllocator {
  public:
-  static void* allocate(const Allocator& allocator, std::size_t size) {
+  [[gnu::always_inline]] static void* allocate(const Allocator& allocator, std::size_t size) {
     if constexpr (use_cache) {
       return allocate_node(size);
     } else {
