@@ -54,12 +54,12 @@ use_conan() (
     use_cmake conan --toolchain "$work/conan/conan_toolchain.cmake" -DCMAKE_BUILD_TYPE=Debug
 )
 
-use_conan_for_standalone_asio() (
-  export CONAN_HOME=$work/conan-home CPLUS_INCLUDE_PATH=$1/include CMAKE_PREFIX_PATH=$1
-  "$conan" create "$root/conan" --no-remote -s compiler.cppstd=20 -s build_type=Debug \
+use_conan_for_standalone_asio() {
+  env "CONAN_HOME=$work/conan-home" "CPLUS_INCLUDE_PATH=$1/include" "CMAKE_PREFIX_PATH=$1" \
+    "$conan" create "$root/conan" --no-remote -s compiler.cppstd=20 -s build_type=Debug \
     -c "tools.cmake.cmake_layout:test_folder=$work/standalone" \
     -o 'asio_rdma/*:system_boost=True' -o 'asio_rdma/*:system_asio=True' -o 'asio_rdma/*:standalone=True'
-)
+}
 
 # loads_from PREFIX PROGRAM
 loads_from() {

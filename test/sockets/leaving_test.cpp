@@ -80,8 +80,10 @@ TEST_CASE("close() in the middle of a large receive delivers the completed sends
   TwoContexts<MessageSocket> ends;
   begin_send(ends.client, asio::buffer(large));
   const Sized received = begin_receive(ends.server, room);
-  for (const volatile std::uint8_t& first = room[0]; first == 0; ends.far.run_for(0s)) {
+  const volatile std::uint8_t& first = room[0];
+  while (first == 0) {
     ends.near->run_for(0s);
+    ends.far.run_for(0s);
   }
   Bed idle;  // The large message moves on only while its sender's context runs.
   const std::size_t accepted =
