@@ -21,7 +21,7 @@ class RegionPin final : public messages::Pin {
         verbs::PinCharge::Claim::bulk,
         std::min(whole, verbs::pinned_size(messages::Pinner::smallest_pin)), whole);
     if (!shared_->charge) {
-      verbs::pin_budget::note_refusal();
+      verbs::pin_budget::note_optional_refusal();
       state = State::failed;
       return;
     }

@@ -292,7 +292,9 @@ void Handshake::give_back() noexcept {
 // A stock peer that is idle keeps its share, so the wait has an end of its own.
 bool Handshake::waits_for_memory(const Failure& failure) {
   constexpr std::chrono::milliseconds pause{100};
-  constexpr Clock::duration longest_wait = std::chrono::seconds(3);
+  // A server must answer within its client's head start, or would be taken for silent.
+  const Clock::duration longest_wait =
+      std::chrono::milliseconds(role_ == Role::server ? 1500 : 3000);
   if (failure.code() != error::locked_memory_limit || !plan_.protocol || !parts_ ||
       !verbs::pin_budget::is_recalled()) {
     return false;

@@ -67,7 +67,7 @@ void OptionalBuffer::ask(Claim claim) {
   const auto order = std::make_shared<Order>();
   const std::size_t least = std::min(verbs::pinned_size(smallest_optional_buffer), most_);
   order->charge = verbs::PinCharge::optional(claim, least, most_);
-  if (!order->charge) return verbs::pin_budget::note_refusal();
+  if (!order->charge) return verbs::pin_budget::note_optional_refusal();
   registration_.start(
       owner_.engine(), BlockingPool::this_machine,
       [order, domain = domain_, access = access_] {

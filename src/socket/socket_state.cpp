@@ -39,9 +39,11 @@ void SocketState::start_connect(Operation& operation, Destination server, Clock:
   }
   const auto failure = failure_of([&] {
     const SetupPlan plan{.options = factory_->settings().connection, .protocol = factory_};
-    connecting_ = std::make_unique<TransportRace>(
-        *this, std::move(server), plan, factory_->settings().fallback,
-        opened_ ? opened_->take_tcp_socket() : TcpSocket());
+    FallbackOptions fallback = factory_->settings().fallback;
+    if (opened_ && opened_->uses_only_tcp()) fallback.policy = TransportPolicy::tcp_only;
+    connecting_ =
+        std::make_unique<TransportRace>(*this, std::move(server), plan, fallback,
+                                        opened_ ? opened_->take_tcp_socket() : TcpSocket());
   });
   failure ? end_connect(*failure) : connecting_->start();
 }
@@ -140,13 +142,29 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
 }
 
 void SocketState::await(Operation& operation, bool may_block) {
-  // A message that has begun to move is given up only if the peer does not answer.
+  if (!may_block && operation.ticket != 0) await_without_blocking(operation);
+  IoObject::await(operation);
+  if (operation.kind != OperationKind::write || !carrier_ || !carrier_->has_unposted_bytes())
+    return;
+  engine().blocked_threads().wait_until([this] { return !carrier_->has_unposted_bytes(); }, this);
+}
+
+// A message that has begun to move is given up only if the peer does not answer. Each send that is
+// given up doubles that wait, so a peer that looks seldom still gets the message in the end.
+void SocketState::await_without_blocking(Operation& operation) {
   constexpr std::chrono::milliseconds wait_for_answer{20};
-  if (!may_block && operation.ticket != 0) await_until(operation, Clock::now());
-  while (!may_block && operation.ticket != 0) {
+  constexpr unsigned most_doublings = 8;
+  // A larger one waits for the peer's program, which no patience would change.
+  const bool is_small_send = operation.kind == OperationKind::write &&
+                             static_cast<Transfer&>(operation).size <= settings().send_buffer_size;
+  await_until(operation, Clock::now());
+  bool has_begun = false;
+  while (operation.ticket != 0) {
     if (operation.is_taken) {
+      has_begun = true;
       const std::uint64_t before = carrier_->progress();
-      if (await_until(operation, Clock::now() + wait_for_answer)) break;
+      const unsigned factor = is_small_send ? 1U << abandoned_sends_ : 1;
+      if (await_until(operation, Clock::now() + factor * wait_for_answer)) break;
       if (carrier_->progress() != before) continue;
     }
     refuse_to_block(operation);
@@ -157,10 +175,9 @@ void SocketState::await(Operation& operation, bool may_block) {
       operation.error = asio::error::would_block;
     }
   }
-  IoObject::await(operation);
-  if (operation.kind != OperationKind::write || !carrier_ || !carrier_->has_unposted_bytes())
-    return;
-  engine().blocked_threads().wait_until([this] { return !carrier_->has_unposted_bytes(); }, this);
+  if (is_small_send && has_begun) {
+    abandoned_sends_ = operation.error ? std::min(abandoned_sends_ + 1, most_doublings) : 0;
+  }
 }
 
 int SocketState::release_descriptor() {

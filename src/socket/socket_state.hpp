@@ -81,6 +81,7 @@ class SocketState final : public IoObject {
   };
 
   void start_transfer(Transfer& operation, PendingTransfers& direction);
+  void await_without_blocking(Operation& operation);
   void on_visit() override;
   bool waits_for_connect(Transfer& operation);
   void go_on_connecting();
@@ -116,6 +117,8 @@ class SocketState final : public IoObject {
   /// Not moved back when an operation completes: waking once for nothing is cheaper.
   Deadline deadline_;
   bool deadline_is_due_ = false;
+  /// Small sends in a row that were given up part of the way.
+  unsigned abandoned_sends_ = 0;
   BackgroundWork lingering_;
   /// Of a failed connect, or of an expiry.
   std::string diagnostic_;

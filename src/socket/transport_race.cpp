@@ -14,6 +14,8 @@ namespace {
 // The head start is counted in looks, so a pause of this context costs at most one of them.
 constexpr int looks_per_head_start = 16;
 constexpr Clock::duration longest_time_between_looks = std::chrono::milliseconds(125);
+// For a server that is remembered as silent, and refuses TCP.
+constexpr Clock::duration head_start_of_last_resort = std::chrono::milliseconds(250);
 constexpr Clock::duration time_left_for_tcp = std::chrono::seconds(2);
 
 bool is_an_answer(error_code error) noexcept {
@@ -79,7 +81,10 @@ void TransportRace::start_rdma() {
   worth_trying.endpoints.clear();
   for (const Endpoint& each : server_.endpoints) {
     if (is_this_machine(each)) continue;
-    if (!KnownServers::instance().claim_attempt(each, rdma_began_, options_.retry_rdma_after)) {
+    if (!is_last_resort_ &&
+        !KnownServers::instance().claim_attempt(each, rdma_began_, options_.retry_rdma_after)) {
+      if (!worth_trying.endpoints.empty()) break;
+      has_skipped_rdma_ = true;
       reason_.emplace(error::rdma_silent, to_string(each) + " was silent less than " +
                                               to_string(options_.retry_rdma_after) +
                                               " ago (retry_rdma_after)");
@@ -153,8 +158,22 @@ std::optional<SetupResult> TransportRace::race() {
     tcp_.emplace(owner_, server_, end_, std::move(opened_));
   }
   if (tcp_ && tcp_->advance()) return won_by_tcp();
-  if (tcp_ && (is_late_ || (tcp_->failure() && !rdma_))) throw explain_failure();
-  return std::nullopt;
+  if (!tcp_ || (!is_late_ && !tcp_->failure())) return std::nullopt;
+
+  // TCP's refusal proves that the host is up. Its server may have only RDMA.
+  const bool is_refused =
+      tcp_->failure() && tcp_->failure()->code() == asio::error::connection_refused;
+  if (is_refused && !is_late_ && std::exchange(has_skipped_rdma_, false)) {
+    is_last_resort_ = true;
+    options_.head_start = std::min(options_.head_start, head_start_of_last_resort);
+    start_rdma();
+    owner_.request_visit();
+  }
+  if (rdma_ && !is_late_ && (!is_last_resort_ || next_look_.is_set())) return std::nullopt;
+  if (is_refused && rdma_ && rdma_->awaits_server() && !is_last_resort_) {
+    KnownServers::instance().note_silence(rdma_->server(), rdma_began_, Clock::now());
+  }
+  throw explain_failure();
 }
 
 SetupResult TransportRace::won_by_tcp() {

@@ -58,6 +58,9 @@ class TransportRace {
   bool awaits_answer_ = false;
   std::uint64_t answers_ = 0;
   Clock::duration silence_{};
+  /// For a server that was silent. If TCP is refused, RDMA is tried after all.
+  bool has_skipped_rdma_ = false;
+  bool is_last_resort_ = false;
   /// Why RDMA has failed, or was not tried.
   std::optional<Failure> reason_;
   std::optional<Endpoint> silent_;

@@ -125,6 +125,10 @@ void pin_budget::note_refusal() noexcept {
       "away (said once); raise it with 'ulimit -l' or set_pinned_memory_limit");
 }
 
+void pin_budget::note_optional_refusal() noexcept {
+  if (limit() != SIZE_MAX) note_refusal();
+}
+
 void pin_budget::recall_optional() noexcept {
   if (has_optional()) budget.recalled_until = BudgetClock::now() + recall_time;
 }

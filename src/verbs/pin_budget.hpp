@@ -51,6 +51,8 @@ std::size_t limit() noexcept;
 
 /// Counts a refusal. The first one is said on standard error.
 void note_refusal() noexcept;
+/// The same for optional memory, unless only its own bound has refused it.
+void note_optional_refusal() noexcept;
 /// Required memory has found no room: for a few seconds, all optional memory is wanted back.
 void recall_optional() noexcept;
 /// Whether a recall can make room.

@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(Fallback, "an iWARP request never goes to the TCP port") {
 TEST_CASE_FIXTURE(Fallback,
                   "a server that stays silent costs the head start twice, and is retried in time") {
   StreamAcceptor acceptor(io, {rdma_address(), 0}, only_tcp);
-  const Acceptor never_accepting(io, rdma_side_of(acceptor.local_endpoint()));
+  Acceptor never_accepting(io, rdma_side_of(acceptor.local_endpoint()));
   int requests = 0;
   set_trace(io, [&](const TraceEvent& event) { requests += event.name == "rdma_resolve_addr"; });
   StreamOptions options = preferring;
@@ -155,7 +155,15 @@ TEST_CASE_FIXTURE(Fallback,
   CHECK(client.fallback_reason() == error::rdma_silent);
   CHECK(requests == 0);
 
-  run_for(2s);
+  SUBCASE("or at once, if it refuses TCP") {
+    const Endpoint local = acceptor.local_endpoint();
+    acceptor.close();
+    never_accepting.close();
+    const StreamAcceptor only_rdma_server(io, rdma_side_of(local));
+    CHECK(connected_to(local, options).uses_rdma());
+    return set_trace(io, {});
+  }
+  SUBCASE("after retry_rdma_after") { run_for(2s); }
   options.fallback.head_start = 0s;
   join(acceptor, options);
   CHECK(requests != 0);

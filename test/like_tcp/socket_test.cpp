@@ -219,6 +219,16 @@ LIKE_TCP("a descriptor that is released can be assigned, and a move takes the co
   CHECK(read_text(plain.server, 2) == "ab");
 }
 
+LIKE_TCP("a descriptor that is assigned before it is connected is the one that connects") {
+  Listening<asio::ip::tcp> plain;
+  plain.client.open(plain.address.protocol());
+  const int descriptor = plain.client.release();
+  typename Tcp::socket socket(plain.io, plain.address.protocol(), descriptor);
+  socket.connect(plain.address);
+  CHECK(socket.native_handle() == descriptor);
+  CHECK(plain.acceptor.accept().remote_endpoint() == socket.local_endpoint());
+}
+
 LIKE_TCP("cancel and close abort what is pending, and the flags' forms complete") {
   Ends<Tcp> ends;
   char byte = 0;

@@ -1,5 +1,7 @@
 // What sockets pin, and how they fare at the limit.
 
+#include <thread>
+
 #include "support/crowd.hpp"
 
 namespace asio_rdma::test {
@@ -163,6 +165,25 @@ TEST_CASE("a socket that falls idle gives its buffers back, also with bytes unre
 TEST_CASE("at the limit a new socket gets the room of another's large buffers" * only_rdma) {
   check_new_socket_gets_room<Stream>();
   check_new_socket_gets_room<MessageSocket>();
+}
+
+TEST_CASE("with no optional memory, a non-blocking send reaches a peer that looks seldom" *
+          only_rdma) {
+  TwoContexts<MessageSocket> ends;
+  const PinLimit limit(pinned_memory().used);
+  const Bytes bytes = pattern(20'000);
+  std::jthread receiver([&] {
+    ends.server.non_blocking(true);
+    error_code error;
+    Message message;
+    while (!(message = ends.server.receive_message(error)) && error == asio::error::would_block) {
+      std::this_thread::sleep_for(100ms);
+    }
+    CHECK((bytes_of(message.data()) == bytes));
+  });
+  ends.client.non_blocking(true);
+  error_code error;
+  wait_for([&] { return ends.client.send(asio::buffer(bytes), error) != 0; });
 }
 
 TEST_CASE("a full server tells its clients why, and says so once" * only_rdma) {
