@@ -44,8 +44,9 @@ let_servers_go_first() {
 
 put_server_first() {
   [[ -n $servers_go_first ]] || return 0
-  taskset --all-tasks --cpu-list --pid 0 "${pids[server]}" >/dev/null
-  chrt --all-tasks --fifo --pid 1 "${pids[server]}"
+  # Each fails if one of the server's short-lived threads ends meanwhile.
+  wait_until taskset --all-tasks --cpu-list --pid 0 "${pids[server]}" >/dev/null
+  wait_until chrt --all-tasks --fifo --pid 1 "${pids[server]}"
 }
 
 # Nothing ever arrives on this descriptor, so it pauses without starting a process.

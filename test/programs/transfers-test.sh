@@ -146,7 +146,9 @@ traces() {
   client 0 -C 1 --trace
   expect_end server 0
   expect_text err 'rdma_resolve_addr.*rdma_resolve_route.*rdma_connect.*ESTABLISHED'
-  expect_text server.err 'rdma_listen.*CONNECT_REQUEST.*rdma_accept.*ESTABLISHED.*DISCONNECTED'
+  expect_text server.err 'rdma_listen.*CONNECT_REQUEST.*rdma_accept.*ESTABLISHED.*rdma_disconnect'
+  # On iWARP the flushed receives may tell of the end first.
+  is_iwarp || expect_text server.err 'ESTABLISHED.*DISCONNECTED'
   ! grep -q ibv_post_send err || fail "transfers were traced unasked"
   expect_calls_listed err client_handshake.cpp
   expect_calls_listed server.err server_handshake.cpp
