@@ -79,7 +79,7 @@ struct Terms {
 
   /// What a small message takes of the window.
   [[nodiscard]] std::uint16_t units_for(std::uint32_t size) const noexcept {
-    return size <= frame_size ? 1 : static_cast<std::uint16_t>((size - 1) / frame_size + 1);
+    return static_cast<std::uint16_t>(size <= frame_size ? 1 : (size - 1) / frame_size + 1);
   }
 
   std::uint32_t frame_size;

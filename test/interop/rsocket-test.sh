@@ -31,8 +31,13 @@ join() {
     start client between their_input their_output \
       "$bin/rsocket_peer" connect "$RDMA_ADDRESS" "$port" "$2"
   else
-    listen_with their_input their_output "$bin/rsocket_peer" listen "$RDMA_ADDRESS" 0 "$2"
-    cat_connects our_input our_output
+    # iWARP lets no server send first, and Soft-iWARP fails a connect whose reply has data right behind it.
+    mkfifo held_input go
+    start feeder sh -c 'exec >held_input; : <go; exec cat their_input'
+    listen_with held_input their_output "$bin/rsocket_peer" listen "$RDMA_ADDRESS" 0 "$2"
+    cat_connects our_input our_output -v
+    wait_until contains client.err 'connected to'
+    : >go
   fi
   expect_both_to_end 0
 }
