@@ -98,12 +98,12 @@ LIKE_TCP("a shutdown from another thread ends a blocking read") {
   CHECK(read.get() == asio::error::eof);
 }
 
-LIKE_TCP("a signal does not end a blocking call") {
+// On Asio's TCP that takes SA_RESTART.
+TEST_CASE("a signal does not end a blocking call") {
   struct sigaction action {};
   action.sa_handler = [](int) { ++signals_caught; };
-  action.sa_flags = SA_RESTART;
   REQUIRE(sigaction(SIGUSR1, &action, nullptr) == 0);
-  Listening<Tcp> ends;
+  Listening<asio_rdma::tcp> ends;
   std::string text;
   std::jthread server([&] {
     auto socket = ends.acceptor.accept();
