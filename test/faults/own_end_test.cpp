@@ -36,6 +36,10 @@ TEST_CASE("an interface that is set down is named, and its address is not said t
   wait_until_usable(address);
   Pair pair(impatient, {}, {address, address});
   pair.check_usable();
+  // TCP between two addresses of one machine takes the loopback interface, and so would go on.
+  std::optional<Change> loss;
+  if (on_iwarp())
+    loss.emplace("tc qdisc replace dev lo root netem loss 100%", "tc qdisc delete dev lo root");
   shell("ip link set spare0 down");
   pair.client.async_send(asio::buffer("lost", 4), Sized());
   CHECK(pair.disconnect(pair.client).error() != success);
