@@ -1,6 +1,7 @@
 #include "stream/outbound.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace asio_rdma::detail::rsocket {
 namespace {

@@ -20,5 +20,5 @@ fuzz() {
 }
 
 fuzz rsocket src/stream/{inbound,outbound,protocol,wire}.cpp
-fuzz message src/message/{collector,heap_message,inbound,outbound,pinner,protocol,supplier,wire}.cpp \
-  src/{error,memory/pages,verbs/failure}.cpp
+fuzz message src/message/{collector,framer,heap_message,inbound,mailbox,outbound,pinner,protocol,supplier,wire}.cpp \
+  src/{error,memory/pages}.cpp src/verbs/{failure,notice,pin_budget}.cpp
