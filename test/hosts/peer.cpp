@@ -1,15 +1,18 @@
 // The other end, for tests that need it in a process or on a host of its own.
 
 #include <asio_rdma/asio_rdma.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <iostream>
 #include <limits>
 #include <map>
 
 #include "support/checks.hpp"
+
+// clang-format off
+#include ASIO_RDMA_ASIO(co_spawn.hpp)
+#include ASIO_RDMA_ASIO(detached.hpp)
+#include ASIO_RDMA_ASIO(io_context.hpp)
+#include ASIO_RDMA_ASIO(use_awaitable.hpp)
+// clang-format on
 
 namespace asio_rdma::test {
 namespace {
