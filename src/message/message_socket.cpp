@@ -58,7 +58,8 @@ error_code MessageSocket::skip(error_code& error) noexcept {
     if (!state.is_open()) return;
     detail::MessageCarrier* const carrier = message_carrier_of(state);
     const bool skipped = carrier != nullptr && carrier->skip();
-    error = skipped ? error_code() : verbs::system_code(ENOMSG);
+    // Asio has no name for it, and the codes of standalone Asio's category equal no std::errc.
+    error = skipped ? error_code() : error_code(ENOMSG, detail::errors::system_category());
     if (skipped) state.carrier()->advance();
   });
   return error;

@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(Bed, "async_register reports what a region's constructor would
         asio::error::invalid_argument);
   CHECK(error_of(domain, asio::mutable_buffer(), Access::local) == success);
   REQUIRE(mprotect(pages.memory.data(), 4096, PROT_NONE) == 0);
-  CHECK(error_of(domain, pages.memory, Access::local) == std::errc::bad_address);
+  CHECK(error_of(domain, pages.memory, Access::local) == asio::error::fault);
 }
 
 TEST_CASE("async_register pins on another thread, and the context's end leaves no region") {
