@@ -100,6 +100,15 @@ const char* describe(Code code) noexcept {
     case no_rdma_core:
       return "rdma-core 35 or later is not installed; install librdmacm1, libibverbs1 and "
              "ibverbs-providers (Debian, Ubuntu), or librdmacm and libibverbs (Fedora, RHEL)";
+    case not_a_call_socket:
+      return "The peer does not speak CallSocket's protocol, version 1; a CallSocket needs a "
+             "CallSocket at the other end, not a plain MessageSocket";
+    case call_dropped:
+      return "The peer gave the call up; a callee must answer each Call before it destroys it, and "
+             "a caller may have cancelled";
+    case draining:
+      return "The callee is draining, and its program never saw this call; it is safe to repeat "
+             "the call on another connection";
   }
   return "Unknown asio_rdma error";
 }
@@ -115,6 +124,7 @@ std::optional<std::errc> nearest_condition(Code code) noexcept {
       return errc::address_not_available;
     case rejected:
     case server_full:
+    case draining:
       return errc::connection_refused;
     case option_needs_tcp:
       return errc::no_protocol_option;
@@ -153,6 +163,7 @@ std::optional<std::errc> nearest_condition(Code code) noexcept {
       return errc::io_error;
     case not_a_stream:
     case not_a_message_socket:
+    case not_a_call_socket:
     case protocol_violation:
       return errc::protocol_error;
     default:

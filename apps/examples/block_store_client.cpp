@@ -1,34 +1,24 @@
 // Puts files into a block store and prints their names, or writes the named blocks to its output.
 
 #include <asio_rdma/asio_rdma.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 
 namespace asio = boost::asio;
 
-std::string put_request(const char* path) {
-  std::string request(1 + std::filesystem::file_size(path), 'P');
-  std::ifstream file(path, std::ios::binary);
-  if (file.read(&request[1], std::ssize(request) - 1)) return request;
+struct Request {
+  std::string word, head, body, output{};
+};
+
+std::string contents_of(const char* path) {
+  std::string bytes(std::filesystem::file_size(path), '\0');
+  if (std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) return bytes;
   throw std::runtime_error(std::string("cannot read ") + path);
 }
 
-asio::awaitable<void> ask(const char* host, const char* port, std::span<std::string> requests) {
-  asio_rdma::MessageSocket socket(co_await asio::this_coro::executor);
-  co_await socket.async_connect(host, port);
-
-  // All requests are in flight at once, and the replies come in their order.
-  for (const auto& request : requests) socket.async_send(asio::buffer(request), asio::detached);
-  for (const auto& request : requests) {
-    const asio_rdma::Message reply = co_await socket.async_receive_message();
-    const std::string_view text(static_cast<char*>(reply.data().data()), reply.data().size());
-    if (!text.starts_with('+')) throw std::runtime_error(std::string(text.substr(1)));
-    std::cout << text.substr(1) << (request[0] == 'P' ? "\n" : "") << std::flush;
-  }
-  co_await socket.async_close();
+std::string text_of(asio::const_buffer bytes) {
+  return {static_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 int main(int argc, char** argv) try {
@@ -36,16 +26,27 @@ int main(int argc, char** argv) try {
   if (verb != "put" && verb != "get") {
     throw std::invalid_argument("arguments: HOST PORT put FILE..., or HOST PORT get NAME...");
   }
-  std::vector<std::string> requests;
+  std::vector<Request> requests;
   for (const char* word : std::span(argv + 4, argv + argc)) {
-    requests.push_back(verb == "put" ? put_request(word) : 'G' + std::string(word));
+    requests.push_back(verb == "put" ? Request{word, "P", contents_of(word)}
+                                     : Request{word, 'G' + std::string(word), ""});
   }
   asio::io_context context;
-  co_spawn(context, ask(argv[1], argv[2], requests), [](const std::exception_ptr& failure) {
-    if (failure) std::rethrow_exception(failure);
-  });
+  asio_rdma::MessageSocket socket(context);
+  socket.connect(argv[1], argv[2]);
+  asio_rdma::CallSocket store(std::move(socket));
+  int status = 0;
+  for (Request& each : requests) {
+    const auto note = [&](asio_rdma::error_code error, const asio_rdma::Reply& reply) {
+      const std::string reason = error ? error.message() : text_of(reply.head());
+      if (reason.empty()) each.output = text_of(reply.body()) + (verb == "put" ? "\n" : "");
+      if (!reason.empty()) std::cerr << each.word << ": " << reason << '\n', status = 1;
+    };
+    store.async_call(asio::buffer(each.head), {.body = asio::buffer(each.body)}, note);
+  }
   context.run();
-  if (!std::cout) throw std::runtime_error("cannot write the output");
+  for (const Request& each : requests) std::cout << each.output;
+  return std::cout.flush() ? status : throw std::runtime_error("cannot write the output");
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -1,5 +1,6 @@
-// A store of blocks in memory. A request is 'P' and a block, or 'G' and a block's name. The reply
-// is '+' and the name or the block, or '-' and a reason. Only who knows a name can read its block.
+// A store of blocks in memory. A call's head is 'P' with a block as its body, or 'G' and a block's
+// name. The reply's head is empty or a reason, and its body the name or the block. Only who knows a
+// name can read its block.
 
 #include <asio_rdma/asio_rdma.hpp>
 #include <boost/asio/as_tuple.hpp>
@@ -12,65 +13,63 @@
 #include <random>
 
 namespace asio = boost::asio;
-using asio_rdma::MessageSocket;
+using asio_rdma::Call;
+using asio_rdma::CallSocket;
 
 constexpr std::size_t largest_block = 16 << 20, capacity = 256 << 20, cost_of_entry = 128;
-std::map<std::string, std::string> blocks;
+constexpr auto as_tuple = asio::as_tuple(asio::deferred);
+std::map<std::string, std::string, std::less<>> blocks;
 std::size_t used = 0;
-std::list<MessageSocket> clients;
+std::list<CallSocket> clients;
 
-auto reply(MessageSocket& client, std::string_view status, std::string_view body) {
-  return client.async_send(std::array{asio::buffer(status), asio::buffer(body)});
+auto reply(Call& call, std::string_view reason, std::string_view body = {}) {
+  return call.async_reply(asio::buffer(reason), asio::buffer(body));
 }
 
-asio::awaitable<void> answer(MessageSocket& client, std::size_t size) {
-  if (size == 0 || size - 1 > largest_block) {
-    client.skip();
-    co_await reply(client, "-", "a block has at most 16 MiB");
+asio::awaitable<void> put(Call call) {
+  const std::size_t size = call.body_size();
+  if (size > largest_block) co_return co_await reply(call, "a block has at most 16 MiB");
+  if (used + size + cost_of_entry > capacity) co_return co_await reply(call, "the store is full");
+  std::string block(size, '\0');
+  used += size + cost_of_entry;
+  const auto [error, received] = co_await call.async_receive_body(asio::buffer(block), as_tuple);
+  if (error) {
+    used -= size + cost_of_entry;
     co_return;
   }
-  char verb = 0;
-  std::string body(size - 1, '\0');
-  size = co_await client.async_receive(std::array{asio::buffer(&verb, 1), asio::buffer(body)});
-  // A client that cancels a large request gets its next one received in that place.
-  body.resize(std::max<std::size_t>(size, 1) - 1);
-  body.shrink_to_fit();
-  if (verb == 'G' && blocks.contains(body)) {
-    co_await reply(client, "+", blocks[body]);
-  } else if (verb == 'P' && used + size + cost_of_entry <= capacity) {
-    std::random_device random;
-    std::string name(32, '\0');
-    for (char& letter : name) letter = static_cast<char>('a' + random() % 26);
-    blocks[name] = std::move(body);
-    used += size + cost_of_entry;
-    co_await reply(client, "+", name);
-  } else {
-    co_await reply(client, "-", verb == 'P' ? "the store is full" : "no such block");
-  }
+  std::random_device random;
+  std::string name(32, '\0');
+  for (char& letter : name) letter = static_cast<char>('a' + random() % 26);
+  blocks[name] = std::move(block);
+  co_await reply(call, "", name);
 }
 
-asio::awaitable<void> serve(MessageSocket& client) {
+asio::awaitable<void> answer(Call call) {
+  const std::string_view head(static_cast<const char*>(call.head().data()), call.head().size());
+  if (head == "P") co_return co_await put(std::move(call));
+  const auto found = head.starts_with('G') ? blocks.find(head.substr(1)) : blocks.end();
+  if (found == blocks.end()) co_return co_await reply(call, "no such block");
+  co_await reply(call, "", found->second);
+}
+
+asio::awaitable<void> serve(CallSocket& client) {
   for (;;) {
-    client.expires_never();
-    const auto [error, size] = co_await client.async_next_size(asio::as_tuple(asio::deferred));
-    client.expires_after(std::chrono::seconds(30));
-    if (error) co_return co_await client.async_close();
-    co_await answer(client, size);
+    auto [error, call] = co_await client.async_next_call(as_tuple);
+    if (error) co_return co_await client.async_drain();
+    co_spawn(client.get_executor(), answer(std::move(call)), asio::detached);
   }
 }
 
 asio::awaitable<void> admit(asio_rdma::MessageAcceptor& acceptor) {
   std::cout << "listening on " << acceptor.local_endpoint() << std::endl;
   while (acceptor.is_open()) {
-    auto [error, socket] = co_await acceptor.async_accept(asio::as_tuple(asio::deferred));
+    auto [error, socket] = co_await acceptor.async_accept(as_tuple);
     if (error && acceptor.is_open()) std::cerr << error.message() << '\n';
     if (error) continue;
-    const auto client = clients.insert(clients.end(), std::move(socket));
+    const auto client = clients.emplace(clients.end(), std::move(socket));
     co_spawn(acceptor.get_executor(), serve(*client), [client](auto) { clients.erase(client); });
   }
-  // The drain: take no further request, but finish the replies.
-  asio_rdma::error_code ignored;
-  for (MessageSocket& client : clients) client.shutdown(MessageSocket::shutdown_receive, ignored);
+  for (CallSocket& client : clients) client.async_drain(asio::detached);
 }
 
 int main(int argc, char** argv) try {

@@ -2,6 +2,8 @@
 
 #include <asio_rdma/acceptor.hpp>
 #include <asio_rdma/async_register.hpp>
+#include <asio_rdma/call.hpp>
+#include <asio_rdma/call_socket.hpp>
 #include <asio_rdma/connect_request.hpp>
 #include <asio_rdma/connection.hpp>
 #include <asio_rdma/connection_limits.hpp>

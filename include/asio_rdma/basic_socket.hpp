@@ -143,7 +143,9 @@ class BasicSocket : public asio::socket_base {
   }
 
   /// Closes at once, and drops what has not been delivered. The peer gets `connection_reset`.
-  void abort() noexcept;
+  void abort() noexcept { abort(std::string()); }
+  /// The same, and `diagnostic()` then gives `reason`. The peer does not learn it.
+  void abort(std::string reason) noexcept;
 
   /// Pending operations complete with `operation_aborted`, but for a large message that is on its
   /// way.

@@ -36,7 +36,7 @@ enum Code : int {
   adapter_failure,        ///< The local adapter could not carry out a work request.
   forked,                 ///< RDMA was in use before `fork()`, and this is the child.
   not_a_stream,           ///< The peer does not speak `Stream`'s protocol, or not this version.
-  protocol_violation,     ///< The peer of a `Stream` or `MessageSocket` broke the protocol.
+  protocol_violation,     ///< The peer of a socket broke the protocol.
   adopted_memory,         ///< The processor would have to copy adopted memory.
   not_a_message_socket,   ///< The peer does not speak `MessageSocket`'s protocol, version 2.
   user_changed,           ///< The process changed its user or privileges after it opened RDMA.
@@ -49,6 +49,9 @@ enum Code : int {
   server_full,            ///< A socket's server has no room for another client.
   option_needs_tcp,       ///< RDMA cannot honour this option of an acceptor.
   no_rdma_core,           ///< librdmacm or libibverbs is not installed, or is too old.
+  not_a_call_socket,      ///< The peer does not speak `CallSocket`'s protocol, version 1.
+  call_dropped,           ///< The peer gave the call up.
+  draining,               ///< The callee takes no more calls, and its program never saw this one.
 };
 
 /// The category of `Code`, named "asio_rdma".

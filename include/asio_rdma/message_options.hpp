@@ -38,7 +38,7 @@ struct MessageOptions {
   /// zero means no limit.
   std::chrono::steady_clock::duration linger = std::chrono::seconds(30);
   /// The protocol fixes `peer_rnr_retry_count` and `max_segments`, so those are ignored.
-  /// `max_inline_size` does not count a frame's header.
+  /// `max_inline_size` does not count a frame's header, nor a call's.
   Tuning tuning{};
   /// Bounds a `MessageAcceptor`'s handshakes.
   BacklogOptions backlog{};

@@ -69,9 +69,19 @@ class MessageSocket : public BasicSocket {
   /// @par Cancellation
   /// Total until it has asked for a large message; then it goes on to its real result.
   template <detail::TokenFor<Message> Token = asio::deferred_t>
-  auto async_receive_message(Token&& token = {}) {
+  requires(!std::is_arithmetic_v<std::remove_cvref_t<Token>>)  //
+      auto async_receive_message(Token&& token = {}) {
     return detail::initiate<detail::MessageReceive, Message>(
         io_, std::forward<Token>(token), receive_as<detail::OperationKind::receive_message>());
+  }
+  /// The same, with `max_size` in place of `max_allocation`.
+  template <detail::TokenFor<Message> Token = asio::deferred_t>
+  auto async_receive_message(std::size_t max_size, Token&& token = {}) {
+    return detail::initiate<detail::MessageReceive, Message>(
+        io_, std::forward<Token>(token), [this, max_size](detail::MessageReceive& operation) {
+          operation.max_size = max_size;
+          receive_as<detail::OperationKind::receive_message>()(operation);
+        });
   }
 
   /// Waits for the next message, and takes nothing. The sender may still cancel a large one, and a
@@ -123,6 +133,9 @@ class MessageSocket : public BasicSocket {
   /// message has been taken or skipped already.
   void skip();
   error_code skip(error_code& error) noexcept;
+
+  /// Those that it connected with, or was accepted with.
+  [[nodiscard]] MessageOptions options() const noexcept;
 
   /// Where a `MemoryRegion` must be to spare large messages their registration. Empty while there
   /// is no RDMA connection.

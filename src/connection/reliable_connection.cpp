@@ -264,6 +264,8 @@ void ReliableConnection::on_delivery(DeliveryCheck::Answer answer) {
 }
 
 void ReliableConnection::on_socket_result(TcpMonitor::Result result) {
+  // The driver flushes before it lets go of a socket that the peer has closed.
+  if (result == TcpMonitor::Result::unproven) poll();
   if (sends_.has_stopped()) return;
   if (result == TcpMonitor::Result::lost) return step(Input::queue_pair_failed);
   if (result == TcpMonitor::Result::unproven) return on_delivery(delivery_.ask_without_socket());

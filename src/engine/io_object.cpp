@@ -10,10 +10,6 @@
 namespace asio_rdma::detail {
 namespace {
 
-struct Discard {
-  void operator()(Operation* operation) const { operation->finish(*operation, nullptr); }
-};
-
 /// Lives in the caller's cancellation slot. As with Asio's sockets it stays there after the
 /// operation, since by then the signal may be gone or serve another operation.
 struct Canceller {
@@ -53,7 +49,7 @@ IoExecutor::IoExecutor(asio::any_io_executor any, LibraryMustBeBuiltAlike /*tag*
 }
 
 [[gnu::noinline]] void IoObject::begin_cancellable(Operation& operation) {
-  std::unique_ptr<Operation, Discard> owned(&operation);
+  std::unique_ptr<Operation, DiscardOperation> owned(&operation);
   // Before the lock, since this destroys whichever handler the slot had.
   auto& canceller = operation.slot.emplace<Canceller>(weak_from_this());
   std::unique_lock held(engine_->mutex());
@@ -105,11 +101,12 @@ void IoObject::with_engine(std::shared_ptr<Engine> other, std::function<void()> 
                                       error_code error) {
   operation.error = error;
   if (operation.is_blocking()) return;
-  asio::post(io.executor, [owned = std::unique_ptr<Operation, Discard>(&operation)]() mutable {
-    Operation& released = *owned.release();
-    HandlerGate gate;
-    released.finish(released, &gate);
-  });
+  asio::post(io.executor,
+             [owned = std::unique_ptr<Operation, DiscardOperation>(&operation)]() mutable {
+               Operation& released = *owned.release();
+               HandlerGate gate;
+               released.finish(released, &gate);
+             });
 }
 
 }  // namespace asio_rdma::detail

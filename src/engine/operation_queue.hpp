@@ -6,6 +6,11 @@
 
 namespace asio_rdma::detail {
 
+/// For a `std::unique_ptr`: frees an operation without calling its handler.
+struct DiscardOperation {
+  void operator()(Operation* operation) const { operation->finish(*operation, nullptr); }
+};
+
 /// A first-in, first-out list through the operations' own links. It owns nothing.
 template <class Element = Operation>
 class OperationQueue {

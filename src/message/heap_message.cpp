@@ -70,11 +70,12 @@ Message MessageBlocks::make(std::size_t size) {
   return message;
 }
 
-[[gnu::noinline]] bool allocate_message(MessageReceive& receive, std::size_t size) noexcept {
+[[gnu::noinline]] bool allocate_message(MessageReceive& receive, std::size_t size,
+                                        MessageBlocks* blocks) noexcept {
   try {
-    receive.result = size < smallest_mapped_message
-                         ? HeapMessage<std::vector<std::byte>>::make(size)
-                         : HeapMessage<Pages>::make(size);
+    receive.result = size >= smallest_mapped_message ? HeapMessage<Pages>::make(size)
+                     : blocks != nullptr             ? blocks->make(size)
+                                         : HeapMessage<std::vector<std::byte>>::make(size);
   } catch (const std::exception&) {
     return false;
   }

@@ -59,9 +59,10 @@ class Inbound {
   bool serve_offer(Collector::Offer& offer, Transfer& receive) noexcept;
   /// Whether `receive` is to be completed without taking a message of that size.
   [[nodiscard]] bool only_looks(const Transfer& receive, std::uint64_t size) const noexcept {
-    const bool allocates = receive.kind == OperationKind::receive_message;
-    return size > (allocates ? max_allocation_ : receive.size) ||
-           receive.kind == OperationKind::next_size;
+    if (receive.kind == OperationKind::receive_message) {
+      return size > static_cast<const MessageReceive&>(receive).max_size.value_or(max_allocation_);
+    }
+    return size > receive.size || receive.kind == OperationKind::next_size;
   }
   void show(Shown what, std::uint64_t size, error_code error) noexcept;
 

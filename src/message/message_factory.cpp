@@ -33,14 +33,16 @@ MessageFactory::MessageFactory(const MessageOptions& options) noexcept
     : CarrierFactory(SocketSettings(options)), options_(options) {
   const messages::Hello hello = MessageMemory::hello_for(options_);
   ConnectionOptions& chosen = settings_.connection;
-  // Half of it may be unsignalled. The peer's window is not known yet, but is usually alike. With
+  // The peer's window is not known yet, but is usually alike. With
   // the probe's slot, and the one that some devices add, it stays within a power of two.
-  chosen.send_depth = std::clamp<std::size_t>(2U * hello.window, 32, 512) - 2;
+  chosen.send_depth = std::clamp<std::size_t>(hello.window, 32, 512) - 2;
   chosen.receive_depth = messages::max_posted_receives(hello.window);
   chosen.receive_buffer_size = sizeof(messages::Header) + hello.frame_size;
-  chosen.tuning.max_inline_size = std::min(options_.tuning.max_inline_size,
-                                           FrameBuffers::cell_size - sizeof(messages::Header)) +
-                                  sizeof(messages::Header);
+  // The frame's header, and room for that of a layer above, such as `CallSocket`.
+  constexpr std::size_t headers = sizeof(messages::Header) + 24;
+  const std::size_t wanted = options_.tuning.max_inline_size;
+  chosen.tuning.max_inline_size = std::min(wanted, FrameBuffers::cell_size - headers) +
+                                  (wanted != 0 ? headers : sizeof(messages::Header));
   // A header, and a payload in adopted memory.
   chosen.tuning.max_segments = 2;
   settings_.receive_buffer_size = std::size_t{hello.window} * hello.frame_size;

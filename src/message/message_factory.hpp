@@ -11,6 +11,8 @@ class MessageFactory final : public CarrierFactory {
  public:
   explicit MessageFactory(const MessageOptions& options) noexcept;
 
+  [[nodiscard]] const MessageOptions& options() const noexcept { return options_; }
+
   void check_hello(const PrivateData& hello, const verbs::Behaviour& device) const override;
   [[nodiscard]] std::shared_ptr<Domain> domain_on(
       const verbs::DeviceContext::Pointer& device) const override;

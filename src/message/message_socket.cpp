@@ -65,6 +65,11 @@ error_code MessageSocket::skip(error_code& error) noexcept {
   return error;
 }
 
+MessageOptions MessageSocket::options() const noexcept {
+  return state_ ? static_cast<const detail::MessageFactory&>(state_->factory()).options()
+                : options_;
+}
+
 ProtectionDomain MessageSocket::domain() const noexcept {
   return detail::to_public(detail::locked(state_, [](const detail::SocketState& state) {
     const detail::MessageCarrier* const carrier = message_carrier_of(state);

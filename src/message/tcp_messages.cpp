@@ -4,7 +4,6 @@
 
 #include "device/addresses.hpp"
 #include "memory/adopted_memory.hpp"
-#include "message/heap_message.hpp"
 #include "message/message_memory.hpp"
 
 namespace asio_rdma::detail {
@@ -221,14 +220,16 @@ bool TcpMessages::serve(Transfer& operation) {
   return true;
 }
 
-error_code TcpMessages::obstacle_to(Transfer& receive, std::size_t size) const noexcept {
+error_code TcpMessages::obstacle_to(Transfer& receive, std::size_t size) noexcept {
   if (receive.kind != OperationKind::receive_message) {
     if (size > receive.size) return asio::error::message_size;
     return AdoptedMemory::overlaps(receive.segments) ? error::adopted_memory : error_code();
   }
-  if (size > options_.max_allocation) return asio::error::message_size;
-  const bool has_memory = messages::allocate_message(static_cast<MessageReceive&>(receive), size);
-  return has_memory ? error_code() : asio::error::no_memory;
+  auto& allocating = static_cast<MessageReceive&>(receive);
+  if (size > allocating.max_size.value_or(options_.max_allocation))
+    return asio::error::message_size;
+  return messages::allocate_message(allocating, size, &blocks_) ? error_code()
+                                                                : asio::error::no_memory;
 }
 
 bool TcpMessages::receive_some_of(Transfer& operation) {

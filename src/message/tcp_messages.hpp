@@ -2,6 +2,7 @@
 
 #include <asio_rdma/message_options.hpp>
 
+#include "message/heap_message.hpp"
 #include "message/message_carrier.hpp"
 #include "message/tcp_reader.hpp"
 #include "socket/stall_detector.hpp"
@@ -45,7 +46,7 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   bool receive_some_of(Transfer& operation);
   bool drop_some();
 
-  [[nodiscard]] error_code obstacle_to(Transfer& receive, std::size_t size) const noexcept;
+  [[nodiscard]] error_code obstacle_to(Transfer& receive, std::size_t size) noexcept;
   [[nodiscard]] bool awaits_hello() const noexcept;
   [[nodiscard]] bool has_marks_due() const noexcept;
   [[nodiscard]] bool reads_unasked() noexcept;
@@ -75,6 +76,7 @@ class TcpMessages final : public TcpCarrier, public MessageCarrier {
   ForkMark last_use_;
 
   messages::TcpReader reader_;
+  messages::MessageBlocks blocks_;
   /// The receive that holds a part of the message.
   Transfer* receiving_ = nullptr;
   std::uint64_t skipped_ = 0;

@@ -139,7 +139,9 @@ void BasicSocket::close() noexcept {
   locked(state_, &SocketState::close);
 }
 
-void BasicSocket::abort() noexcept { locked(state_, &SocketState::abort); }
+void BasicSocket::abort(std::string reason) noexcept {
+  locked(state_, [&](SocketState& state) { state.abort(std::move(reason)); });
+}
 
 void BasicSocket::cancel() noexcept {
   locked(state_, [](SocketState& state) { state.cancel({}); });

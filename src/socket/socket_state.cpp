@@ -259,7 +259,10 @@ void SocketState::wind_up(const Failure& failure) {
   tcp_socket() != nullptr&& tcp_socket()->fork_mark().is_shared() ? fail(failure) : close();
 }
 
-void SocketState::abort() { end(verbs::aborted("the socket was aborted")); }
+void SocketState::abort(std::string reason) {
+  if (!reason.empty()) diagnostic_ = std::move(reason);
+  end(verbs::aborted("the socket was aborted"));
+}
 
 void SocketState::fail(const Failure& failure) {
   if (carrier_) carrier_->leave_to_kernel(failure);

@@ -43,7 +43,7 @@ class SocketState final : public IoObject {
   int release_descriptor();
   error_code shut_down(asio::socket_base::shutdown_type what);
   void close();
-  void abort();
+  void abort(std::string reason = {});
   /// They apply now, and to the connection that is to come.
   void set_options(const SocketOptions& options);
   void cancel(Cancellation which) override;
@@ -52,6 +52,8 @@ class SocketState final : public IoObject {
 
   [[nodiscard]] bool is_open() const noexcept { return phase_ <= Phase::open; }
   [[nodiscard]] bool is_connecting() const noexcept { return phase_ == Phase::connecting; }
+  /// Needs no lock.
+  [[nodiscard]] const CarrierFactory& factory() const noexcept { return *factory_; }
   [[nodiscard]] const SocketSettings& settings() const noexcept { return factory_->settings(); }
   /// Null unless it has connected.
   [[nodiscard]] Carrier* carrier() const noexcept { return carrier_.get(); }
@@ -120,7 +122,7 @@ class SocketState final : public IoObject {
   /// Small sends in a row that were given up part of the way.
   unsigned abandoned_sends_ = 0;
   BackgroundWork lingering_;
-  /// Of a failed connect, or of an expiry.
+  /// Of a failed connect, of an expiry, or the program's reason to abort.
   std::string diagnostic_;
 };
 

@@ -65,7 +65,11 @@ std::optional<TcpState> TcpMonitor::read() {
 void TcpMonitor::look() {
   if (received_by_then_ && !peer_may_refuse_) return report_(Result::settled);
   const auto socket = read();
-  if (!socket) return report_(stranded_bytes_ != 0 ? Result::lost : Result::unproven);
+  if (!socket) {
+    // The driver is about to report that end, which may be the peer's answer to a goodbye.
+    if (sock_diag::find(local_, remote_, interface_)) return look_again_in(time_to_settle);
+    return report_(stranded_bytes_ != 0 ? Result::lost : Result::unproven);
+  }
   if (received_by_then_) {
     // TCP also acknowledges what the driver refuses, but then the driver stops transmitting.
     return report_(socket->received != *received_by_then_ ? Result::settled : Result::unproven);

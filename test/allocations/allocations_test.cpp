@@ -6,7 +6,7 @@
 #include <random>
 
 #include "allocations/failing_new.hpp"
-#include "support/message_sockets.hpp"
+#include "support/call_sockets.hpp"
 #include "support/streams.hpp"
 #include "verbs/blocking_pool.hpp"
 #include "verbs/failure.hpp"
@@ -51,6 +51,8 @@ class Tally {
     if (done_ == 2 * half) after_ = allocations;
     return !failed_ && done_ < 2 * half;
   }
+
+  [[nodiscard]] bool is_over() const { return failed_ || done_ >= 2 * half; }
 
   void check_none() const {
     REQUIRE((!failed_ && done_ >= 2 * half));
@@ -127,6 +129,30 @@ TEST_CASE("a message socket allocates nothing for messages below its grant_thres
       sockets.server.async_receive(asio::buffer(room), then);
     });
     run(sockets.io, Polling::events());
+    tally.check_none();
+  }
+}
+
+TEST_CASE("small calls allocate nothing, alone or at depth 32") {
+  struct Echo {
+    void operator()(error_code error, Call call) const {
+      if (error) return;
+      call.async_reply(call.head(), [](error_code) {});
+      socket.async_next_call(*this);
+    }
+    CallSocket& socket;
+  };
+  for (const int depth : {1, 32}) {
+    CAPTURE(depth);
+    CallSockets ends;
+    const Bytes head(64);
+    Echo echo{ends.server};
+    ends.server.async_next_call(echo);
+    Tally tally;
+    for (int lane = 0; lane < depth; ++lane) {
+      repeat(tally, [&](auto then) { ends.client.async_call(asio::buffer(head), then); });
+    }
+    ends.run_until([&] { return tally.is_over(); });
     tally.check_none();
   }
 }

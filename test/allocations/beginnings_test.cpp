@@ -1,5 +1,7 @@
 // Each allocation of an operation fails in turn, from before the operation begins.
 
+#include <thread>
+
 #include "allocations/failing_new.hpp"
 #include "support/message_sockets.hpp"
 #include "support/two_contexts.hpp"
@@ -138,6 +140,23 @@ TEST_CASE_TEMPLATE("a socket's connect and accept end once, whichever allocation
     trial.make<Socket>(trial.peer_io, options)
         .async_connect(acceptor.local_endpoint(), trial.client_handler());
     trial.run([&](auto handler) { acceptor.async_accept(std::move(handler)); });
+  });
+}
+
+TEST_CASE("a call ends once, whichever allocation fails") {
+  const TwoContexts<MessageSocket> keeps_the_device_open;
+  const Bytes body(20'000);
+  fail_each_allocation("call", [&](Trial& trial) {
+    MessageAcceptor acceptor(trial.peer_io, {rdma_address(), 0});
+    MessageSocket calling(trial.io);
+    std::jthread connect([&] { calling.connect(acceptor.local_endpoint()); });
+    auto& server = trial.make<CallSocket>(acceptor.accept());
+    connect.join();
+    server.async_next_call([&](error_code, Call call) {
+      if (call) call.async_reply(call.head(), asio::buffer(body), ignore_outcome);
+    });
+    auto& client = trial.make<CallSocket>(std::move(calling));
+    trial.run([&](auto handler) { client.async_call(asio::buffer("head"), std::move(handler)); });
   });
 }
 

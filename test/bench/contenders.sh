@@ -45,13 +45,15 @@ both_ends() {
   read_time '$1 == "time" { print $2 }'
 }
 
-# user_instructions WORK: sets `instructions` to the count for one round trip, or for one write.
+# user_instructions WORK: sets `instructions` to the count for one round trip, write or message of a run.
 user_instructions() {
   local profile=build/bench/profiles/$1 count=1280
   local wrapper=(valgrind --quiet --vgdb=no --tool=callgrind --instr-atstart=no "--callgrind-out-file=$profile")
   case $1 in
     *write) count=6400 && ours "$1" --depth 32 --count "$count" ;;
     ucx) both_ends ucx_bench polled --count "$count" ;;
+    ucx-run) count=6400 && both_ends ucx_bench polled-run --depth 32 --count "$count" ;;
+    *-run) count=6400 && both_ends polled_bench "$1" --depth 32 --count "$count" ;;
     *) both_ends polled_bench "$1" --count "$count" ;;
   esac
   instructions=''
@@ -64,6 +66,14 @@ busy_client() {
   time='' && next_port
   run_pair "$bin/rdma_server" --once --poll busy -s "$address" -p "$port" -- \
     "$bin/rdma_client" "$address" -p "$port" --poll busy -S 64 -C "$1" --no-verify --json || return 0
+  time=$(grep '^{' "$logs/client" | jq '1e9 / .operations_per_second') || true
+}
+
+# client_connects COUNT: one connection's set-up and end, in the programs that users run.
+client_connects() {
+  time='' && next_port
+  endless=1 run_pair "$bin/rdma_server" -s "$address" -p "$port" -- \
+    "$bin/rdma_client" "$address" -p "$port" -o connect --connections "$1" -C "$1" --json || return 0
   time=$(grep '^{' "$logs/client" | jq '1e9 / .operations_per_second') || true
 }
 

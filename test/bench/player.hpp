@@ -16,11 +16,13 @@ concept ByteStream = requires(Socket& socket) {
 
 /// One end of a ping-pong on any kind of socket, from and into ordinary memory.
 /// On a byte stream the ball must be small enough to move in one piece.
-template <class Socket>
+template <class Socket, bool sends_without_blocking = false>
 class Player {
  public:
   Player(Socket& socket, std::size_t size, bool is_server)
-      : socket_(socket), outgoing_(size), incoming_(size), is_server_(is_server) {}
+      : socket_(socket), outgoing_(size), incoming_(size), is_server_(is_server) {
+    if constexpr (sends_without_blocking) socket_.non_blocking(true);
+  }
 
   /// Begins `count` round trips with callbacks.
   void begin(std::size_t count) {
@@ -64,10 +66,15 @@ class Player {
   }
 
   void begin_send() {
-    send([this](error_code error, std::size_t size) {
-      check(error);
-      check_size(size, outgoing_.size());
-    });
+    if constexpr (sends_without_blocking) {
+      error_code error;
+      check_size(socket_.send(asio::buffer(outgoing_), error), outgoing_.size());
+    } else {
+      send([this](error_code error, std::size_t size) {
+        check(error);
+        check_size(size, outgoing_.size());
+      });
+    }
   }
 
   void begin_receive() {

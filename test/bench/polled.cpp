@@ -2,10 +2,12 @@
 // delivers within the call that posts, so no time goes into waiting and the count repeats.
 
 #include <array>
+#include <asio_rdma/call_socket.hpp>
 #include <asio_rdma/message_acceptor.hpp>
 #include <asio_rdma/stream_acceptor.hpp>
 #include <boost/asio/co_spawn.hpp>
 
+#include "flow.hpp"
 #include "link.hpp"
 #include "player.hpp"
 #include "polled_peers.hpp"
@@ -14,22 +16,71 @@
 namespace bench {
 namespace {
 
-enum class Style { callbacks, coroutines };
+enum class Style { callbacks, coroutines, non_blocking_sends, run, calls };
+
+/// The client makes one call after another, and the server sends each head back.
+class Caller {
+ public:
+  Caller(MessageSocket& client, MessageSocket& server, std::size_t size)
+      : client_(std::move(client)), server_(std::move(server)), head_(size) {}
+
+  void begin(std::size_t count) {
+    call(count);
+    answer(count);
+  }
+
+ private:
+  void call(std::size_t left) {
+    client_.async_call(asio::buffer(head_), [this, left](error_code error, asio_rdma::Reply reply) {
+      check(error);
+      check_size(reply.head().size(), head_.size());
+      if (left > 1) call(left - 1);
+    });
+  }
+
+  void answer(std::size_t left) {
+    server_.async_next_call([this, left](error_code error, asio_rdma::Call call) {
+      check(error);
+      call.async_reply(call.head(), [](error_code sent) { check(sent); });
+      if (left > 1) answer(left - 1);
+    });
+  }
+
+  asio_rdma::CallSocket client_;
+  asio_rdma::CallSocket server_;
+  std::vector<char> head_;
+};
 
 template <Style style, class Socket>
 void play_both_ends(Context& context, Socket& client, Socket& server, const Settings& settings) {
   asio_rdma::set_polling(context, asio_rdma::Polling::busy());
-  std::array players{Player(server, settings.size, true), Player(client, settings.size, false)};
-  report_mean_time("time", settings, [&](std::size_t count) {
-    for (auto& player : players) {
-      if constexpr (style == Style::callbacks) {
-        player.begin(count);
-      } else {
-        asio::co_spawn(context, player.play(count), rethrow);
+  const auto measure = [&](auto begin) {
+    report_mean_time("time", settings, [&](std::size_t count) {
+      begin(count);
+      context.resume();
+    });
+  };
+  if constexpr (style == Style::calls) {
+    Caller caller(client, server, settings.size);
+    measure([&](std::size_t count) { caller.begin(count); });
+  } else if constexpr (style == Style::run) {
+    std::array flows{Flow(server, settings, true), Flow(client, settings, false)};
+    measure([&](std::size_t count) {
+      for (Flow& flow : flows) flow.begin(count);
+    });
+  } else {
+    using Ours = Player<Socket, style == Style::non_blocking_sends>;
+    std::array players{Ours(server, settings.size, true), Ours(client, settings.size, false)};
+    measure([&](std::size_t count) {
+      for (Ours& player : players) {
+        if constexpr (style == Style::coroutines) {
+          asio::co_spawn(context, player.play(count), rethrow);
+        } else {
+          player.begin(count);
+        }
       }
-    }
-    context.resume();
-  });
+    });
+  }
 }
 
 template <Style style>
@@ -73,6 +124,10 @@ constexpr std::array works{
     Work{"await-connection", on_connections<Style::coroutines>, "Connection, with co_await."},
     Work{"message", on_messages<Style::callbacks>, "MessageSocket, with callbacks."},
     Work{"await-message", on_messages<Style::coroutines>, "MessageSocket, with co_await."},
+    Work{"message-now", on_messages<Style::non_blocking_sends>,
+         "The same, with non-blocking sends."},
+    Work{"message-run", on_messages<Style::run>, "MessageSocket, one way, DEPTH at once."},
+    Work{"call", on_messages<Style::calls>, "CallSocket, with callbacks."},
     Work{"stream", on_streams<Style::callbacks>, "Stream, with callbacks."},
     Work{"await-stream", on_streams<Style::coroutines>, "Stream, with co_await."},
 };

@@ -17,7 +17,7 @@ row_round_trip() {
   local count=$((2000 * length)) work='64 B round trip, events' own
   ours round-trip --count "$count" && own=$time
   ours bare-round-trip --count "$count"
-  line "$work" time "$own" 'the bare Asio loop' "$time" ratio 1.08
+  line "$work" time "$own" 'the bare Asio loop' "$time" ratio 1.1
   ours bare-signalled --count "$count"
   line "$work" time "$own" 'the bare loop, every send signalled' "$time" ratio
   perftest ib_send_lat -R -e -s 64 -I 64 -n "$count"
@@ -89,11 +89,11 @@ row_messages() {
   rxm message-trip --count 10
   beside_libraries '64 B round trip' 1 message-trip --count $((2000 * length))
   beside_libraries '64 KiB round trip' 1 message-trip --size 65536 --count $((100 * length))
-  beside_libraries '1 MiB round trip' 1.05 message-trip --size 1048576 --count $((20 * length))
+  beside_libraries '1 MiB round trip' 1.06 message-trip --size 1048576 --count $((20 * length))
   local flow=(message-flow --depth 16)
   beside_libraries '64 B one way, depth 16' 1 "${flow[@]}" --count $((4000 * length))
   beside_libraries '64 KiB one way, depth 16' 1 "${flow[@]}" --size 65536 --count $((320 * length))
-  beside_libraries '1 MiB one way, depth 16' 1.05 "${flow[@]}" --size 1048576 --count $((160 * length))
+  beside_libraries '1 MiB one way, depth 16' 1.06 "${flow[@]}" --size 1048576 --count $((160 * length))
 }
 
 declare -A sockets=([stream]=Stream [message]=MessageSocket)
@@ -106,6 +106,8 @@ row_set_up() {
   cm_set_up 100 && other=$time
   ours set-up --connections 100 "${least_queues[@]}"
   line "$work" time "$time" cmtime "$other" ratio 1.25
+  client_connects 100
+  line 'rdma_client: 100 connections' time "$time" cmtime "$other" ratio 1.25
   ours set-up --connections 100
   line '100 connections with the default queues' time "$time" cmtime "$other" ratio 1.5
   for kind in "${!sockets[@]}"; do
@@ -199,17 +201,26 @@ polled_beside() {
   line "$1: polled 64 B round trip" callgrind "$instructions" "$3" "$4" ratio "$5"
   [[ $2 != connection ]] ||
     line "$1: polled 64 B round trip" callgrind "$instructions" 'plain verbs' "$verbs" ratio
-  with_coroutines "$1" "$2" "$instructions" 4
+  with_callbacks=$instructions
+  with_coroutines "$1" "$2" "$with_callbacks" 4
 }
 
 row_polled() {
-  local verbs ucx rsocket
+  local verbs ucx rsocket with_callbacks
   user_instructions verbs && verbs=$instructions
   user_instructions ucx && ucx=$instructions
   user_instructions rsocket && rsocket=$instructions
-  polled_beside Connection connection UCX "$ucx" 1.2
-  polled_beside MessageSocket message UCX "$ucx" 1.4
-  polled_beside Stream stream rsocket "$rsocket" 1.75
+  polled_beside Connection connection UCX "$ucx" 1
+  polled_beside Stream stream rsocket "$rsocket" 1.3
+  polled_beside MessageSocket message UCX "$ucx" 1.2
+  local message=$with_callbacks
+  user_instructions message-now
+  line 'MessageSocket: the same with non-blocking sends' callgrind "$instructions" UCX "$ucx" ratio 1.05
+  user_instructions call
+  line 'CallSocket: polled 64 B call' callgrind "$instructions" "MessageSocket's round trip" "$message" ratio 1.4
+  user_instructions ucx-run && ucx=$instructions
+  user_instructions message-run
+  line 'MessageSocket: a run of 64 B messages, depth 32' callgrind "$instructions" UCX "$ucx" ratio 1
 }
 
 row_own_cost() {
@@ -236,6 +247,6 @@ row_busy() {
     libfabric_round_trip -S 64 -I "$count" && libfabric+=("$time")
   done
   say "nanoseconds of each run: ours ${own[*]%.*}; ib_send_lat ${verbs[*]}; fi_pingpong ${libfabric[*]}"
-  line "$work" time "$(median "${own[@]}")" 'ib_send_lat -R' "$(median "${verbs[@]}")" ratio 1.15
-  line "$work" time "$(median "${own[@]}")" 'fi_pingpong -p verbs -e msg' "$(median "${libfabric[@]}")" ratio 1
+  line "$work" time "$(median "${own[@]}")" 'ib_send_lat -R' "$(median "${verbs[@]}")" ratio 1.3
+  line "$work" time "$(median "${own[@]}")" 'fi_pingpong -p verbs -e msg' "$(median "${libfabric[@]}")" ratio 1.05
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the fuzzers of the two protocols with Clang, and runs each.
+# Builds the fuzzers of the protocols with Clang, and runs each.
 #
 #   test/fuzz/fuzz-test.sh [SECONDS]
 set -euo pipefail
@@ -21,4 +21,6 @@ fuzz() {
 
 fuzz rsocket src/stream/{inbound,outbound,protocol,wire}.cpp
 fuzz message src/message/{collector,framer,heap_message,inbound,mailbox,outbound,pinner,protocol,supplier,wire}.cpp \
+  src/{error,memory/pages}.cpp src/verbs/{failure,notice,pin_budget}.cpp
+fuzz call src/call/{bodies,callee,caller,pending_operations,protocol,wire}.cpp src/message/{heap_message,wire}.cpp \
   src/{error,memory/pages}.cpp src/verbs/{failure,notice,pin_budget}.cpp

@@ -26,8 +26,14 @@ template <class Tcp>
 struct Listening : Bed {
   using Socket = typename Tcp::socket;
 
-  /// A port of this machine where nobody listens.
-  Endpoint closed_port() { return typename Tcp::acceptor(io, any_port).local_endpoint(); }
+  /// A port of this machine where nobody listens. TCP picks it: rdma_cm might pick one that an
+  /// earlier TCP connection still holds.
+  Endpoint closed_port() {
+    for (;;) {
+      const Endpoint port = asio::ip::tcp::socket(io, any_port).local_endpoint();
+      if (port != address) return port;
+    }
+  }
 
   const Endpoint any_port{rdma_address(), 0};
   typename Tcp::acceptor acceptor{io, any_port};

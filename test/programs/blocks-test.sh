@@ -36,26 +36,29 @@ refuses_and_lives() {
   truncate -s 16777217 huge
   start_store
   ask 1 put huge
-  expect_text err '^a block has at most 16 MiB$'
+  expect_text err '^huge: a block has at most 16 MiB$'
   ask 1 get guess
-  expect_text err '^no such block$'
+  expect_text err '^guess: no such block$'
   ask 1 put missing
   expect_text err 'No such file'
   ask 0 put 32
 }
 
-# The client stops at the first block, since nobody reads its output yet.
-finishes_replies_before_it_ends() {
-  local name client first
+# The first name is unknown, so the client tells when the server has begun to answer.
+answers_or_refuses_each_request_as_it_ends() {
+  local names=() refused
   make_files 300000
   start_store
   ask 0 put 300000
-  name=$(<out)
-  exec {client}< <(exec "$bin/example_block_store_client" "$RDMA_ADDRESS" "$port" get "$name" "$name")
-  IFS= read -r -u "$client" first
+  for _ in {1..200}; do names+=("$(<out)"); done
+  start client "$bin/example_block_store_client" "$RDMA_ADDRESS" "$port" get guess "${names[@]}"
+  wait_until contains client.err 'no such block'
   kill -TERM "${pids[server]}"
-  { echo "$first" && cat <&"$client"; } | cmp - <(cat 300000 300000) || fail "a reply was cut off"
   expect_end server 0
+  expect_end client 1
+  refused=$(grep -c 'is draining' client.err) || true
+  (($(wc -l <client.err) == refused + 1)) || fail "a request was neither answered nor refused"
+  for _ in $(seq $((200 - refused))); do cat 300000; done | cmp - client.out || fail "a reply was cut off"
 }
 
 # The server has no device to find: it sees none of this guest's.
@@ -83,6 +86,7 @@ can_be_probed() {
 check "rdma_cat -z finds a MessageSocket service, and names the transport" can_be_probed
 check "the block store gives back what was put, with many requests in flight" gets_the_blocks_that_were_put
 check "the block store refuses a huge block and an unknown name, and lives" refuses_and_lives
-check "the block store finishes its replies before it ends" finishes_replies_before_it_ends
+check "the block store answers each request as it ends, or says that it did not" \
+  answers_or_refuses_each_request_as_it_ends
 check "the block store runs unchanged on a machine without RDMA" runs_without_rdma
 finish

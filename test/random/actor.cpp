@@ -23,8 +23,8 @@ void Actor::wake() {
   asio::post(executor(), [this] { on_event([] {}); });
 }
 
-Call& Actor::begin(Call::Queue queue, std::string name, std::unique_ptr<Buffers> buffers) {
-  Call& call = calls_.emplace_back();
+Attempt& Actor::begin(Attempt::Queue queue, std::string name, std::unique_ptr<Buffers> buffers) {
+  Attempt& call = calls_.emplace_back();
   call.number = calls_.size();
   call.queue = queue;
   call.name = "#" + std::to_string(call.number) + " " + std::move(name);
@@ -36,7 +36,7 @@ Call& Actor::begin(Call::Queue queue, std::string name, std::unique_ptr<Buffers>
   return call;
 }
 
-void Actor::on_completion(Call& call, error_code error, const std::function<void()>& check) {
+void Actor::on_completion(Attempt& call, error_code error, const std::function<void()>& check) {
   on_event([&] {
     note("  " + call.name + " -> " + (error ? error.message() : "success"));
     expect(!std::exchange(call.done, true), "a handler runs once");
@@ -72,7 +72,7 @@ void Actor::on_event(const std::function<void()>& work) {
   busy_ = false;
 }
 
-bool Actor::may_step() const { return steps_left_ != 0 && pending(Call::outgoing) < window_; }
+bool Actor::may_step() const { return steps_left_ != 0 && pending(Attempt::outgoing) < window_; }
 
 void Actor::go_on() {
   for (std::size_t burst = dice.pick({0, 1, 1, 2, 12}); burst != 0 && may_step(); --burst) {
@@ -88,10 +88,20 @@ void Actor::go_on() {
   if (!dice.one_in(5)) return asio::post(executor(), resume);
   // Lets traffic arrive while this end may have nothing pending.
   pause_.expires_after(std::chrono::microseconds(dice.size(4000)));
+  if (round_.is_squeezed() && dice.one_in(2)) change_memory_limit();
   pause_.async_wait(resume);
 }
 
-void Actor::expect_in_order(const Call& call) {
+void Actor::change_memory_limit() {
+  const std::size_t limit = dice.pick({0, 200 << 10, SIZE_MAX, SIZE_MAX});
+  note("limit pinned memory to " + std::to_string(limit));
+  const bool has_grown = pinned_memory().used > 100 << 10;
+  set_pinned_memory_limit(limit);
+  // The buffers' next review, which gives them back, is to fall among the next steps.
+  if (limit == 0 && has_grown) pause_.expires_after(1ms * dice.between(400, 510));
+}
+
+void Actor::expect_in_order(const Attempt& call) {
   expect(std::exchange(last_in_order_[call.queue], call.number) < call.number,
          "operations complete in the order begun");
 }
@@ -99,8 +109,8 @@ void Actor::expect_in_order(const Call& call) {
 void Actor::cancel_by_slot() {
   if (calls_.empty()) return;
   // A signal for an operation that has completed must touch no other.
-  Call& call = pending_.empty() || dice.one_in(5) ? calls_[dice.below(calls_.size())]
-                                                  : *pending_[dice.below(pending_.size())];
+  Attempt& call = pending_.empty() || dice.one_in(5) ? calls_[dice.below(calls_.size())]
+                                                     : *pending_[dice.below(pending_.size())];
   if (!call.has_slot) return;
   note("signal " + call.name);
   using Type = asio::cancellation_type;
@@ -108,7 +118,7 @@ void Actor::cancel_by_slot() {
   if (!call.done) note_cancelled(call);
 }
 
-void Actor::note_cancelled(Call& call) {
+void Actor::note_cancelled(Attempt& call) {
   call.cancelled = true;
   call.must_abort = call.must_abort || (!closed_ && is_stuck(call));
 }
@@ -116,7 +126,7 @@ void Actor::note_cancelled(Call& call) {
 void Actor::note_closed() {
   closed_ = true;
   wind_down();
-  for (Call* call : pending_) {
+  for (Attempt* call : pending_) {
     call->cut_by_close = true;
     if (call->buffers) call->buffers->withdraw();
   }
@@ -129,9 +139,9 @@ std::size_t Actor::next_size(std::size_t most) {
   return size;
 }
 
-std::size_t Actor::pending(Call::Queue queue) const {
+std::size_t Actor::pending(Attempt::Queue queue) const {
   return static_cast<std::size_t>(std::count_if(
-      pending_.begin(), pending_.end(), [&](const Call* call) { return call->queue == queue; }));
+      pending_.begin(), pending_.end(), [&](const Attempt* call) { return call->queue == queue; }));
 }
 
 void Actor::note(std::string text) { history_.push_back(std::move(text)); }
@@ -142,7 +152,7 @@ std::string Actor::history() const {
   for (std::size_t line = first; line < history_.size(); ++line) {
     text += "  " + history_[line] + '\n';
   }
-  for (const Call* call : pending_) text += "  still pending: " + call->name + '\n';
+  for (const Attempt* call : pending_) text += "  still pending: " + call->name + '\n';
   return text + "  diagnostic: " + diagnostic() + '\n';
 }
 

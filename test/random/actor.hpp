@@ -10,7 +10,7 @@
 namespace asio_rdma::test {
 
 /// What the model knows of one asynchronous operation.
-struct Call {
+struct Attempt {
   /// Handlers of one queue run in the order begun, unless an operation is turned away or aborted.
   enum Queue { outgoing, incoming, other };
 
@@ -58,7 +58,7 @@ class Actor {
     }
 
     Actor* actor;
-    Call* call;
+    Attempt* call;
     std::function<void(error_code, Result)> check;
   };
 
@@ -70,23 +70,23 @@ class Actor {
   /// `is_out_of_steps()`.
   virtual void rest() = 0;
   /// Whether only a cancellation could complete `call` now.
-  [[nodiscard]] virtual bool is_stuck(const Call& call) const = 0;
+  [[nodiscard]] virtual bool is_stuck(const Attempt& call) const = 0;
   [[nodiscard]] virtual std::string diagnostic() const = 0;
 
-  Call& begin(Call::Queue queue, std::string name, std::unique_ptr<Buffers> buffers = {});
+  Attempt& begin(Attempt::Queue queue, std::string name, std::unique_ptr<Buffers> buffers = {});
 
   /// `check` gets the result, after the checks that hold for every operation.
   template <class Result = std::monostate>
-  Handler<Result> handler(Call& call,
+  Handler<Result> handler(Attempt& call,
                           std::type_identity_t<std::function<void(error_code, Result)>> check) {
     return {this, &call, std::move(check)};
   }
 
   /// Whether the operation was aborted, or its object was closed. Both have been checked.
-  static bool was_turned_away(const Call& call, error_code error) {
+  static bool was_turned_away(const Attempt& call, error_code error) {
     return call.after_close || error == asio::error::operation_aborted;
   }
-  void expect_in_order(const Call& call);
+  void expect_in_order(const Attempt& call);
 
   // Steps that every type has.
   void cancel_by_slot();
@@ -94,7 +94,7 @@ class Actor {
   void cancel_all(Object& object) {
     note("cancel()");
     object.cancel();
-    for (Call* call : pending_) note_cancelled(*call);
+    for (Attempt* call : pending_) note_cancelled(*call);
   }
   template <class Object>
   void move(std::unique_ptr<Object>& object) {
@@ -130,7 +130,7 @@ class Actor {
   /// A size up to `most`, and up to the round's scale. Sizes shrink once many bytes have moved.
   std::size_t next_size(std::size_t most = largest_payload);
 
-  [[nodiscard]] std::size_t pending(Call::Queue queue) const;
+  [[nodiscard]] std::size_t pending(Attempt::Queue queue) const;
   [[nodiscard]] bool is_closed() const { return closed_; }
   [[nodiscard]] bool is_out_of_steps() const { return steps_left_ == 0; }
   [[nodiscard]] asio::any_io_executor executor() const { return round_.executor(side_); }
@@ -140,18 +140,19 @@ class Actor {
 
  private:
   [[nodiscard]] bool may_step() const;
-  void on_completion(Call& call, error_code error, const std::function<void()>& check);
+  void on_completion(Attempt& call, error_code error, const std::function<void()>& check);
   void on_event(const std::function<void()>& work);
   void go_on();
-  void note_cancelled(Call& call);
+  void change_memory_limit();
+  void note_cancelled(Attempt& call);
 
   Round& round_;
   std::size_t side_;
   std::size_t steps_left_;
   std::size_t window_;  ///< The most outgoing operations at once.
   std::size_t bytes_left_;
-  std::deque<Call> calls_;
-  std::vector<Call*> pending_;
+  std::deque<Attempt> calls_;
+  std::vector<Attempt*> pending_;
   std::array<std::size_t, 3> last_in_order_{};
   std::vector<std::string> history_;
   asio::steady_timer pause_;

@@ -83,7 +83,11 @@ void Buffers::register_some(Dice& dice, const ProtectionDomain& domain, Access a
     if (dice.one_in(2)) part += dice.below(part.size());
     part = asio::buffer(part, dice.between(1, part.size()));
   }
-  region_ = MemoryRegion(domain, part, access);
+  try {
+    region_ = MemoryRegion(domain, part, access);
+  } catch (const system_error& refusal) {
+    expect_error(refusal.code(), error::locked_memory_limit);
+  }
 }
 
 std::string Buffers::describe() const {

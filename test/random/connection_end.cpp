@@ -45,19 +45,19 @@ void ConnectionEnd::step() {
 void ConnectionEnd::rest() {
   release_held();
   if (is_closed()) return;
-  if (!saw_eof_ && pending(Call::incoming) == 0) receive(true);
+  if (!saw_eof_ && pending(Attempt::incoming) == 0) receive(true);
   if (leaving_) {
     if (!disconnect_is_over_ && disconnects_.empty()) disconnect();
-  } else if (is_out_of_steps() && pending(Call::outgoing) == 0) {
+  } else if (is_out_of_steps() && pending(Attempt::outgoing) == 0) {
     // A read is answered only once all before it has been placed.
     if (!std::exchange(last_read_begun_, true)) return read({0, 1}, true);
     if (saw_eof_ || (settled_ && peer_->settled_)) leave();
   }
 }
 
-bool ConnectionEnd::is_stuck(const Call& call) const {
-  if (call.queue == Call::outgoing || anyone_leaves()) return false;
-  return call.queue == Call::other || peer_->messages_begun_ == received_.size();
+bool ConnectionEnd::is_stuck(const Attempt& call) const {
+  if (call.queue == Attempt::outgoing || anyone_leaves()) return false;
+  return call.queue == Attempt::other || peer_->messages_begun_ == received_.size();
 }
 
 std::string ConnectionEnd::diagnostic() const {
@@ -70,7 +70,7 @@ void ConnectionEnd::send() {
   if (!on_iwarp() && dice.one_in(3)) options.immediate = static_cast<std::uint32_t>(dice.word());
   SentMessage* message = log_message({bytes, options.immediate});
   if (message == nullptr) return;
-  Call& call = begin_transfer("send", std::make_unique<Buffers>(dice, domain_, bytes));
+  Attempt& call = begin_transfer("send", std::make_unique<Buffers>(dice, domain_, bytes));
   connection_->async_send(call.buffers->pieces(), options, message_handler(call, *message));
 }
 
@@ -78,7 +78,7 @@ void ConnectionEnd::write() {
   const Range range = random_range();
   const ByteView bytes = random_payload(dice, range.size);
   const PostOptions options{.fence = may_overtake(range, false) || dice.one_in(8)};
-  Call& call = begin_transfer(
+  Attempt& call = begin_transfer(
       (options.fence ? "fenced write at " : "write at ") + std::to_string(range.offset),
       std::make_unique<Buffers>(dice, domain_, bytes));
   const auto check = [this, &call, range, bytes](error_code error, std::size_t size) {
@@ -97,7 +97,7 @@ void ConnectionEnd::write_with_immediate() {
   second_half_used_ += bytes.size();
   const PostOptions options{.immediate = static_cast<std::uint32_t>(offset)};
   SentMessage* message = log_message({bytes, options.immediate, true});
-  Call& call =
+  Attempt& call =
       begin_transfer("write with immediate", std::make_unique<Buffers>(dice, domain_, bytes));
   connection_->async_write(call.buffers->pieces(), remote({offset, bytes.size()}), options,
                            message_handler(call, *message));
@@ -106,8 +106,8 @@ void ConnectionEnd::write_with_immediate() {
 void ConnectionEnd::random_read() { read(random_range(), false); }
 
 void ConnectionEnd::read(Range range, bool is_last) {
-  Call& call = begin_transfer("read at " + std::to_string(range.offset),
-                              std::make_unique<Buffers>(dice, domain_, range.size));
+  Attempt& call = begin_transfer("read at " + std::to_string(range.offset),
+                                 std::make_unique<Buffers>(dice, domain_, range.size));
   const auto fetch = fetches_.insert(fetches_.end(), {range, true});
   const auto check = [this, &call, range, fetch, is_last](error_code error, std::size_t size) {
     fetches_.erase(fetch);
@@ -135,7 +135,7 @@ void ConnectionEnd::atomic() {
   const bool adds = dice.one_in(2);
   const std::uint64_t operand = dice.word();
   const std::uint64_t guess = dice.one_in(4) ? dice.word() : shadow_word();
-  Call& call =
+  Attempt& call =
       begin_transfer((adds ? "fetch_add at " : "compare_swap at ") + std::to_string(range.offset));
   const auto fetch = fetches_.insert(fetches_.end(), {range, false});
   const auto then =
@@ -156,7 +156,7 @@ void ConnectionEnd::atomic() {
 
 void ConnectionEnd::refused_transfer() {
   const ByteView bytes = random_payload(dice, dice.between(1, 60));
-  Call& call = begin_transfer("refused", std::make_unique<Buffers>(dice, domain_, bytes));
+  Attempt& call = begin_transfer("refused", std::make_unique<Buffers>(dice, domain_, bytes));
   const auto refused_with = [&](error_code refusal) {
     return [this, &call, refusal](error_code error, auto) {
       transfer_succeeded(call, error, refusal);
@@ -180,15 +180,15 @@ void ConnectionEnd::refused_transfer() {
   }
 }
 
-Call& ConnectionEnd::begin_transfer(std::string name, std::unique_ptr<Buffers> buffers) {
-  Call& call = begin(Call::outgoing, std::move(name), std::move(buffers));
+Attempt& ConnectionEnd::begin_transfer(std::string name, std::unique_ptr<Buffers> buffers) {
+  Attempt& call = begin(Attempt::outgoing, std::move(name), std::move(buffers));
   if (disconnect_is_over_ || (!disconnects_.empty() && !disconnects_.back()->cancelled)) {
     must_be_shut_down_.push_back(call.number);
   }
   return call;
 }
 
-bool ConnectionEnd::transfer_succeeded(const Call& call, error_code error, error_code refusal) {
+bool ConnectionEnd::transfer_succeeded(const Attempt& call, error_code error, error_code refusal) {
   if (was_turned_away(call, error)) {
     shadow_is_exact_ = shadow_is_exact_ && !call.cut_by_close;
     return false;
@@ -223,7 +223,7 @@ SentMessage* ConnectionEnd::log_message(const SentMessage& message) {
   return &sent_.emplace_back(message);
 }
 
-Actor::Handler<std::size_t> ConnectionEnd::message_handler(Call& call, SentMessage& message) {
+Actor::Handler<std::size_t> ConnectionEnd::message_handler(Attempt& call, SentMessage& message) {
   return handler<std::size_t>(call, [this, &call, &message](error_code error, std::size_t size) {
     message.fate = fate_of(call, error, error == asio::error::shut_down);
     if (!transfer_succeeded(call, error)) return;
@@ -254,7 +254,8 @@ void ConnectionEnd::receive(bool whole) {
   const std::size_t largest = limits_.receive_buffer_size;
   if (dice.one_in(largest > 100'000 ? 8 : 2)) {
     const std::size_t room = whole || dice.one_in(2) ? largest : dice.size(largest);
-    Call& call = begin(Call::incoming, "receive", std::make_unique<Buffers>(dice, domain_, room));
+    Attempt& call =
+        begin(Attempt::incoming, "receive", std::make_unique<Buffers>(dice, domain_, room));
     const auto check = [this, &call, room](error_code error, std::size_t size) {
       Bytes bytes = call.buffers->take(size);
       if (error == asio::error::message_size) {
@@ -267,7 +268,7 @@ void ConnectionEnd::receive(bool whole) {
     };
     return connection_->async_receive(call.buffers->pieces(), handler<std::size_t>(call, check));
   }
-  Call& call = begin(Call::incoming, "receive_message");
+  Attempt& call = begin(Attempt::incoming, "receive_message");
   connection_->async_receive_message(
       handler<Message>(call, [this, &call](error_code error, Message message) {
         expect(static_cast<bool>(message) == !error, "a message comes exactly with success");
@@ -277,7 +278,7 @@ void ConnectionEnd::receive(bool whole) {
 
 void ConnectionEnd::try_receive() {
   // A pending receive may hold an earlier message already.
-  if (pending(Call::incoming) != 0) return;
+  if (pending(Attempt::incoming) != 0) return;
   std::optional<Message> message = connection_->try_receive_message();
   note(message ? "try_receive_message: one" : "try_receive_message: none");
   if (!message) return;
@@ -285,7 +286,7 @@ void ConnectionEnd::try_receive() {
   take(std::move(*message));
 }
 
-bool ConnectionEnd::receive_succeeded(const Call& call, error_code error) {
+bool ConnectionEnd::receive_succeeded(const Attempt& call, error_code error) {
   if (was_turned_away(call, error)) return false;
   expect_in_order(call);
   if (!error) return true;
@@ -336,7 +337,7 @@ void ConnectionEnd::leave() {
 }
 
 void ConnectionEnd::disconnect() {
-  Call& call = begin(Call::other, "disconnect");
+  Attempt& call = begin(Attempt::other, "disconnect");
   disconnects_.push_back(&call);
   connection_->async_disconnect(handler(call, [this, &call](error_code error, auto) {
     std::erase(disconnects_, &call);
@@ -350,7 +351,7 @@ void ConnectionEnd::disconnect() {
 }
 
 void ConnectionEnd::wait_for_end() {
-  Call& call = begin(Call::other, "wait_disconnect");
+  Attempt& call = begin(Attempt::other, "wait_disconnect");
   connection_->async_wait_disconnect(handler(call, [this, &call](error_code error, auto) {
     if (was_turned_away(call, error)) return;
     expect_error(error, success);

@@ -33,7 +33,7 @@ class ConnectionEnd final : public Actor {
 
   void step() override;
   void rest() override;
-  [[nodiscard]] bool is_stuck(const Call& call) const override;
+  [[nodiscard]] bool is_stuck(const Attempt& call) const override;
   [[nodiscard]] std::string diagnostic() const override;
 
   // Transfers.
@@ -44,10 +44,10 @@ class ConnectionEnd final : public Actor {
   void random_read();
   void atomic();
   void refused_transfer();
-  Call& begin_transfer(std::string name, std::unique_ptr<Buffers> buffers = {});
-  bool transfer_succeeded(const Call& call, error_code error, error_code refusal = {});
+  Attempt& begin_transfer(std::string name, std::unique_ptr<Buffers> buffers = {});
+  bool transfer_succeeded(const Attempt& call, error_code error, error_code refusal = {});
   SentMessage* log_message(const SentMessage& message);
-  Handler<std::size_t> message_handler(Call& call, SentMessage& message);
+  Handler<std::size_t> message_handler(Attempt& call, SentMessage& message);
   Range random_range();
   [[nodiscard]] RemoteBuffer remote(Range range) const;
   [[nodiscard]] bool may_overtake(Range range, bool reads_only) const;
@@ -55,7 +55,7 @@ class ConnectionEnd final : public Actor {
   // Receives.
   void receive(bool whole);
   void try_receive();
-  bool receive_succeeded(const Call& call, error_code error);
+  bool receive_succeeded(const Attempt& call, error_code error);
   void take(Message message);
   void log_arrival(ReceivedMessage message);
   void release_held();
@@ -94,7 +94,7 @@ class ConnectionEnd final : public Actor {
   std::size_t released_by_peer_ = 0;
   std::atomic<std::size_t> messages_begun_ = 0;
 
-  std::vector<const Call*> disconnects_;
+  std::vector<const Attempt*> disconnects_;
   std::vector<std::size_t> must_be_shut_down_;
   bool last_read_begun_ = false;
   std::atomic<bool> settled_ = false;  ///< All that this end began has reached the peer.

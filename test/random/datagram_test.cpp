@@ -52,7 +52,7 @@ class DatagramEnd final : public Actor {
 
   void rest() override {
     release_held();
-    if (is_out_of_steps() && pending(Call::outgoing) == 0 && !has_sent_all_.exchange(true)) {
+    if (is_out_of_steps() && pending(Attempt::outgoing) == 0 && !has_sent_all_.exchange(true)) {
       peer_->wake();
     }
     if (is_closed()) return;
@@ -61,11 +61,11 @@ class DatagramEnd final : public Actor {
       got_all_ = received_.size() >= peer_->succeeded_;
       if (got_all_) return leave();
     }
-    if (pending(Call::incoming) == 0) receive();
+    if (pending(Attempt::incoming) == 0) receive();
   }
 
-  [[nodiscard]] bool is_stuck(const Call& call) const override {
-    return call.queue == Call::incoming && peer_->begun_ == received_.size();
+  [[nodiscard]] bool is_stuck(const Attempt& call) const override {
+    return call.queue == Attempt::incoming && peer_->begun_ == received_.size();
   }
 
   [[nodiscard]] std::string diagnostic() const override {
@@ -77,8 +77,8 @@ class DatagramEnd final : public Actor {
     if (dice.one_in(3)) options.immediate = static_cast<std::uint32_t>(dice.word());
     SentMessage& message =
         sent_.emplace_back(SentMessage{random_payload(dice, size), options.immediate});
-    Call& call = begin(Call::outgoing, refusal ? "refused send_to" : "send_to",
-                       std::make_unique<Buffers>(dice, domain_, message.bytes));
+    Attempt& call = begin(Attempt::outgoing, refusal ? "refused send_to" : "send_to",
+                          std::make_unique<Buffers>(dice, domain_, message.bytes));
     if (!refusal) ++begun_;
     const auto check = [this, &call, &message, refusal](error_code error, std::size_t sent) {
       message.fate = fate_of(call, error, static_cast<bool>(refusal));
@@ -94,7 +94,7 @@ class DatagramEnd final : public Actor {
   }
 
   void receive() {
-    Call& call = begin(Call::incoming, "receive_message");
+    Attempt& call = begin(Attempt::incoming, "receive_message");
     socket_->async_receive_message(
         handler<Datagram>(call, [this, &call](error_code error, Datagram datagram) {
           expect(static_cast<bool>(datagram) == !error, "a datagram comes exactly with success");

@@ -18,7 +18,7 @@ bool has_succeeded(const SentMessage& sent) { return sent.fate == SentMessage::s
 
 }  // namespace
 
-SentMessage::Fate fate_of(const Call& call, error_code error, bool refused) {
+SentMessage::Fate fate_of(const Attempt& call, error_code error, bool refused) {
   if (!error) return SentMessage::succeeded;
   if (refused || call.after_close) return SentMessage::withheld;
   if (error != asio::error::operation_aborted || !call.cancelled) return SentMessage::unknown;

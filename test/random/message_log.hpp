@@ -24,7 +24,7 @@ struct SentMessage {
 
 /// What the result of `call` says of its message. `refused` is for the errors that promise no
 /// effect.
-SentMessage::Fate fate_of(const Call& call, error_code error, bool refused);
+SentMessage::Fate fate_of(const Attempt& call, error_code error, bool refused);
 
 /// A message as its receiver saw it.
 struct ReceivedMessage {

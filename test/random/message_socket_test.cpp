@@ -71,14 +71,14 @@ class MessageSocketEnd final : public Actor {
 
   void rest() override {
     if (is_closed()) return;
-    if (!receiving_is_over_ && pending(Call::incoming) == 0) receive_message();
+    if (!receiving_is_over_ && pending(Attempt::incoming) == 0) receive_message();
     if (!is_out_of_steps()) return;
     if (!ended_sending_) shut_down(MessageSocket::shutdown_send);
-    if (receiving_is_over_ && pending(Call::outgoing) == 0) close_in_order();
+    if (receiving_is_over_ && pending(Attempt::outgoing) == 0) close_in_order();
   }
 
-  [[nodiscard]] bool is_stuck(const Call& call) const override {
-    return call.queue == Call::incoming && !ended_receiving_ && !peer_->ended_sending_ &&
+  [[nodiscard]] bool is_stuck(const Attempt& call) const override {
+    return call.queue == Attempt::incoming && !ended_receiving_ && !peer_->ended_sending_ &&
            peer_->sends_begun_ == seen_.size();
   }
 
@@ -91,8 +91,8 @@ class MessageSocketEnd final : public Actor {
     std::size_t size = next_size(largest_payload - most_steps);
     while (!sizes_.insert(size).second) ++size;
     Sent& sent = sent_.emplace_back(Sent{random_payload(dice, size)});
-    Call& call =
-        begin(Call::outgoing, "send", std::make_unique<Buffers>(dice, domain_, sent.bytes));
+    Attempt& call =
+        begin(Attempt::outgoing, "send", std::make_unique<Buffers>(dice, domain_, sent.bytes));
     transfers_.push_back(&call);
     ++sends_begun_;
     const bool is_too_late = ended_sending_;
@@ -113,7 +113,8 @@ class MessageSocketEnd final : public Actor {
   }
 
   void receive(std::size_t room) {
-    Call& call = begin(Call::incoming, "receive", std::make_unique<Buffers>(dice, domain_, room));
+    Attempt& call =
+        begin(Attempt::incoming, "receive", std::make_unique<Buffers>(dice, domain_, room));
     transfers_.push_back(&call);
     Buffers& buffers = *call.buffers;
     const auto check = [this, &call, &buffers](error_code error, std::size_t size) {
@@ -129,7 +130,7 @@ class MessageSocketEnd final : public Actor {
   }
 
   void receive_message() {
-    Call& call = begin(Call::incoming, "receive_message");
+    Attempt& call = begin(Attempt::incoming, "receive_message");
     socket_->async_receive_message(
         handler<Message>(call, [this, &call](error_code error, Message message) {
           expect(static_cast<bool>(message) == !error, "a message comes exactly with success");
@@ -140,10 +141,10 @@ class MessageSocketEnd final : public Actor {
   }
 
   void ask_for_size() {
-    Call& call = begin(Call::incoming, "next_size");
+    Attempt& call = begin(Attempt::incoming, "next_size");
     socket_->async_next_size(
         handler<std::size_t>(call, [this, &call](error_code error, std::size_t size) {
-          if (!found_message(call, error) || pending(Call::incoming) != 0) return;
+          if (!found_message(call, error) || pending(Attempt::incoming) != 0) return;
           if (is_closed() || ended_receiving_ || dice.one_in(3)) return;
           note("skip()");
           socket_->skip();
@@ -152,7 +153,7 @@ class MessageSocketEnd final : public Actor {
   }
 
   /// Checks what the three ways to receive have in common.
-  bool found_message(const Call& call, error_code error) {
+  bool found_message(const Attempt& call, error_code error) {
     if (!error) {
       expect(!saw_real_eof_, "no message follows eof");
       expect_in_order(call);
@@ -192,11 +193,11 @@ class MessageSocketEnd final : public Actor {
   void close_in_order() {
     const bool at_once = dice.one_in(2);
     // With a large message on its way, close() ends in a reset.
-    may_have_aborted_ = at_once && pending(Call::incoming) + pending(Call::outgoing) != 0;
+    may_have_aborted_ = at_once && pending(Attempt::incoming) + pending(Attempt::outgoing) != 0;
     ended_sending_ = ended_receiving_ = true;
     if (at_once) return close(socket_);
 
-    Call& call = begin(Call::other, "async_close");
+    Attempt& call = begin(Attempt::other, "async_close");
     is_closing_ = true;
     socket_->async_close(handler(call, [this](error_code error, auto) {
       closed_well_after_refusal_ = !error && was_refused_;
@@ -205,7 +206,7 @@ class MessageSocketEnd final : public Actor {
         expect_error(error, success);
     }));
     // The transfers go on, so their buffers are not withdrawn.
-    for (Call* transfer : transfers_) kept_buffers_.push_back(std::move(transfer->buffers));
+    for (Attempt* transfer : transfers_) kept_buffers_.push_back(std::move(transfer->buffers));
     note_closed();
   }
 
@@ -216,7 +217,7 @@ class MessageSocketEnd final : public Actor {
   std::deque<Sent> sent_;
   std::vector<Seen> seen_;
   std::vector<Message> held_;
-  std::vector<Call*> transfers_;
+  std::vector<Attempt*> transfers_;
   std::vector<std::unique_ptr<Buffers>> kept_buffers_;
   std::atomic<std::size_t> sends_begun_ = 0;
   std::atomic<bool> ended_sending_ = false;
@@ -231,28 +232,14 @@ class MessageSocketEnd final : public Actor {
   std::unique_ptr<MessageSocket> socket_;
 };
 
-MessageOptions random_message_options(Dice& dice) {
-  return {.window = dice.pick({8, 12, 32, 200}),
-          .frame_size = dice.pick({1000, 8192, 20'001}),
-          .grant_threshold = dice.pick({0, 3000, 128 << 10, SIZE_MAX}),
-          .shared_domain = dice.one_in(3),
-          .tuning = {.max_inline_size = dice.pick({0, 64, 200})}};
-}
-
 void play_messages(Round& round) {
   Dice& dice = round.dice();
-  MessageAcceptor acceptor(round.executor(1), {rdma_address(), 0}, random_message_options(dice));
-  MessageSocket socket(round.executor(0), random_message_options(dice));
-  const Outcome<MessageSocket> accepted;
-  const Outcome<> connected;
-  acceptor.async_accept(accepted);
-  socket.async_connect(acceptor.local_endpoint(), connected);
-  round.value_of(connected);
-
-  MessageSocketEnd client(round, 0, std::move(socket), dice.one_in(3));
-  MessageSocketEnd server(round, 1, round.value_of(accepted), dice.one_in(3));
+  auto [calling, accepted] = connect_message_sockets(round);
+  MessageSocketEnd client(round, 0, std::move(calling), dice.one_in(3));
+  MessageSocketEnd server(round, 1, std::move(accepted), dice.one_in(3));
   client.meet(server);
   server.meet(client);
+  round.allow_squeezing();
   round.play(client, server);
   client.expect_delivered();
   server.expect_delivered();

@@ -154,6 +154,24 @@ Polling random_polling(Dice& dice) {
                              Polling::adaptive(2ms), Polling::busy()});
 }
 
+std::array<MessageSocket, 2> connect_message_sockets(Round& round) {
+  const auto random_options = [&dice = round.dice()]() -> MessageOptions {
+    return {.window = dice.pick({8, 12, 32, 200}),
+            .frame_size = dice.pick({1000, 8192, 20'001}),
+            .grant_threshold = dice.pick({0, 3000, 128 << 10, SIZE_MAX}),
+            .shared_domain = dice.one_in(3),
+            .tuning = {.max_inline_size = dice.pick({0, 64, 200})}};
+  };
+  MessageAcceptor acceptor(round.executor(1), {rdma_address(), 0}, random_options());
+  MessageSocket socket(round.executor(0), random_options());
+  const Outcome<MessageSocket> accepted;
+  const Outcome<> connected;
+  acceptor.async_accept(accepted);
+  socket.async_connect(acceptor.local_endpoint(), connected);
+  round.value_of(connected);
+  return {std::move(socket), round.value_of(accepted)};
+}
+
 void play_rounds(void (*model)(Round&)) {
   using Clock = std::chrono::steady_clock;
   const std::uint64_t first = number_from("RANDOM_SEED").value_or(1);

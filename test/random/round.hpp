@@ -18,6 +18,14 @@ class Actor;
 class Round {
  public:
   explicit Round(std::uint64_t seed);
+  Round(const Round&) = delete;
+  Round& operator=(const Round&) = delete;
+  ~Round() { set_pinned_memory_limit(SIZE_MAX); }
+
+  /// For sockets on RDMA: in some rounds the limit on pinned memory comes and goes, so that their
+  /// buffers grow, are refused and shrink amid the traffic.
+  void allow_squeezing() { is_squeezed_ = !on_tcp() && dice_.one_in(3); }
+  [[nodiscard]] bool is_squeezed() const { return is_squeezed_; }
 
   /// For the set-up. Each end has dice of its own.
   [[nodiscard]] Dice& dice() { return dice_; }
@@ -63,6 +71,7 @@ class Round {
   Dice dice_;
   Way way_;
   std::size_t scale_;
+  bool is_squeezed_ = false;
   std::array<asio::io_context, 2> contexts_;
   std::array<asio::any_io_executor, 2> executors_;
   std::string history_;
@@ -75,6 +84,9 @@ class Round {
 };
 
 Polling random_polling(Dice& dice);
+
+/// The client's end and the server's, each with random options.
+std::array<MessageSocket, 2> connect_message_sockets(Round& round);
 
 /// Calls `model` with one round after another, and fails the test with the seed of one that throws.
 ///

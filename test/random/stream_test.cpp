@@ -41,14 +41,14 @@ class StreamEnd final : public Actor {
 
   void rest() override {
     if (is_closed()) return;
-    if (!reading_is_over_ && pending(Call::incoming) == 0) read(dice.between(1, 150'000));
-    if (!is_out_of_steps() || pending(Call::outgoing) != 0) return;
+    if (!reading_is_over_ && pending(Attempt::incoming) == 0) read(dice.between(1, 150'000));
+    if (!is_out_of_steps() || pending(Attempt::outgoing) != 0) return;
     if (!ended_sending_) shut_down(Stream::shutdown_send);
     if (reading_is_over_) close_in_order();
   }
 
-  [[nodiscard]] bool is_stuck(const Call& call) const override {
-    return call.queue == Call::incoming && asio::buffer_size(call.buffers->pieces()) != 0 &&
+  [[nodiscard]] bool is_stuck(const Attempt& call) const override {
+    return call.queue == Attempt::incoming && asio::buffer_size(call.buffers->pieces()) != 0 &&
            !ended_receiving_ && !peer_->ended_sending_ && peer_->offered_ == read_.size();
   }
 
@@ -62,8 +62,8 @@ class StreamEnd final : public Actor {
   }
 
   void write(ByteView bytes) {
-    Call& call = begin(Call::outgoing, "write_some",
-                       std::make_unique<Buffers>(dice, ProtectionDomain(), bytes));
+    Attempt& call = begin(Attempt::outgoing, "write_some",
+                          std::make_unique<Buffers>(dice, ProtectionDomain(), bytes));
     offered_ += bytes.size();
     const bool is_too_late = ended_sending_;
     const auto check = [this, &call, bytes, is_too_late](error_code error, std::size_t size) {
@@ -86,8 +86,8 @@ class StreamEnd final : public Actor {
   }
 
   void read(std::size_t room) {
-    Call& call = begin(Call::incoming, "read_some",
-                       std::make_unique<Buffers>(dice, ProtectionDomain(), room));
+    Attempt& call = begin(Attempt::incoming, "read_some",
+                          std::make_unique<Buffers>(dice, ProtectionDomain(), room));
     asked_ += room;
     const bool is_too_late = ended_receiving_;
     const auto check = [this, &call, room, is_too_late](error_code error, std::size_t size) {
@@ -107,7 +107,7 @@ class StreamEnd final : public Actor {
   }
 
   /// Checks what reads and writes have in common.
-  bool moved_bytes(const Call& call, error_code error, std::size_t size, std::size_t most) {
+  bool moved_bytes(const Attempt& call, error_code error, std::size_t size, std::size_t most) {
     expect((size != 0) == (!error && most != 0), "bytes move exactly with success");
     if (most == 0) expect_error(error, success);
     if (size != 0) expect_in_order(call);
@@ -144,7 +144,7 @@ class StreamEnd final : public Actor {
   void close_in_order() {
     leaving_ = ended_sending_ = true;
     if (dice.one_in(2)) return close(stream_);
-    Call& call = begin(Call::other, "async_close");
+    Attempt& call = begin(Attempt::other, "async_close");
     is_closing_ = true;
     stream_->async_close(handler(call, [this](error_code error, auto) {
       if (is_peers_abort(error) || (error == asio::error::broken_pipe && peer_->leaving_)) return;
@@ -192,6 +192,7 @@ void play_stream(Round& round) {
                    dice.one_in(3));
   client.meet(server);
   server.meet(client);
+  round.allow_squeezing();
   round.play(client, server);
   client.expect_delivered();
   server.expect_delivered();

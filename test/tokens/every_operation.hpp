@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/bed.hpp"
+#include "support/call_sockets.hpp"
 
 namespace asio_rdma::test {
 
@@ -150,11 +150,37 @@ void for_every_socket_operation(Driver drive) {
         [&](auto token) { return message_acceptor.async_accept(std::move(token)); });
 }
 
+template <class Driver>
+void for_every_call_operation(Driver drive) {
+  CallSockets ends;
+  Bytes local(8);
+  const auto check = [&](const char* name, auto start) {
+    INFO(std::string(name));
+    CHECK(drive(ends, start) == success);
+  };
+
+  ends.server.async_next_call(
+      [](error_code, Call call) { call.async_reply(call.head(), Outcome<>()); });
+  check("call",
+        [&](auto token) { return ends.client.async_call(asio::buffer(local), std::move(token)); });
+  ends.start_call(1, 8);
+  Call call = ends.next_call();
+  check("receive_body",
+        [&](auto token) { return call.async_receive_body(asio::buffer(local), std::move(token)); });
+  check("reply",
+        [&](auto token) { return call.async_reply(asio::buffer(local), std::move(token)); });
+  ends.start_call(2);
+  check("next_call", [&](auto token) { return ends.server.async_next_call(std::move(token)); });
+  ends.run_dry();
+  check("drain", [&](auto token) { return ends.server.async_drain(std::move(token)); });
+}
+
 /// Gives each `async_` function to `drive`, as a function of a token, with a name and with what the
 /// peer must do so that it succeeds. `drive` returns once it has completed, with its error.
 template <class Driver>
 void for_every_operation(Driver drive) {
   for_every_socket_operation(drive);
+  for_every_call_operation(drive);
   if (!on_tcp()) for_every_rdma_operation(drive);
 }
 

@@ -18,7 +18,9 @@ concept MoveOnly = std::is_nothrow_move_constructible_v<T> &&
     std::is_nothrow_move_assignable_v<T> && !std::is_copy_constructible_v<T>;
 static_assert(MoveOnly<Connection> && MoveOnly<Acceptor> && MoveOnly<Connector> &&
               MoveOnly<Route> && MoveOnly<ConnectRequest> && MoveOnly<Message> &&
-              MoveOnly<MemoryRegion> && MoveOnly<Stream> && MoveOnly<StreamAcceptor>);
+              MoveOnly<MemoryRegion> && MoveOnly<Stream> && MoveOnly<StreamAcceptor> &&
+              MoveOnly<CallSocket> && MoveOnly<Call> && MoveOnly<Reply>);
+static_assert(std::is_trivially_copyable_v<CallOptions> && std::is_trivially_copyable_v<CallParts>);
 
 namespace {
 

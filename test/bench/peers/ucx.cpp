@@ -137,7 +137,28 @@ void polled_ucx(const Settings& settings) {
   });
 }
 
+void polled_ucx_run(const Settings& settings) {
+  UcxEnd client(settings, 0);
+  UcxEnd server(settings, 0);
+  client.connect(server.address());
+  server.connect(client.address());
+  const std::vector<char> outgoing(settings.size);
+  std::vector<char> incoming(settings.size);
+  report_mean_time("time", settings, [&](std::size_t count) {
+    for (std::size_t sends = count, receives = count; receives + server.pending().receives != 0;) {
+      for (; receives != 0 && server.pending().receives < settings.depth; --receives) {
+        server.receive(incoming);
+      }
+      for (; sends != receives && client.pending().sends < settings.depth; --sends) {
+        client.send(outgoing);
+      }
+      if (!server.poll()) client.poll();
+    }
+  });
+}
+
 constexpr std::array works{
+    Work{"polled-run", polled_ucx_run, "One way, DEPTH at once, with both ends on one thread."},
     Work{"polled", polled_ucx, "A polled ping-pong, with both ends on one thread."},
     Work{"message-trip", run_traffic<UcxEnd, &Traffic<UcxEnd>::round_trips>, "A ping-pong."},
     Work{"message-flow", run_traffic<UcxEnd, &Traffic<UcxEnd>::flow>, "One way, DEPTH at once."},

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <asio_rdma/detail/call_operation.hpp>
+#include <memory>
+
+namespace asio_rdma {
+
+namespace detail {
+
+/// A call as it arrived. `head` and a small `body` lie in `frame`.
+struct Request {
+  Message frame;
+  asio::const_buffer head;
+  std::size_t body_size = 0;
+  std::chrono::steady_clock::time_point deadline;
+  /// Together they name the call: its place, and how many calls came before it.
+  std::uint16_t id = 0;
+  std::uint64_t number = 0;
+};
+
+}  // namespace detail
+
+/// The answer to `CallSocket::async_call`. It may outlive its socket, on any thread.
+class Reply {
+ public:
+  Reply() noexcept = default;
+  Reply(Reply&& other) noexcept
+      : frame_(std::move(other.frame_)),
+        storage_(std::move(other.storage_)),
+        head_(std::exchange(other.head_, {})),
+        body_(std::exchange(other.body_, {})) {}
+  Reply& operator=(Reply&& other) noexcept {
+    frame_ = std::move(other.frame_);
+    storage_ = std::move(other.storage_);
+    head_ = std::exchange(other.head_, {});
+    body_ = std::exchange(other.body_, {});
+    return *this;
+  }
+
+  [[nodiscard]] asio::const_buffer head() const noexcept { return head_; }
+  /// It lies in `CallParts::reply_body` if it fits there, and otherwise in this object.
+  [[nodiscard]] asio::const_buffer body() const noexcept { return body_; }
+
+ private:
+  friend detail::Internals;
+
+  Message frame_;
+  std::unique_ptr<std::byte[]> storage_;  // NOLINT(modernize-avoid-c-arrays): a vector zeroes.
+  asio::const_buffer head_;
+  asio::mutable_buffer body_;
+};
+
+/// A call of the peer's, which the program answers once, at any time and in any order.
+///
+/// It takes one of the socket's `max_calls` places until it is answered. Destroying it unanswered
+/// gives the caller `error::call_dropped`. It may outlive its socket.
+///
+/// @par Threads
+/// It is an object of its own, so any thread may use it beside the socket and the other calls.
+class Call {
+ public:
+  /// Holds no call. Its operations give `bad_descriptor`.
+  Call() noexcept = default;
+  Call(Call&& other) noexcept
+      : state_(std::move(other.state_)),
+        request_(std::move(other.request_)),
+        is_settled_(std::exchange(other.is_settled_, true)) {}
+  Call& operator=(Call&& other) noexcept {
+    Call taken(std::move(other));
+    std::swap(state_, taken.state_);
+    std::swap(request_, taken.request_);
+    std::swap(is_settled_, taken.is_settled_);
+    return *this;
+  }
+  ~Call() {
+    if (!is_settled_) drop();
+  }
+
+  /// Valid for as long as this object, and until a reply that sends it back has completed.
+  [[nodiscard]] asio::const_buffer head() const noexcept {
+    return state_ ? request_.head : asio::const_buffer();
+  }
+  /// What the peer claims. Check it before making room.
+  [[nodiscard]] std::size_t body_size() const noexcept { return state_ ? request_.body_size : 0; }
+  /// When the caller stops waiting, by this host's clock. `time_point::max()` for never.
+  [[nodiscard]] std::chrono::steady_clock::time_point deadline() const noexcept {
+    return request_.deadline;
+  }
+  /// Whether a reply would come too late: the caller has given up, or the socket has ended.
+  [[nodiscard]] bool is_abandoned() const noexcept;
+
+  /// Receives the body into `buffers`, once. A large body is transferred only through this.
+  ///
+  /// @par Completion
+  /// `void(error_code, std::size_t)`. `message_size` if the body does not fit; it then stays.
+  /// `timed_out` at the deadline, and `error::call_dropped` if the caller has cancelled.
+  /// `operation_aborted` if the call is answered or destroyed meanwhile.
+  /// @par Cancellation
+  /// Terminal and partial. The body is lost, and the call can still be answered.
+  template <detail::MutableBuffers Buffers, detail::TokenFor<std::size_t> Token = asio::deferred_t>
+  auto async_receive_body(const Buffers& buffers, Token&& token = {}) {
+    return detail::initiate<detail::CallOperationWith<std::size_t>, std::size_t>(
+        io(), std::forward<Token>(token),
+        [this](detail::CallOperationWith<std::size_t>& operation) { start_receive(operation); },
+        buffers);
+  }
+
+  /// Answers the call. This object need not outlive the operation.
+  ///
+  /// @par Completion
+  /// `void(error_code)`, once the buffers are free again. A reply that comes too late is dropped,
+  /// which is no error. `message_size` for a head above the peer's `max_head_size`; the call then
+  /// stays open. `broken_pipe` if the peer has closed.
+  /// @par Cancellation
+  /// Terminal and partial, with the effect of dropping the call.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  auto async_reply(asio::const_buffer head, asio::const_buffer body, Token&& token = {}) {
+    return detail::initiate<detail::ReplyOperation>(
+        io(), std::forward<Token>(token), [this, head, body](detail::ReplyOperation& operation) {
+          operation.head = head;
+          operation.body = body;
+          start_reply(operation);
+        });
+  }
+  /// The same without a body.
+  template <detail::TokenFor<> Token = asio::deferred_t>
+  requires(!std::convertible_to<Token, asio::const_buffer>)  //
+      auto async_reply(asio::const_buffer head, Token&& token = {}) {
+    return async_reply(head, asio::const_buffer(), std::forward<Token>(token));
+  }
+
+  /// Whether this holds a call, answered or not.
+  explicit operator bool() const noexcept { return state_ != nullptr; }
+
+ private:
+  friend detail::Internals;
+
+  [[nodiscard]] const detail::IoExecutor& io() const noexcept;
+  void start_receive(detail::CallOperationWith<std::size_t>& operation);
+  void start_reply(detail::ReplyOperation& operation);
+  void drop() noexcept;
+
+  std::shared_ptr<detail::calls::CallState> state_;
+  detail::Request request_;
+  /// The socket need not hear of this object's end.
+  bool is_settled_ = true;
+};
+
+}  // namespace asio_rdma
