@@ -20,12 +20,7 @@ struct Internals {
   static auto spin(const auto& polling) noexcept { return polling.spin_; }
   static auto& owner(auto& message) noexcept { return message.owner_; }
   static auto& data(auto& message) noexcept { return message.data_; }
-  static auto& frame(auto& reply) noexcept { return reply.frame_; }
-  static auto& storage(auto& reply) noexcept { return reply.storage_; }
-  static auto& head(auto& reply) noexcept { return reply.head_; }
-  static auto& body(auto& reply) noexcept { return reply.body_; }
-  static auto& request(auto& call) noexcept { return call.request_; }
-  static auto& is_settled(auto& call) noexcept { return call.is_settled_; }
+  static auto& received(auto& call_or_reply) noexcept { return call_or_reply.received_; }
   static auto& path(auto& peer) noexcept { return peer.path_; }
   static auto& message(auto& datagram) noexcept { return datagram.message_; }
   static auto& origin(auto& datagram) noexcept { return datagram.origin_; }

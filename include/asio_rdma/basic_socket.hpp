@@ -211,7 +211,9 @@ class BasicSocket : public asio::socket_base {
 
   /// Waits for an operation that has been started without a handler, and gives its error.
   error_code await(detail::Operation& operation, bool may_block);
-  error_code await(detail::Transfer& operation) { return await(operation, !is_non_blocking_); }
+  error_code await(detail::Transfer& operation) {
+    return operation.is_simple ? error_code() : await(operation, !is_non_blocking_);
+  }
   /// Replaces `state_`, for an open or a connect.
   void renew_state();
 

@@ -1,53 +1,25 @@
 #pragma once
 
 #include <asio_rdma/detail/call_operation.hpp>
-#include <memory>
+#include <asio_rdma/detail/internals.hpp>
 
 namespace asio_rdma {
-
-namespace detail {
-
-/// A call as it arrived. `head` and a small `body` lie in `frame`.
-struct Request {
-  Message frame;
-  asio::const_buffer head;
-  std::size_t body_size = 0;
-  std::chrono::steady_clock::time_point deadline;
-  /// Together they name the call: its place, and how many calls came before it.
-  std::uint16_t id = 0;
-  std::uint64_t number = 0;
-};
-
-}  // namespace detail
 
 /// The answer to `CallSocket::async_call`. It may outlive its socket, on any thread.
 class Reply {
  public:
-  Reply() noexcept = default;
-  Reply(Reply&& other) noexcept
-      : frame_(std::move(other.frame_)),
-        storage_(std::move(other.storage_)),
-        head_(std::exchange(other.head_, {})),
-        body_(std::exchange(other.body_, {})) {}
-  Reply& operator=(Reply&& other) noexcept {
-    frame_ = std::move(other.frame_);
-    storage_ = std::move(other.storage_);
-    head_ = std::exchange(other.head_, {});
-    body_ = std::exchange(other.body_, {});
-    return *this;
+  [[nodiscard]] asio::const_buffer head() const noexcept {
+    return received_ ? received_->head : asio::const_buffer();
   }
-
-  [[nodiscard]] asio::const_buffer head() const noexcept { return head_; }
   /// It lies in `CallParts::reply_body` if it fits there, and otherwise in this object.
-  [[nodiscard]] asio::const_buffer body() const noexcept { return body_; }
+  [[nodiscard]] asio::const_buffer body() const noexcept {
+    return received_ ? received_->body : asio::mutable_buffer();
+  }
 
  private:
   friend detail::Internals;
 
-  Message frame_;
-  std::unique_ptr<std::byte[]> storage_;  // NOLINT(modernize-avoid-c-arrays): a vector zeroes.
-  asio::const_buffer head_;
-  asio::mutable_buffer body_;
+  detail::ReceivedPointer received_;
 };
 
 /// A call of the peer's, which the program answers once, at any time and in any order.
@@ -61,30 +33,27 @@ class Call {
  public:
   /// Holds no call. Its operations give `bad_descriptor`.
   Call() noexcept = default;
-  Call(Call&& other) noexcept
-      : state_(std::move(other.state_)),
-        request_(std::move(other.request_)),
-        is_settled_(std::exchange(other.is_settled_, true)) {}
+  Call(Call&& other) noexcept = default;
   Call& operator=(Call&& other) noexcept {
     Call taken(std::move(other));
-    std::swap(state_, taken.state_);
-    std::swap(request_, taken.request_);
-    std::swap(is_settled_, taken.is_settled_);
+    received_.swap(taken.received_);
     return *this;
   }
   ~Call() {
-    if (!is_settled_) drop();
+    if (received_ && received_->needs_drop) drop();
   }
 
   /// Valid for as long as this object, and until a reply that sends it back has completed.
   [[nodiscard]] asio::const_buffer head() const noexcept {
-    return state_ ? request_.head : asio::const_buffer();
+    return received_ ? received_->head : asio::const_buffer();
   }
   /// What the peer claims. Check it before making room.
-  [[nodiscard]] std::size_t body_size() const noexcept { return state_ ? request_.body_size : 0; }
+  [[nodiscard]] std::size_t body_size() const noexcept {
+    return received_ ? received_->body.size() : 0;
+  }
   /// When the caller stops waiting, by this host's clock. `time_point::max()` for never.
   [[nodiscard]] std::chrono::steady_clock::time_point deadline() const noexcept {
-    return request_.deadline;
+    return received_ ? received_->deadline : std::chrono::steady_clock::time_point();
   }
   /// Whether a reply would come too late: the caller has given up, or the socket has ended.
   [[nodiscard]] bool is_abandoned() const noexcept;
@@ -130,7 +99,7 @@ class Call {
   }
 
   /// Whether this holds a call, answered or not.
-  explicit operator bool() const noexcept { return state_ != nullptr; }
+  explicit operator bool() const noexcept { return received_ != nullptr; }
 
  private:
   friend detail::Internals;
@@ -140,10 +109,7 @@ class Call {
   void start_reply(detail::ReplyOperation& operation);
   void drop() noexcept;
 
-  std::shared_ptr<detail::calls::CallState> state_;
-  detail::Request request_;
-  /// The socket need not hear of this object's end.
-  bool is_settled_ = true;
+  detail::ReceivedPointer received_;
 };
 
 }  // namespace asio_rdma

@@ -69,19 +69,9 @@ class MessageSocket : public BasicSocket {
   /// @par Cancellation
   /// Total until it has asked for a large message; then it goes on to its real result.
   template <detail::TokenFor<Message> Token = asio::deferred_t>
-  requires(!std::is_arithmetic_v<std::remove_cvref_t<Token>>)  //
-      auto async_receive_message(Token&& token = {}) {
+  auto async_receive_message(Token&& token = {}) {
     return detail::initiate<detail::MessageReceive, Message>(
         io_, std::forward<Token>(token), receive_as<detail::OperationKind::receive_message>());
-  }
-  /// The same, with `max_size` in place of `max_allocation`.
-  template <detail::TokenFor<Message> Token = asio::deferred_t>
-  auto async_receive_message(std::size_t max_size, Token&& token = {}) {
-    return detail::initiate<detail::MessageReceive, Message>(
-        io_, std::forward<Token>(token), [this, max_size](detail::MessageReceive& operation) {
-          operation.max_size = max_size;
-          receive_as<detail::OperationKind::receive_message>()(operation);
-        });
   }
 
   /// Waits for the next message, and takes nothing. The sender may still cancel a large one, and a

@@ -55,6 +55,7 @@ class BodyReceiver {
   [[nodiscard]] bool has_fetch_due() const noexcept {
     return !waiting_.empty() && fetches_.size() < max_open_fetches;
   }
+  [[nodiscard]] bool is_idle() const noexcept { return waiting_.empty() && fetches_.empty(); }
   void write_fetch(Frame& frame);
   [[nodiscard]] bool expects_piece() const noexcept { return !fetches_.empty(); }
 

@@ -49,24 +49,26 @@ const MessageSocket& CallSocket::socket() const noexcept {
 }
 
 const detail::IoExecutor& Call::io() const noexcept {
-  if (state_) return state_->io();
+  if (received_) return received_->state->io();
   static const detail::IoExecutor none;
   return none;
 }
 
-bool Call::is_abandoned() const noexcept { return !state_ || state_->is_abandoned(request_); }
+bool Call::is_abandoned() const noexcept {
+  return !received_ || received_->state->is_abandoned(*received_);
+}
 
 void Call::start_receive(detail::CallOperationWith<std::size_t>& operation) {
-  if (!state_) return complete_alone(io(), operation, asio::error::bad_descriptor);
-  state_->start_receive(request_, operation);
+  if (!received_) return complete_alone(io(), operation, asio::error::bad_descriptor);
+  received_->state->start_receive(*received_, operation);
 }
 
-// The handler may destroy this object on another thread as soon as the lock is free.
 void Call::start_reply(detail::ReplyOperation& operation) {
-  if (!state_) return complete_alone(io(), operation, asio::error::bad_descriptor);
-  state_->start_reply(request_, operation, is_settled_);
+  if (!received_) return complete_alone(io(), operation, asio::error::bad_descriptor);
+  received_->state->start_reply(*received_, operation);
 }
 
-void Call::drop() noexcept { state_->drop(request_); }
+// A pending reply may take the block, which then must not own the state that owns the reply.
+void Call::drop() noexcept { std::exchange(received_->state, nullptr)->drop(received_); }
 
 }  // namespace asio_rdma

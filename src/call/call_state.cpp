@@ -81,7 +81,8 @@ CallState::CallState(MessageSocket socket, const CallOptions& options)
       timeout_(options.timeout),
       hello_timeout_(socket_.options().connect_timeout),
       send_timeout_(socket_.options().send_timeout),
-      protocol_(options, socket_.options().max_message_size, make_nonce()) {
+      protocol_(options, socket_.options().max_message_size, make_nonce()),
+      room_(new std::byte[protocol_.limits().max_frame_size()]) {
   socket_.expires_never();
   if (!socket_.is_open()) end(asio::error::bad_descriptor);
 }
@@ -133,7 +134,7 @@ void CallState::start_next_call(CallOperation& operation) {
       begin(operation, now, [&] { protocol_.callee().start_next_call(operation, now); });
 }
 
-void CallState::start_receive(const Request& request, CallOperationWith<std::size_t>& receive) {
+void CallState::start_receive(const Received& request, CallOperationWith<std::size_t>& receive) {
   Now now;
   receive.role = CallOperation::Role::receive_body;
   receive.expiry = request.deadline;
@@ -141,12 +142,12 @@ void CallState::start_receive(const Request& request, CallOperationWith<std::siz
       begin(receive, now, [&] { protocol_.callee().start_receive(request, receive); });
 }
 
-void CallState::start_reply(const Request& request, CallOperation& reply, bool& is_settled) {
+void CallState::start_reply(Received& request, CallOperation& reply) {
   Now now;
   reply.role = CallOperation::Role::reply;
   reply.expiry = request.deadline;
   const Lock held = begin(reply, now, [&] { protocol_.callee().start_reply(request, reply); });
-  is_settled = !protocol_.callee().needs_call(request);
+  request.needs_drop = protocol_.callee().needs_call(request);
 }
 
 void CallState::start_drain(CallOperation& drain) {
@@ -162,14 +163,14 @@ void CallState::start_drain(CallOperation& drain) {
   });
 }
 
-void CallState::drop(Request& request) noexcept {
+void CallState::drop(ReceivedPointer& request) noexcept {
   const Lock held(mutex_);
   Now now;
   step(now, [&] { protocol_.callee().drop(request); });
   post_handlers();
 }
 
-bool CallState::is_abandoned(const Request& request) noexcept {
+bool CallState::is_abandoned(const Received& request) noexcept {
   const Lock held(mutex_);
   return protocol_.callee().is_abandoned(request) || request.deadline <= Clock::now();
 }
@@ -188,66 +189,78 @@ void CallState::close() noexcept {
 // Driving the socket and the timer.
 
 template <class Action>
-void CallState::step(Now& now, Action action) noexcept {
-  const bool was_in_step = std::exchange(is_in_step, true);
+[[gnu::always_inline]] inline void CallState::step(Now& now, Action action) noexcept {
+  is_in_step = true;
   try {
+    action();
+    if (!ending_) advance(now);
+  } catch (...) {
+    end_after_exception();
+  }
+  is_in_step = false;
+}
+
+[[gnu::noinline]] void CallState::end_after_exception() noexcept {
+  const bool is_explained = !verbs::failure_of([this] {
     try {
-      action();
-      if (!ending_) advance(now);
+      throw;
     } catch (const Violation& violation) {
       cut_off(protocol_.has_hello() ? error::protocol_violation : error::not_a_call_socket,
               violation.what());
     }
-  } catch (const std::exception&) {
-    socket_.abort();
-    is_closing_ = false;
-    end(asio::error::no_memory);
-  }
-  is_in_step = was_in_step;
+  });
+  if (is_explained) return;
+  socket_.abort();
+  is_closing_ = false;
+  end(asio::error::no_memory);
 }
 
 void CallState::advance(Now& now) {
   if (protocol_.has_send_due()) start_send(now);
-  if (protocol_.is_drained()) [[unlikely]] {
-    is_closing_ = true;
-    socket_.async_close(Handler<&CallState::on_closed>(*this));
-    return end(asio::error::bad_descriptor);
-  }
+  if (!protocol_.is_plain() && tend_pieces_and_drain()) return;
   if (!is_receiving_ && protocol_.is_active() && !last_receive_error_) start_receive();
-  if (protocol_.wants_send_recalled()) send_recall_.emit(asio::cancellation_type::total);
-  if (protocol_.wants_receive_recalled()) receive_recall_.emit(asio::cancellation_type::total);
   if (next_stall_look_ == never && protocol_.progress()) {
     next_stall_look_ =
         StallDetector::next_look(protocol_.has_hello() ? send_timeout_ : hello_timeout_);
+    if (next_stall_look_ < wake_at_) set_timer(next_stall_look_);
   }
-  const Clock::time_point next = std::min(protocol_.pending().next_expiry(), next_stall_look_);
-  if (next < wake_at_) set_timer(next);
+  if (const auto next = protocol_.pending().next_expiry(); next < wake_at_) set_timer(next);
+}
+
+/// True if the drain is over.
+[[gnu::noinline]] bool CallState::tend_pieces_and_drain() {
+  if (protocol_.wants_send_recalled()) send_recall_.emit(asio::cancellation_type::total);
+  if (protocol_.wants_receive_recalled()) receive_recall_.emit(asio::cancellation_type::total);
+  if (!protocol_.is_drained()) return false;
+  is_closing_ = true;
+  socket_.async_close(Handler<&CallState::on_closed>(*this));
+  end(asio::error::bad_descriptor);
+  return true;
 }
 
 void CallState::start_send(Now& now) {
   const asio::const_buffer bytes = protocol_.begin_send(now);
   is_sending_ = true;
-  const auto slot = protocol_.is_sending_piece() ? send_recall_.slot() : asio::cancellation_slot();
-  socket_.async_send(bytes,
-                     asio::bind_cancellation_slot(slot, Handler<&CallState::on_sent>(*this)));
+  Handler<&CallState::on_sent> handler(*this);
+  if (!protocol_.is_sending_piece()) return socket_.async_send(bytes, std::move(handler));
+  socket_.async_send(bytes, asio::bind_cancellation_slot(send_recall_.slot(), std::move(handler)));
 }
 
 void CallState::start_receive() {
-  using Way = Protocol::Receive::Way;
-  const auto [way, room] = protocol_.begin_receive();
   is_receiving_ = true;
-  if (way == Way::as_frame) {
-    socket_.async_receive_message(protocol_.limits().max_frame_size(),
-                                  Handler<&CallState::on_frame>(*this));
-  } else if (way == Way::into_room) {
-    socket_.async_receive(room, asio::bind_cancellation_slot(receive_recall_.slot(),
-                                                             Handler<&CallState::on_piece>(*this)));
-  } else {
-    socket_.async_next_size(Handler<&CallState::on_piece_to_skip>(*this));
-  }
+  if (!protocol_.expects_frame()) return start_receive_of_piece();
+  socket_.async_receive(asio::mutable_buffer(room_.get(), protocol_.limits().max_frame_size()),
+                        Handler<&CallState::on_frame>(*this));
 }
 
-void CallState::set_timer(Clock::time_point time) {
+[[gnu::noinline]] void CallState::start_receive_of_piece() {
+  const Segments room = protocol_.begin_piece();
+  if (room.empty()) return socket_.async_next_size(Handler<&CallState::on_piece_to_skip>(*this));
+  socket_.async_receive(room, asio::bind_cancellation_slot(receive_recall_.slot(),
+                                                           Handler<&CallState::on_piece>(*this)));
+}
+
+[[gnu::noinline]] void CallState::set_timer(Clock::time_point time) {
   if (!timer_) timer_.emplace(io_.executor);
   timer_->expires_at(wake_at_ = time);
   timer_->async_wait(Handler<&CallState::on_timer>(*this));
@@ -255,7 +268,7 @@ void CallState::set_timer(Clock::time_point time) {
 
 // With nothing pending, `run()` must be free to return. What the peer sends meanwhile waits in the
 // `MessageSocket`.
-void CallState::rest() noexcept {
+[[gnu::noinline]] void CallState::rest() noexcept {
   if (is_receiving_ && !ending_) socket_.cancel();
   timer_.reset();
   wake_at_ = next_stall_look_ = never;
@@ -292,8 +305,8 @@ bool CallState::has_received(error_code error) {
   return false;
 }
 
-void CallState::on_frame(Now& now, error_code error, Message frame) {
-  if (has_received(error)) protocol_.on_frame(frame, now);
+void CallState::on_frame(Now& now, error_code error, std::size_t size) {
+  if (has_received(error)) protocol_.on_frame({room_.get(), size}, now);
 }
 
 void CallState::on_piece(Now& /*now*/, error_code error, std::size_t size) {
@@ -313,7 +326,8 @@ void CallState::on_timer(Now& now, error_code error) {
     return cut_off(asio::error::connection_aborted,
                    "it held a piece of a body for a second after that call was over");
   }
-  if (next_stall_look_ > now()) return;
+  if (next_stall_look_ > now())
+    return next_stall_look_ != never ? set_timer(next_stall_look_) : void();
   next_stall_look_ = never;
   if (!stall_.look(protocol_.progress())) return;
   if (protocol_.has_hello()) {
@@ -335,12 +349,15 @@ void CallState::on_closed(Now& /*now*/, error_code error) {
 
 void CallState::on_posted(Now& /*now*/) { has_posted_ = false; }
 
-void CallState::post_handlers() noexcept {
-  if (protocol_.pending().completed().empty() || has_posted_) return;
-  const bool was_in_step = std::exchange(is_in_step, true);
+inline void CallState::post_handlers() noexcept {
+  if (!protocol_.pending().completed().empty() && !has_posted_) post();
+}
+
+[[gnu::noinline]] void CallState::post() noexcept {
+  is_in_step = true;
   has_posted_ = !verbs::failure_of(
       [this] { asio::post(io_.executor, Handler<&CallState::on_posted>(*this)); });
-  is_in_step = was_in_step;
+  is_in_step = false;
 }
 
 // Another thread takes over the rest if a handler takes long or throws. Those that complete
@@ -351,9 +368,10 @@ void CallState::call_handlers() {
     CallOperation& operation = completed.pop();
     post_handlers();
     if (operation.role == CallOperation::Role::next_call && !operation.error) {
-      Call& call = static_cast<CallOperationWith<Call>&>(operation).result;
-      Internals::state(call) = shared_from_this();
-      Internals::is_settled(call) = false;
+      Received& call =
+          *Internals::received(static_cast<CallOperationWith<Call>&>(operation).result);
+      call.state = shared_from_this();
+      call.needs_drop = true;
     }
     try {
       const Unlocked unlocked(mutex_);
@@ -369,12 +387,12 @@ void CallState::call_handlers() {
 
 // The end.
 
-void CallState::cut_off(error_code error, const std::string& what) {
+[[gnu::noinline]] void CallState::cut_off(error_code error, const std::string& what) {
   socket_.abort("the peer " + to_string(socket_.remote_endpoint()) + " was cut off, since " + what);
   end(error);
 }
 
-void CallState::end(error_code error) noexcept {
+[[gnu::noinline]] void CallState::end(error_code error) noexcept {
   const bool is_own_close = error == asio::error::operation_aborted;
   if (ending_ && !is_own_close) return;
   ending_ = is_own_close ? asio::error::bad_descriptor : error;
@@ -386,7 +404,7 @@ void CallState::end(error_code error) noexcept {
   rest();
 }
 
-void CallState::destroy_handlers() noexcept {
+[[gnu::noinline]] void CallState::destroy_handlers() noexcept {
   const Lock held(mutex_);
   end(asio::error::operation_aborted);
   OperationQueue<CallOperation>& completed = protocol_.pending().completed();

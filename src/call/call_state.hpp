@@ -21,12 +21,11 @@ class CallState : public std::enable_shared_from_this<CallState> {
   void greet();
   void start_call(CallOperation& call, Clock::duration timeout);
   void start_next_call(CallOperation& operation);
-  void start_receive(const Request& request, CallOperationWith<std::size_t>& receive);
-  /// Sets `is_settled` if the `Call` needs no `drop`.
-  void start_reply(const Request& request, CallOperation& reply, bool& is_settled);
+  void start_receive(const Received& request, CallOperationWith<std::size_t>& receive);
+  void start_reply(Received& request, CallOperation& reply);
   void start_drain(CallOperation& drain);
-  void drop(Request& request) noexcept;
-  [[nodiscard]] bool is_abandoned(const Request& request) noexcept;
+  void drop(ReceivedPointer& request) noexcept;
+  [[nodiscard]] bool is_abandoned(const Received& request) noexcept;
   [[nodiscard]] bool is_open() noexcept;
   void close() noexcept;
 
@@ -38,17 +37,20 @@ class CallState : public std::enable_shared_from_this<CallState> {
   template <class Start>
   Lock begin(CallOperation& operation, Now& now, Start start);
   template <class Action>
-  void step(Now& now, Action action) noexcept;
+  inline void step(Now& now, Action action) noexcept;
   void advance(Now& now);
   void start_send(Now& now);
+  bool tend_pieces_and_drain();
   void start_receive();
+  void start_receive_of_piece();
   void set_timer(Clock::time_point time);
-  void post_handlers() noexcept;
+  inline void post_handlers() noexcept;
+  void post() noexcept;
   void call_handlers();
   void rest() noexcept;
 
   void on_sent(Now& now, error_code error, std::size_t size);
-  void on_frame(Now& now, error_code error, Message frame);
+  void on_frame(Now& now, error_code error, std::size_t size);
   void on_piece(Now& now, error_code error, std::size_t size);
   void on_piece_to_skip(Now& now, error_code error, std::size_t size);
   bool has_received(error_code error);
@@ -57,6 +59,8 @@ class CallState : public std::enable_shared_from_this<CallState> {
   void on_posted(Now& now);
 
   void cut_off(error_code error, const std::string& what);
+  /// Only within a `catch` block.
+  void end_after_exception() noexcept;
   void end(error_code error) noexcept;
   void destroy_handlers() noexcept;
 
@@ -67,6 +71,8 @@ class CallState : public std::enable_shared_from_this<CallState> {
   const Clock::duration hello_timeout_;
   const Clock::duration send_timeout_;
   Protocol protocol_;
+  /// For the frame that is being received.
+  std::unique_ptr<std::byte[]> room_;  // NOLINT(modernize-avoid-c-arrays): a vector zeroes.
   OperationQueue<CallOperation> drains_;
 
   asio::cancellation_signal send_recall_;

@@ -15,10 +15,10 @@ error_code for_reply(error_code ending) noexcept {
 
 }  // namespace
 
-void Callee::on_call(const Header& header, Message& frame, Now& now) {
+void Callee::on_call(const Header& header, asio::const_buffer frame, Now& now) {
   const std::size_t id = header.id;
   if (id >= common_.own.max_calls) violate("its call has the id {}, beyond max_calls", id);
-  const Parts parts = parts_of(header, frame.data(), common_.own);
+  ReceivedPointer received = unpack(header, frame, common_.own);
   while (exchanges_.size() <= id) exchanges_.emplace_back(exchanges_.size());
   PeersCall& exchange = exchanges_[id];
   if (exchange.phase != Phase::unused && exchange.phase != Phase::closed) {
@@ -32,10 +32,7 @@ void Callee::on_call(const Header& header, Message& frame, Now& now) {
   if (refusal_) return;
 
   const std::chrono::nanoseconds left(std::min<std::uint64_t>(header.time_left, INT64_MAX));
-  Request& request = exchange.request;
-  request.frame = std::move(frame);
-  request.head = parts.head;
-  request.body_size = parts.body_size;
+  Received& request = *(exchange.request = std::move(received));
   request.deadline = left.count() == 0 ? now() : expiry(now(), left);
   request.id = exchange.id;
   request.number = exchange.number;
@@ -52,7 +49,7 @@ void Callee::start_next_call(CallOperation& operation, Now& now) noexcept {
 void Callee::deliver(Now& now) noexcept {
   while (!queued_.empty() && !next_calls_.empty()) {
     auto& exchange = static_cast<PeersCall&>(queued_.front());
-    if (exchange.request.deadline <= now()) {
+    if (exchange.request->deadline <= now()) {
       exchange.flags = is_late;
       leave(exchange, Phase::ending, {});
       continue;
@@ -61,7 +58,7 @@ void Callee::deliver(Now& now) noexcept {
     exchange.phase = Phase::held;
     ++held_;
     auto& operation = static_cast<CallOperationWith<Call>&>(next_calls_.pop());
-    Internals::request(operation.result) = std::move(exchange.request);
+    Internals::received(operation.result) = std::move(exchange.request);
     common_.pending.finish(operation);
   }
 }
@@ -74,7 +71,7 @@ Callee::PeersCall& Callee::find(const Header& header) {
   return exchanges_[id];
 }
 
-Callee::PeersCall* Callee::find(const Request& request) noexcept {
+Callee::PeersCall* Callee::find(const Received& request) noexcept {
   PeersCall& exchange = exchanges_[request.id];
   return exchange.number == request.number ? &exchange : nullptr;
 }
@@ -84,40 +81,40 @@ error_code Callee::obstacle_to(const PeersCall* exchange) const noexcept {
   return ending_ ? ending_ : asio::error::already_started;
 }
 
-bool Callee::is_abandoned(const Request& request) noexcept {
+bool Callee::is_abandoned(const Received& request) noexcept {
   const PeersCall* const exchange = find(request);
   return ending_ || (exchange != nullptr && exchange->is_cancelled);
 }
 
-bool Callee::needs_call(const Request& request) noexcept {
+bool Callee::needs_call(const Received& request) noexcept {
   const PeersCall* const exchange = find(request);
   return exchange != nullptr &&
          (exchange->phase == Phase::held || exchange->phase == Phase::replying);
 }
 
-void Callee::start_receive(const Request& request,
+void Callee::start_receive(const Received& request,
                            CallOperationWith<std::size_t>& receive) noexcept {
   PeersCall* const exchange = find(request);
   error_code obstacle = obstacle_to(exchange);
   if (!obstacle && exchange->is_body_taken) obstacle = asio::error::already_started;
-  if (!obstacle && request.body_size > receive.size) obstacle = asio::error::message_size;
+  if (!obstacle && request.body.size() > receive.size) obstacle = asio::error::message_size;
   if (obstacle) return common_.pending.finish(receive, obstacle);
 
   exchange->is_body_taken = true;
-  if (common_.own.is_small(request.head.size(), request.body_size)) {
-    SegmentCursor(receive.segments).copy_in(small_body_behind(request.head, request.body_size));
-    receive.result = request.body_size;
+  if (has_its_body(request)) {
+    SegmentCursor(receive.segments).copy_in(request.body);
+    receive.result = request.body.size();
     return common_.pending.finish(receive);
   }
   if (exchange->is_cancelled) return common_.pending.finish(receive, cause_in(exchange->flags));
   ++transfers_;
   exchange->receive = &receive;
   receive.exchange = exchange;
-  exchange->incoming.size = request.body_size;
+  exchange->incoming.size = request.body.size();
   common_.receiver.start(exchange->incoming, receive);
 }
 
-void Callee::start_reply(const Request& request, CallOperation& reply) noexcept {
+void Callee::start_reply(const Received& request, CallOperation& reply) noexcept {
   PeersCall* const exchange = find(request);
   if (const error_code obstacle = obstacle_to(exchange)) {
     return common_.pending.finish(reply, for_reply(obstacle));
@@ -134,12 +131,12 @@ void Callee::start_reply(const Request& request, CallOperation& reply) noexcept 
   exchange->is_cancelled ? leave(*exchange, Phase::ending, {}) : common_.due.push_back(*exchange);
 }
 
-void Callee::drop(Request& request) noexcept {
-  PeersCall* const exchange = find(request);
+void Callee::drop(ReceivedPointer& request) noexcept {
+  PeersCall* const exchange = find(*request);
   if (exchange == nullptr) return;
   if (exchange->phase == Phase::held) leave(*exchange, Phase::ending, {});
   if (exchange->phase == Phase::replying) {
-    static_cast<ReplyOperation*>(exchange->operation)->request = std::move(request.frame);
+    static_cast<ReplyOperation*>(exchange->operation)->request = std::move(request);
   }
 }
 
@@ -225,12 +222,13 @@ void Callee::stop_receive(PeersCall& exchange, error_code error) noexcept {
 }
 
 /// Ends what is pending for a call, in any phase.
-void Callee::leave(PeersCall& exchange, Phase next, error_code outcome_of_reply) noexcept {
+[[gnu::noinline]] void Callee::leave(PeersCall& exchange, Phase next,
+                                     error_code outcome_of_reply) noexcept {
   if (exchange.phase == Phase::held) --held_;
   stop_receive(exchange, asio::error::operation_aborted);
   common_.sender.stop(exchange.outgoing);
   finish(exchange.operation, outcome_of_reply);
-  exchange.request.frame = {};
+  exchange.request.reset();
   exchange.unlink();
   exchange.phase = next;
   if (next == Phase::ending) common_.due.push_back(exchange);

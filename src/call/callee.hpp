@@ -15,13 +15,13 @@ class Callee {
 
   /// A `Call` that it completes with has its request, and no state yet.
   void start_next_call(CallOperation& operation, Now& now) noexcept;
-  void start_receive(const Request& request, CallOperationWith<std::size_t>& receive) noexcept;
-  void start_reply(const Request& request, CallOperation& reply) noexcept;
+  void start_receive(const Received& request, CallOperationWith<std::size_t>& receive) noexcept;
+  void start_reply(const Received& request, CallOperation& reply) noexcept;
   /// The program's `Call` is gone.
-  void drop(Request& request) noexcept;
-  [[nodiscard]] bool is_abandoned(const Request& request) noexcept;
+  void drop(ReceivedPointer& request) noexcept;
+  [[nodiscard]] bool is_abandoned(const Received& request) noexcept;
   /// Whether a reply's head has yet to be copied, or the call has no reply.
-  [[nodiscard]] bool needs_call(const Request& request) noexcept;
+  [[nodiscard]] bool needs_call(const Received& request) noexcept;
   /// `error` is `timed_out` or `operation_aborted`.
   void give_up(CallOperation& operation, error_code error) noexcept;
   /// Refuses the calls that the program has not taken. Gives the count of those before them.
@@ -33,7 +33,7 @@ class Callee {
   }
 
   // These throw a `Violation`.
-  void on_call(const Header& header, Message& frame, Now& now);
+  void on_call(const Header& header, asio::const_buffer frame, Now& now);
   void on_cancel(const Header& header);
   void on_fetch(const Header& header) { common_.sender.on_fetch(find(header).outgoing); }
 
@@ -63,12 +63,12 @@ class Callee {
     bool is_body_taken = false;
     CallOperation* receive = nullptr;
     /// Until the program takes it.
-    Request request;
+    ReceivedPointer request;
   };
 
   PeersCall& find(const Header& header);
   /// Null if the id has gone on to another call.
-  PeersCall* find(const Request& request) noexcept;
+  PeersCall* find(const Received& request) noexcept;
   [[nodiscard]] error_code obstacle_to(const PeersCall* exchange) const noexcept;
   void deliver(Now& now) noexcept;
   void finish(CallOperation*& operation, error_code error) noexcept;

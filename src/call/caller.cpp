@@ -13,7 +13,7 @@ void Caller::start(CallOperation& call) {
   admit();
 }
 
-void Caller::on_hello() {
+[[gnu::noinline]] void Caller::on_hello() {
   waiting_.for_each([this](CallOperation& call) {
     if (common_.peer.takes_head(call.head.size())) return;
     waiting_.remove(call);
@@ -76,41 +76,40 @@ Caller::OwnCall& Caller::find(const Header& header) {
   return *exchange;
 }
 
-void Caller::on_reply(const Header& header, Message& frame) {
+void Caller::on_reply(const Header& header, asio::const_buffer frame) {
   OwnCall& exchange = find(header);
   if (exchange.has_large_reply) violate("it repeated its reply to the id {}", exchange.id);
-  const Parts parts = parts_of(header, frame.data(), common_.own);
-  exchange.has_large_reply = !parts.is_small;
+  ReceivedPointer received = unpack(header, frame, common_.own);
+  const bool is_whole = has_its_body(*received);
+  exchange.has_large_reply = !is_whole;
 
   if (auto* const call = static_cast<CallOperationWith<Reply>*>(exchange.operation)) {
-    Internals::head(call->result) = parts.head;
-    asio::mutable_buffer& body = Internals::body(call->result);
-    const bool fits = call->size != 0 && parts.body_size <= call->size;
-    body = fits ? asio::buffer(call->segments.front(), parts.body_size)
-                : frame.data() + (sizeof header + parts.head.size());
-    Internals::frame(call->result) = std::move(frame);
-    if (!parts.is_small) {
-      const error_code obstacle = fits ? error_code() : place_large_body(*call, parts.body_size);
-      if (obstacle) return give_up(*call, obstacle);
-      common_.sender.stop(exchange.outgoing);
-      exchange.incoming.size = parts.body_size;
-      return common_.receiver.start(exchange.incoming, *call);
+    Received& reply = *(Internals::received(call->result) = std::move(received));
+    if (call->size != 0 && reply.body.size() <= call->size) {
+      const asio::mutable_buffer room = asio::buffer(call->segments.front(), reply.body.size());
+      if (is_whole) asio::buffer_copy(room, reply.body);
+      reply.body = room;
     }
-    if (fits) asio::buffer_copy(body, small_body_behind(parts.head, parts.body_size));
+    if (!is_whole) fetch_body(exchange, reply);
   }
-  if (!parts.is_small) return;
+  if (!is_whole) return;
   free(exchange, {});
   admit();
 }
 
-error_code Caller::place_large_body(CallOperationWith<Reply>& call,
-                                    std::size_t size) const noexcept {
-  if (size > max_allocation_) return asio::error::message_size;
-  auto& storage = Internals::storage(call.result);
-  storage.reset(new (std::nothrow) std::byte[size]);
-  if (!storage) return asio::error::no_memory;
-  call.set_segments({&(Internals::body(call.result) = {storage.get(), size}), 1});
-  return {};
+[[gnu::noinline]] void Caller::fetch_body(Exchange& exchange, Received& reply) {
+  CallOperation& call = *exchange.operation;
+  const std::size_t size = reply.body.size();
+  if (!has_its_body(reply)) {
+    if (size > max_allocation_) return give_up(call, asio::error::message_size);
+    reply.storage.reset(new (std::nothrow) std::byte[size]);
+    if (!reply.storage) return give_up(call, asio::error::no_memory);
+    reply.body = {reply.storage.get(), size};
+    call.set_segments({&reply.body, 1});
+  }
+  common_.sender.stop(exchange.outgoing);
+  exchange.incoming.size = size;
+  common_.receiver.start(exchange.incoming, call);
 }
 
 void Caller::on_end(const Header& header) {

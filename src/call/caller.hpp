@@ -22,7 +22,7 @@ class Caller {
   void write_frame(Exchange& exchange, Frame& frame, Now& now);
 
   // These throw a `Violation`.
-  void on_reply(const Header& header, Message& frame);
+  void on_reply(const Header& header, asio::const_buffer frame);
   void on_end(const Header& header);
   void on_fetch(const Header& header) { common_.sender.on_fetch(find(header).outgoing); }
   void on_drain(std::uint64_t taken);
@@ -43,8 +43,7 @@ class Caller {
 
   void admit();
   OwnCall& find(const Header& header);
-  [[nodiscard]] error_code place_large_body(CallOperationWith<Reply>& call,
-                                            std::size_t size) const noexcept;
+  void fetch_body(Exchange& exchange, Received& reply);
   void finish(Exchange& exchange, error_code error) noexcept;
   void free(OwnCall& exchange, error_code error) noexcept;
 

@@ -33,7 +33,8 @@ void PendingOperations::erase(CallOperation& operation) noexcept {
 }
 
 /// Puts `operation` at the vacant `place`, or as far above or below as its expiry demands.
-void PendingOperations::sift(CallOperation& operation, std::size_t place) noexcept {
+[[gnu::noinline]] void PendingOperations::sift(CallOperation& operation,
+                                               std::size_t place) noexcept {
   const auto expiry_at = [this](std::size_t other) { return heap_[other - 1]->expiry; };
   const auto put = [&](CallOperation& each) {
     heap_[place - 1] = &each;

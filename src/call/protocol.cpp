@@ -50,6 +50,7 @@ void Protocol::give_up(CallOperation& operation, error_code error, Now& now) {
 
 void Protocol::drain() noexcept {
   if (!std::exchange(is_draining_, true)) drain_count_ = callee_.drain();
+  is_usual_ = false;
 }
 
 void Protocol::end(error_code error, error_code for_later_ones) noexcept {
@@ -59,7 +60,7 @@ void Protocol::end(error_code error, error_code for_later_ones) noexcept {
   callee_.end(error, for_later_ones);
 }
 
-asio::const_buffer Protocol::begin_send(Now& now) {
+[[gnu::flatten]] asio::const_buffer Protocol::begin_send(Now& now) {
   is_sending_ = true;
   if (step_ == Step::piece) return common_.sender.begin_piece();
   step_ == Step::hello ? frame_.set(hello_for(common_.own, nonce_)) : write_next_frame(now);
@@ -87,6 +88,7 @@ void Protocol::on_sent() noexcept {
   is_sending_ = false;
   ++progress_;
   const Step step = std::exchange(step_, step_ == Step::announcement ? Step::piece : Step::choose);
+  if (step == Step::hello) is_usual_ = has_hello() && !is_draining_;
   if (step != Step::piece) return callee_.on_frame_sent();
   CallOperation* const whole = common_.sender.end_piece();
   if (whole != nullptr && whole->role == Role::reply) callee_.on_whole_body(*whole);
@@ -99,11 +101,10 @@ void Protocol::on_send_recalled() noexcept {
   common_.sender.abandon_piece();
 }
 
-Protocol::Receive Protocol::begin_receive() {
-  if (!is_piece_next_) return {Receive::Way::as_frame};
+Segments Protocol::begin_piece() {
   const Segments room = common_.receiver.begin_piece();
   may_get_empty_message_ = room.empty();
-  return {room.empty() ? Receive::Way::skip : Receive::Way::into_room, room};
+  return room;
 }
 
 void Protocol::on_piece(std::size_t size) {
@@ -114,20 +115,21 @@ void Protocol::on_piece(std::size_t size) {
   whole->role == Role::call ? caller_.on_whole_body(*whole) : callee_.on_whole_body(*whole);
 }
 
-void Protocol::on_frame(Message& frame, Now& now) {
+[[gnu::flatten]] void Protocol::on_frame(asio::const_buffer frame, Now& now) {
   if (!has_hello()) [[unlikely]] {
-    common_.peer = limits_in(frame.data(), nonce_);
+    common_.peer = limits_in(frame, nonce_);
     ++progress_;
+    is_usual_ = step_ != Step::hello && !is_draining_;
     return caller_.on_hello();
   }
-  if (std::exchange(may_get_empty_message_, false) && frame.data().size() == 0) return;
-  const Header header = header_of(frame.data());
+  if (std::exchange(may_get_empty_message_, false) && frame.size() == 0) return;
+  const Header header = header_of(frame);
   if (header.kind == Kind::call) return callee_.on_call(header, frame, now);
   if (header.kind == Kind::reply) return caller_.on_reply(header, frame);
   on_other_frame(header);
 }
 
-void Protocol::on_other_frame(const Header& header) {
+[[gnu::noinline]] void Protocol::on_other_frame(const Header& header) {
   switch (header.kind) {
     case Kind::cancel:
       return callee_.on_cancel(header);

@@ -11,13 +11,6 @@ namespace asio_rdma::detail::calls {
 /// it chooses each message as late as it can, and none waits behind a queue of pieces.
 class Protocol {
  public:
-  /// What to do with the next message.
-  struct Receive {
-    enum class Way { as_frame, into_room, skip };
-    Way way;
-    Segments room{};
-  };
-
   /// `max_message_size` is the socket's.
   Protocol(const CallOptions& options, std::size_t max_message_size, std::uint64_t nonce);
 
@@ -36,8 +29,15 @@ class Protocol {
   void end(error_code error, error_code for_later_ones) noexcept;
 
   [[nodiscard]] bool has_send_due() const noexcept {
-    return !is_sending_ && (!common_.due.empty() || step_ != Step::choose || drain_count_ ||
-                            common_.receiver.has_fetch_due() || common_.sender.has_piece_due());
+    return !is_sending_ &&
+           (!common_.due.empty() ||
+            (!is_plain() && (step_ != Step::choose || drain_count_ ||
+                             common_.receiver.has_fetch_due() || common_.sender.has_piece_due())));
+  }
+  /// Whether only small calls and replies are under way, and so nothing need be recalled or
+  /// drained.
+  [[nodiscard]] bool is_plain() const noexcept {
+    return is_usual_ && common_.receiver.is_idle() && !common_.sender.has_piece_due();
   }
   asio::const_buffer begin_send(Now& now);
   void on_sent() noexcept;
@@ -48,9 +48,10 @@ class Protocol {
   [[nodiscard]] bool is_sending_piece() const noexcept { return step_ == Step::piece; }
   [[nodiscard]] bool wants_send_recalled() const noexcept { return common_.sender.wants_recall(); }
 
-  Receive begin_receive();
+  /// Unless it `expects_frame`: where the next message goes. Empty if that is to be skipped.
+  Segments begin_piece();
   // These two throw a `Violation`, after which only `end` may be called.
-  void on_frame(Message& frame, Now& now);
+  void on_frame(asio::const_buffer frame, Now& now);
   void on_piece(std::size_t size);
   void on_receive_recalled() noexcept { common_.receiver.abandon_piece(); }
   [[nodiscard]] bool wants_receive_recalled() const noexcept {
@@ -97,6 +98,8 @@ class Protocol {
   /// The frames that were due when the last piece ended go before the next.
   std::size_t frames_before_piece_ = 0;
   bool is_draining_ = false;
+  /// Both hellos have gone, and it is not draining.
+  bool is_usual_ = false;
   /// For a DRAIN that is due.
   std::optional<std::uint64_t> drain_count_;
 

@@ -2,6 +2,12 @@
 
 #include <cstring>
 
+void asio_rdma::detail::Received::Free::operator()(Received* received) const noexcept {
+  const std::size_t size = received->block_size;
+  std::destroy_at(received);
+  free_node(received, size);
+}
+
 namespace asio_rdma::detail::calls {
 
 Hello hello_for(const Limits& own, std::uint64_t nonce) noexcept {
@@ -12,7 +18,7 @@ Hello hello_for(const Limits& own, std::uint64_t nonce) noexcept {
 }
 
 // Bytes after the hello are for later versions.
-Limits limits_in(asio::const_buffer bytes, std::uint64_t own_nonce) {
+[[gnu::noinline]] Limits limits_in(asio::const_buffer bytes, std::uint64_t own_nonce) {
   Hello hello;
   if (asio::buffer_copy(asio::buffer(&hello, sizeof hello), bytes) != sizeof hello ||
       hello.magic != Hello().magic) {
@@ -36,7 +42,7 @@ Header header_of(asio::const_buffer frame) {
   return header;
 }
 
-Parts parts_of(const Header& header, asio::const_buffer frame, const Limits& own) {
+ReceivedPointer unpack(const Header& header, asio::const_buffer frame, const Limits& own) {
   const std::size_t head_size = header.head_size;
   const std::size_t body_size = header.size;
   if (!own.takes_head(head_size)) {
@@ -46,7 +52,13 @@ Parts parts_of(const Header& header, asio::const_buffer frame, const Limits& own
   if (frame.size() != sizeof header + head_size + (is_small ? body_size : 0)) {
     violate("it sent a message of the wrong length {}", frame.size());
   }
-  return {asio::buffer(frame + sizeof header, head_size), body_size, is_small};
+  frame += sizeof header;
+  const std::size_t block_size = sizeof(Received) + frame.size();
+  void* const block = allocate_node(block_size);
+  std::byte* const bytes = static_cast<std::byte*>(block) + sizeof(Received);
+  std::memcpy(bytes, frame.data(), frame.size());
+  return ReceivedPointer(::new (block) Received{
+      block_size, {bytes, head_size}, {is_small ? bytes + head_size : nullptr, body_size}});
 }
 
 }  // namespace asio_rdma::detail::calls

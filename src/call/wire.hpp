@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <asio_rdma/detail/asio.hpp>
+#include <asio_rdma/detail/call_operation.hpp>
 #include <boost/endian/arithmetic.hpp>
 
 #include "message/wire.hpp"
@@ -73,23 +73,16 @@ struct Hello {
 };
 static_assert(sizeof(Hello) == sizeof(Header));
 
-/// A CALL or a REPLY whose sizes have been checked.
-struct Parts {
-  asio::const_buffer head;
-  std::size_t body_size;
-  /// Then the body follows the head.
-  bool is_small;
-};
-
 Hello hello_for(const Limits& own, std::uint64_t nonce) noexcept;
 
 // These throw a `Violation`.
 Limits limits_in(asio::const_buffer hello, std::uint64_t own_nonce);
 Header header_of(asio::const_buffer frame);
-Parts parts_of(const Header& header, asio::const_buffer frame, const Limits& own);
+/// Copies a CALL or a REPLY out of `frame`.
+ReceivedPointer unpack(const Header& header, asio::const_buffer frame, const Limits& own);
 
-inline asio::const_buffer small_body_behind(asio::const_buffer head, std::size_t size) noexcept {
-  return {static_cast<const std::byte*>(head.data()) + head.size(), size};
+inline bool has_its_body(const Received& received) noexcept {
+  return received.body.data() != nullptr;
 }
 
 }  // namespace asio_rdma::detail::calls

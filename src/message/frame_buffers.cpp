@@ -6,12 +6,14 @@ FrameBuffers::FrameBuffers(const ReliableConnection& connection, std::span<std::
                            std::uint32_t key)
     : behaviour_(connection.behaviour()),
       sends_(connection.sends()),
-      cells_(cell_count * cell_size),
+      max_inline_size_(std::min(connection.limits().max_inline_size, largest_cell)),
+      cells_(cell_count * max_inline_size_ + 1),  // Never null, which would mean no room.
       ring_(ring),
       key_(key),
-      max_inline_size_(std::min(connection.limits().max_inline_size, cell_size)),
       space_(ring_.size()),
-      leases_(connection.limits().send_depth) {}
+      leases_(connection.limits().send_depth) {
+  sends_.make_chain(cell_count);
+}
 
 void FrameBuffers::use_ring(std::span<std::byte> ring, std::uint32_t key) noexcept {
   ring_ = ring;

@@ -14,7 +14,7 @@ class FrameBuffers {
  public:
   /// Work requests in one post. Each has a cell, in which an inline frame waits for the post.
   static constexpr std::size_t cell_count = 16;
-  static constexpr std::size_t cell_size = 256;
+  static constexpr std::size_t largest_cell = 256;
 
   /// Other frames are copied to `ring`.
   FrameBuffers(const ReliableConnection& connection, std::span<std::byte> ring, std::uint32_t key);
@@ -27,6 +27,7 @@ class FrameBuffers {
   [[nodiscard]] bool has_left_previous_ring() const noexcept {
     return sends_.retired() >= end_of_previous_ring_;
   }
+  [[nodiscard]] bool is_inline(std::size_t size) const noexcept { return size <= max_inline_size_; }
   /// The most payload that one call of `add` may ask for.
   [[nodiscard]] std::size_t largest_copy() const noexcept {
     return ring_.size() / 4 - sizeof(messages::Header);
@@ -40,9 +41,10 @@ class FrameBuffers {
     if (sends_.held() == cell_count) sends_.post_held(false);
     ibv_send_wr* const work = sends_.draft();
     if (work == nullptr || sends_.has_stopped()) return nullptr;
-    const bool is_inline = tail == nullptr && size <= max_inline_size_;
-    std::byte* const bytes =
-        is_inline || size == 0 ? cells_.data() + sends_.held() * cell_size : take_from_ring(size);
+    const bool is_inline = tail == nullptr && this->is_inline(size);
+    std::byte* const bytes = is_inline || size == 0
+                                 ? cells_.data() + sends_.held() * max_inline_size_
+                                 : take_from_ring(size);
     if (bytes == nullptr) return nullptr;
 
     ibv_sge* entry = work->sg_list;
@@ -81,10 +83,10 @@ class FrameBuffers {
 
   const verbs::Behaviour& behaviour_;
   SendQueue& sends_;
+  std::size_t max_inline_size_;
   std::vector<std::byte> cells_;
   std::span<std::byte> ring_;
   std::uint32_t key_;
-  std::size_t max_inline_size_;
 
   RingSpace space_;
   std::size_t unsignalled_bytes_ = 0;

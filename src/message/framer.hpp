@@ -21,6 +21,8 @@ struct Label {
 /// *window limit* counts small messages that the program has yet to take.
 class Framer {
  public:
+  static constexpr std::uint16_t receives_per_post = 4;
+
   /// With `awaits_first_frame` nothing is sent until the peer has sent.
   Framer(Link& link, const Hello& own, const Hello& peer, bool awaits_first_frame) noexcept;
 
@@ -57,6 +59,9 @@ class Framer {
     return payload != nullptr;
   }
 
+  /// For a frame that the caller posts itself. It needs credit.
+  void write_header(std::byte* frame, const Label& label) noexcept { stamp(frame, label); }
+
   /// A lone CREDIT is never answered with another.
   [[nodiscard]] bool owes_credit() const noexcept {
     const std::uint16_t frames = untold_frames();
@@ -86,14 +91,21 @@ class Framer {
   void free_window(std::uint16_t units) noexcept { add(own_window_, units); }
 
   void release(std::uint32_t buffer) noexcept {
+    if (count_release(buffer)) link_.release(buffer);
+  }
+  /// False for a buffer that is not to be posted again.
+  bool count_release(std::uint32_t buffer) noexcept {
     if (buffer - receives_.first_buffer >= receives_.count) [[unlikely]]
-      return;
-    link_.release(buffer);
+      return false;
     ++released_;
+    return true;
   }
   /// Receives are posted again in batches, unless the peer may be short of them.
+  [[nodiscard]] bool has_receives_due(std::uint16_t batch = receives_per_post) const noexcept {
+    return released_ >= batch || (released_ != 0 && since(received_, posted_) < 10);
+  }
   void post_receives() noexcept {
-    if (released_ == 0 || (released_ < 4 && since(received_, posted_) >= 10)) return;
+    if (!has_receives_due()) return;
     link_.post_released();
     add(posted_, std::exchange(released_, std::uint16_t{0}));
   }

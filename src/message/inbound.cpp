@@ -21,11 +21,17 @@ void Inbound::serve_from_mailbox() noexcept {
     mailbox_.copy_front(receive.segments);
     receive.result = size;
   }
-  statistics_.bytes_copied += size;
-  shown_ = Shown::nothing;
-  ++statistics_.messages_received;
-  statistics_.bytes_received += size;
+  count_received(size);
   receives_.complete_first_waiting();
+}
+
+[[gnu::noinline]] std::byte* Inbound::allocate_for(Transfer& receive, std::uint32_t size) noexcept
+    try {
+  if (only_looks(receive, size)) return nullptr;
+  Message& message = static_cast<MessageReceive&>(receive).result = mailbox_.make_message(size);
+  return static_cast<std::byte*>(message.data().data());
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 [[gnu::noinline]] void Inbound::serve_the_rest() noexcept {

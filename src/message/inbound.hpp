@@ -34,6 +34,28 @@ class Inbound {
     if (collector_.has_offers() || has_ended_) serve_the_rest();
   }
 
+  /// The short way: where the next small message goes, if it fits and `receive` is first in line.
+  /// Otherwise null.
+  std::byte* room_for(Transfer& receive, std::uint32_t size) noexcept {
+    if (!mailbox_.is_empty() || collector_.has_offers() || has_ended_ ||
+        size > mailbox_.largest_in_one_unit()) {
+      return nullptr;
+    }
+    if (receive.kind != OperationKind::receive_copy) return allocate_for(receive, size);
+    const bool fits = size <= receive.size && receive.segments.size() == 1;
+    return fits ? static_cast<std::byte*>(receive.segments.front().data()) : nullptr;
+  }
+  /// The caller then fills that room. Throws a `Violation`.
+  void on_direct_message(Transfer& receive, const Header& header) try {
+    mailbox_.pass_through(header);
+    count_received(header.length);
+  } catch (const Violation&) {
+    if (receive.kind == OperationKind::receive_message) {
+      static_cast<MessageReceive&>(receive).result = {};
+    }
+    throw;
+  }
+
   /// Drops the message whose size a handler was last told. False if there is no such message.
   bool skip() noexcept;
 
@@ -54,15 +76,21 @@ class Inbound {
  private:
   enum class Shown { nothing, small_message, offer };
 
+  std::byte* allocate_for(Transfer& receive, std::uint32_t size) noexcept;
+  void count_received(std::uint32_t size) noexcept {
+    shown_ = Shown::nothing;
+    ++statistics_.messages_received;
+    statistics_.bytes_copied += size;
+    statistics_.bytes_received += size;
+  }
   void serve_from_mailbox() noexcept;
   void serve_the_rest() noexcept;
   bool serve_offer(Collector::Offer& offer, Transfer& receive) noexcept;
   /// Whether `receive` is to be completed without taking a message of that size.
   [[nodiscard]] bool only_looks(const Transfer& receive, std::uint64_t size) const noexcept {
-    if (receive.kind == OperationKind::receive_message) {
-      return size > static_cast<const MessageReceive&>(receive).max_size.value_or(max_allocation_);
-    }
-    return size > receive.size || receive.kind == OperationKind::next_size;
+    const bool allocates = receive.kind == OperationKind::receive_message;
+    return size > (allocates ? max_allocation_ : receive.size) ||
+           receive.kind == OperationKind::next_size;
   }
   void show(Shown what, std::uint64_t size, error_code error) noexcept;
 

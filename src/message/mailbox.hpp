@@ -32,6 +32,20 @@ class Mailbox {
     forget_partial();
   }
 
+  /// Whether it has no message, and no part of one.
+  [[nodiscard]] bool is_empty() const noexcept { return arrived_ == taken_ && missing_ == 0; }
+  /// In place of `on_first` and a take, for a whole message in one frame. Throws a `Violation`.
+  void pass_through(const Header& header) {
+    framer_.on_header(header);
+    framer_.on_whole_message(1);
+    framer_.free_window(1);
+    ++arrived_;
+    ++taken_;
+  }
+  [[nodiscard]] std::uint32_t largest_in_one_unit() const noexcept { return largest_in_one_unit_; }
+  /// Throws `std::bad_alloc`.
+  Message make_message(std::size_t size) { return blocks_.make(size); }
+
   /// Whole messages.
   [[nodiscard]] std::size_t size() const noexcept { return arrived_ - taken_; }
   [[nodiscard]] std::uint64_t arrived() const noexcept { return arrived_; }
@@ -104,6 +118,7 @@ class Mailbox {
 
   Framer& framer_;
   Terms terms_;
+  std::uint32_t largest_in_one_unit_ = std::min(terms_.frame_size, terms_.max_eager_size);
   /// A ring, with a place for every receive.
   std::vector<Frame> frames_;
   std::uint32_t mask_;

@@ -41,7 +41,7 @@ MessageFactory::MessageFactory(const MessageOptions& options) noexcept
   // The frame's header, and room for that of a layer above, such as `CallSocket`.
   constexpr std::size_t headers = sizeof(messages::Header) + 24;
   const std::size_t wanted = options_.tuning.max_inline_size;
-  chosen.tuning.max_inline_size = std::min(wanted, FrameBuffers::cell_size - headers) +
+  chosen.tuning.max_inline_size = std::min(wanted, FrameBuffers::largest_cell - headers) +
                                   (wanted != 0 ? headers : sizeof(messages::Header));
   // A header, and a payload in adopted memory.
   chosen.tuning.max_segments = 2;

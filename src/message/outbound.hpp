@@ -21,7 +21,24 @@ class Outbound {
 
   /// Sends what credits and room allow, and completes the sends that are done.
   void advance() noexcept {
-    if (!sends_.empty() || !withdrawals_.empty()) send_all();
+    if (!is_idle()) send_all();
+  }
+
+  /// Whether more credit would change nothing.
+  [[nodiscard]] bool is_idle() const noexcept { return sends_.empty() && withdrawals_.empty(); }
+  /// The short way, for a send that no other comes before: writes the header of its one frame, and
+  /// counts it as sent. False if it cannot go so.
+  bool send_directly(Transfer& send, std::byte* frame) noexcept {
+    const auto size = static_cast<std::uint32_t>(send.size);
+    if (size > terms_.max_eager_size || size > framer_.frame_size() || next_flags_ != 0 ||
+        !withdrawals_.empty() || framer_.window() == 0 || !framer_.has_credit()) {
+      return false;
+    }
+    framer_.write_header(frame, {Kind::first, 0, 0, size});
+    framer_.use_window(1);
+    statistics_.bytes_copied += size;
+    count_sent(send);
+    return true;
   }
 
   // These throw a `Violation`.

@@ -37,8 +37,38 @@ class Protocol {
     if (framer_.owes_fillers() && is_talking()) [[unlikely]]
       framer_.send_fillers();
   }
-  /// Enough for a new send, if no send is pending afterwards.
-  void advance_sends() noexcept { outbound_.advance(); }
+
+  // The short ways for a message in one frame, which need no `advance`. Neither touches the queues
+  // or the link's work requests: the caller completes the operation, which was first in line.
+
+  /// `frame` gets the header. The caller adds the bytes, and posts it at once.
+  bool send_directly(Transfer& send, std::byte* frame) noexcept {
+    framer_.post_receives();
+    return outbound_.send_directly(send, frame);
+  }
+  /// In place of `on_frame`, unless it gives false. The caller releases the buffer. Throws a
+  /// `Violation`.
+  bool receive_directly(Transfer& receive, std::uint32_t buffer, std::span<std::byte> frame) {
+    Header header;
+    if (frame.size() < sizeof header || framer_.is_switching()) return false;
+    std::memcpy(&header, frame.data(), sizeof header);
+    const std::uint32_t size = header.length;
+    if (header.kind != Kind::first || frame.size() != sizeof header + size) return false;
+    std::byte* const room = inbound_.room_for(receive, size);
+    if (room == nullptr) return false;
+    inbound_.on_direct_message(receive, header);
+    std::memcpy(room, frame.data() + sizeof header, size);
+    receive.result = size;
+    framer_.count_release(buffer);
+    return true;
+  }
+  /// After that: whether an `advance` is due all the same. An answer would post a batch of
+  /// receives.
+  [[nodiscard]] bool has_work() const noexcept {
+    return framer_.has_receives_due(Framer::receives_per_post + 1) || framer_.owes_credit() ||
+           !outbound_.is_idle() || told_ != wished_ || framer_.owes_fillers() || must_greet_;
+  }
+
   /// If not, a new receive needs no `advance`.
   [[nodiscard]] bool can_serve_receive() const noexcept { return inbound_.can_serve_receive(); }
   [[nodiscard]] bool owes_credit() const noexcept {

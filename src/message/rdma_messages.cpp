@@ -50,28 +50,46 @@ void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
 
 [[gnu::flatten]] void RdmaMessages::on_receive(const ibv_wc& completion) {
   const Arrival arrival = receives_->note_arrival(completion);
-  socket_.owner.request_visit();
-  if (failure_) return;
+  if (failure_) return socket_.owner.request_visit();
   const std::uint32_t index = arrival.buffer_index;
-  const std::size_t size = arrival.is_write ? 0 : arrival.size;
-  bytes_arrived_ += size;
+  const std::span frame(buffers_with(index).at(index), arrival.is_write ? 0 : arrival.size);
+  bytes_arrived_ += frame.size();
   try {
-    protocol_.on_frame(index, {buffers_with(index).at(index), size});
+    PendingTransfers& reads = socket_.reads;
+    if (reads.has_waiting() && !AdoptedMemory::exists() &&
+        protocol_.receive_directly(reads.front(), index, frame)) {
+      receives_->release(index);
+      reads.complete_front();
+      if (!protocol_.has_work() && !receive_buffer_.is_changing()) return;
+    } else {
+      protocol_.on_frame(index, frame);
+    }
   } catch (const messages::Violation& violation) {
     cut_off(violation);
   }
+  socket_.owner.request_visit();
 }
 
-// The usual small send is whole at once, and leaves the rest of the protocol as it was.
-[[gnu::flatten]] void RdmaMessages::on_new_write() {
-  if (failure_ || ended_ || send_buffer_.is_changing()) [[unlikely]]
-    return advance();
-  protocol_.advance_sends();
-  if (!socket_.writes.empty() || !sends_.holds_any()) [[unlikely]]
-    return advance();
-  sends_.post_held(false);
-  send_buffer_.note_strain(frames_.bytes_through_rings());
+// The usual small send is one inline work request, and leaves the rest of the protocol as it was.
+[[gnu::flatten]] bool RdmaMessages::write_directly(Transfer& send) {
+  std::array<std::byte, FrameBuffers::largest_cell> frame;
+  if (send.segments.size() != 1 || !frames_.is_inline(sizeof(messages::Header) + send.size) ||
+      sends_.free_slots() == 0 || sends_.has_stopped() || failure_ || AdoptedMemory::exists() ||
+      !protocol_.send_directly(send, frame.data())) {
+    return false;
+  }
+  std::memcpy(&frame[sizeof(messages::Header)], send.segments.front().data(), send.size);
+  ibv_sge entry{reinterpret_cast<std::uintptr_t>(frame.data()),
+                static_cast<std::uint32_t>(sizeof(messages::Header) + send.size),
+                memory().local_key()};
+  ibv_send_wr work;
+  work.sg_list = &entry;
+  work.num_sge = 1;
+  work.opcode = IBV_WR_SEND;
+  work.send_flags = IBV_SEND_INLINE;
+  sends_.post_alone(work, false);
   note_posts();
+  return true;
 }
 
 // Every call and every completion leads here, so each only has to note what happened.

@@ -17,7 +17,7 @@ class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private me
   void on_new_read() override {
     if (protocol_.can_serve_receive()) advance();
   }
-  void on_new_write() override;
+  bool write_directly(Transfer& send) override;
   void cancel(Cancellation which) override { protocol_.cancel(which); }
   void shut_down(asio::socket_base::shutdown_type what) override;
   void close() override;

@@ -226,8 +226,7 @@ error_code TcpMessages::obstacle_to(Transfer& receive, std::size_t size) noexcep
     return AdoptedMemory::overlaps(receive.segments) ? error::adopted_memory : error_code();
   }
   auto& allocating = static_cast<MessageReceive&>(receive);
-  if (size > allocating.max_size.value_or(options_.max_allocation))
-    return asio::error::message_size;
+  if (size > options_.max_allocation) return asio::error::message_size;
   return messages::allocate_message(allocating, size, &blocks_) ? error_code()
                                                                 : asio::error::no_memory;
 }

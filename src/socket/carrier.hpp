@@ -36,6 +36,9 @@ class Carrier {
   /// Called when the program begins a read or a write, in place of a full `advance`.
   virtual void on_new_read() { advance(); }
   virtual void on_new_write() { advance(); }
+  /// The short way, for a write that no other comes before. If it gives true, the write has been
+  /// posted whole, and the caller completes it.
+  virtual bool write_directly(Transfer& /*operation*/) { return false; }
   /// Takes in what has arrived, without waiting.
   virtual void poll() = 0;
 

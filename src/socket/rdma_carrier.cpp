@@ -16,9 +16,7 @@ RdmaCarrier::RdmaCarrier(SocketView& socket, Established& established, Growth of
       role_(established.role),
       connection_(socket.owner, *this, socket.info, std::move(established)),
       sends_(connection_.sends()),
-      sending_(socket.owner, [this] { connection_.signal_unsignalled(); }) {
-  sends_.make_chain();
-}
+      sending_(socket.owner, [this] { connection_.signal_unsignalled(); }) {}
 
 void RdmaCarrier::apply(const SocketOptions& options) {
   const auto as_size = [](int number) { return static_cast<std::size_t>(std::max(number, 0)); };

@@ -119,16 +119,24 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
   const Lock held = begin(operation);
   if (phase_ != Phase::open && !waits_for_connect(operation)) [[unlikely]]
     return;
+  const bool is_write = &direction == &queues_.writes;
+  // Nobody may have looked since the last blocking call, unless a handler runs.
+  const bool polls_first = operation.is_blocking() && !engine().is_in_handlers();
+  if (polls_first && carrier_) carrier_->poll();
+  if (is_write && direction.empty() && carrier_ && !direction.error_of_later_ones() &&
+      (operation.expiry == never || operation.expiry > Clock::now()) &&
+      carrier_->write_directly(operation)) {
+    operation.is_simple = true;
+    return direction.complete(operation);
+  }
   if (direction.error_of_later_ones()) [[unlikely]]
     return complete(operation, direction.error_of_later_ones());
   direction.append(operation);
   if (operation.expiry != never && has_expired(operation.expiry)) [[unlikely]]
     return;
   if (!carrier_) return;
-  // Nobody may have looked since the last blocking call.
-  if (operation.is_blocking()) [[unlikely]]
-    carrier_->poll();
-  &direction == &queues_.writes ? carrier_->on_new_write() : carrier_->on_new_read();
+  if (operation.is_blocking() && !polls_first) carrier_->poll();
+  is_write ? carrier_->on_new_write() : carrier_->on_new_read();
 }
 
 // As on TCP. Any other operation is completed here.

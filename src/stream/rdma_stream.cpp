@@ -25,6 +25,7 @@ RdmaStream::RdmaStream(SocketView& socket, Established established, const Stream
           role_ == Role::client ? rsocket::Protocol::Role::client : rsocket::Protocol::Role::server,
           !connection_.behaviour().has_send_with_immediate),
       send_key_(memory().local_key()) {
+  sends_.make_chain();
   set_receive_buffer_size(options.receive_buffer_size);
   set_send_buffer_size(options.send_buffer_size);
   connection_.start();
@@ -44,8 +45,7 @@ void RdmaStream::set_send_buffer_size(std::size_t most) noexcept {
   ReceivePool& receives = *connection_.receives();
   const Arrival arrival = receives.note_arrival(completion);
   receives.release(arrival.buffer_index);
-  socket_.owner.request_visit();
-  if (failure_) return;
+  if (failure_) return socket_.owner.request_visit();
 
   const asio::const_buffer bytes = receives.bytes_of(arrival);
   rsocket::Received received{
@@ -58,14 +58,21 @@ void RdmaStream::set_send_buffer_size(std::size_t most) noexcept {
     cut_off(violation);
   }
   receive_buffer_.note_strain(protocol_.inbound().pieces_filled());
+
+  // The usual small read needs no round of the protocol. An answer would post the receives.
+  PendingTransfers& reads = socket_.reads;
+  const bool is_served = reads.has_waiting() && reads.front().flags == 0 && !is_copying_ &&
+                         !failure_ && protocol_.has_bytes() && read_directly(reads.front());
+  if (!is_served || protocol_.has_bytes() || protocol_.has_all_bytes() ||
+      protocol_.may_have_step() || socket_.writes.has_waiting() ||
+      receives.released() > receives_per_post || !connection_.behaviour().has_rnr_retry ||
+      receive_buffer_.is_changing()) {
+    socket_.owner.request_visit();
+  }
 }
 
 void RdmaStream::on_new_read() {
   if (protocol_.has_bytes() || protocol_.has_all_bytes() || ended_) advance();
-}
-
-[[gnu::flatten]] void RdmaStream::on_new_write() {
-  if (!write_directly(socket_.writes.front())) advance();
 }
 
 // Every call and every completion leads here, so each only has to note what happened.
@@ -235,7 +242,7 @@ bool RdmaStream::can_answer_unsignalled(std::size_t size) const noexcept {
 }
 
 // Such an answer, in one buffer, needs no copy into the send buffer either.
-bool RdmaStream::write_directly(Transfer& operation) {
+[[gnu::flatten]] bool RdmaStream::write_directly(Transfer& operation) {
   if (operation.segments.size() != 1 || !can_answer_unsignalled(operation.size) || is_copying_ ||
       !can_post_step()) {
     return false;
@@ -256,7 +263,7 @@ bool RdmaStream::write_directly(Transfer& operation) {
 
   has_heard_from_peer_ = false;
   statistics_.bytes_sent += operation.result = operation.size;
-  socket_.writes.complete_front();
+  connection_.receives()->post_released(receives_per_post);
   note_posts();
   return true;
 }

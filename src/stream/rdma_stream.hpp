@@ -16,7 +16,7 @@ class RdmaStream final : public RdmaCarrier {
 
   void advance() override;
   void on_new_read() override;
-  void on_new_write() override;
+  bool write_directly(Transfer& operation) override;
   void shut_down(asio::socket_base::shutdown_type what) override;
   void close() override;
 
@@ -54,7 +54,6 @@ class RdmaStream final : public RdmaCarrier {
     return !sends_.has_stopped() && sends_.free_slots() >= 2;
   }
   [[nodiscard]] bool can_answer_unsignalled(std::size_t size) const noexcept;
-  bool write_directly(Transfer& operation);
   void serve_reads();
   bool read_directly(Transfer& operation) noexcept;
   void peek(Transfer& operation) noexcept;

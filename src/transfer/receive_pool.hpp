@@ -58,6 +58,7 @@ class ReceivePool final : public std::enable_shared_from_this<ReceivePool>,
   void post_again(std::uint32_t index) noexcept;
   /// For a protocol, which decides when its buffers are posted again: this only notes the buffer.
   void release(std::uint32_t index) noexcept { free_buffers_.push_back(index); }
+  [[nodiscard]] std::size_t released() const noexcept { return free_buffers_.size(); }
   /// Posts the released buffers, if there are at least that many.
   void post_released(std::size_t least = 1) noexcept {
     if (free_buffers_.size() >= least) flush_batch();

@@ -17,10 +17,9 @@ SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, const ConnectionLi
       key_of_nothing_(behaviour.key_of_nothing),
       completed_early_(completes_out_of_order_ ? depth_ : 0) {}
 
-void SendQueue::make_chain() {
-  constexpr std::uint32_t longest_chain = 32;
+void SendQueue::make_chain(std::uint32_t longest) {
   if (!chain_.empty()) return;
-  const std::size_t length = std::min(depth_, longest_chain);
+  const std::size_t length = std::min(depth_, longest);
   entries_.resize(length * max_segments_);
   chain_.resize(length);
   for (std::size_t index = 0; index < length; ++index) {

@@ -56,7 +56,7 @@ class SendQueue {
 
   /// Makes the chain in which work requests wait to be posted together. A connection that never
   /// needs it does not pay for it.
-  void make_chain();
+  void make_chain(std::uint32_t longest = 32);
   /// The chain's next work request, to fill and `hold`. Its `sg_list` has room for `max_segments`
   /// entries. Null if the chain or the queue is full.
   [[nodiscard]] ibv_send_wr* draft() noexcept {

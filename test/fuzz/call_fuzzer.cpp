@@ -20,7 +20,8 @@ class CallFuzzer {
   void play() {
     try {
       const calls::Hello hello = calls::hello_for({2, 8, 64}, 2);
-      receive(number() % 8 != 0 ? CallEnd::text_of(asio::buffer(&hello, sizeof hello)) : text(24));
+      end_.take(number() % 8 != 0 ? CallEnd::text_of(asio::buffer(&hello, sizeof hello))
+                                  : text(24));
       while (!script_.has_ended() && act()) collect();
     } catch (const calls::Violation&) {
       // The right answer to most inputs.
@@ -42,13 +43,13 @@ class CallFuzzer {
     const std::uint8_t size = number();
     switch (choice % 10) {
       case 0:
-        receive(text(size % 70));
+        end_.take(text(size % 70));
         break;
       case 1:
-        receive(likely_frame(size));
+        end_.take(likely_frame(size));
         break;
       case 2:
-        receive(CallEnd::Text(size % 2 == 0 ? 64 : size / 4));
+        end_.take(CallEnd::Text(size % 2 == 0 ? 64 : size / 4));
         break;
       case 3:
         send(size % 2 == 0);
@@ -67,7 +68,7 @@ class CallFuzzer {
         if (!end_.pending.empty()) end_.cancel(size, true);
         break;
       case 8:
-        if (!receive_) receive_ = end_.protocol.begin_receive();
+        end_.begin_receive();
         break;
       default:
         return end_.pass(std::chrono::milliseconds(size));
@@ -88,11 +89,6 @@ class CallFuzzer {
     return frame;
   }
 
-  void receive(const CallEnd::Text& bytes) {
-    if (!receive_) receive_ = end_.protocol.begin_receive();
-    end_.take(*std::exchange(receive_, std::nullopt), bytes);
-  }
-
   void send(bool recalls) {
     if (end_.protocol.has_send_due()) {
       end_.begin_send();
@@ -105,8 +101,8 @@ class CallFuzzer {
 
   void serve(std::uint8_t choice) {
     const auto request = CallEnd::nth(end_.held, choice / 2U);
-    if (choice % 2 == 0) return end_.receive_body(*request, number());
-    if (choice % 8 != 1) end_.reply(*request, CallEnd::Text(number()));
+    if (choice % 2 == 0) return end_.receive_body(**request, number());
+    if (choice % 8 != 1) end_.reply(**request, CallEnd::Text(number()));
     end_.drop(request);
   }
 
@@ -121,7 +117,6 @@ class CallFuzzer {
 
   Script script_;
   CallEnd end_{{.max_calls = most_calls, .max_head_size = 8, .max_allocation = 200}, 64, 1};
-  std::optional<calls::Protocol::Receive> receive_;
   bool is_sending_ = false;
 };
 

@@ -22,5 +22,4 @@ fuzz() {
 fuzz rsocket src/stream/{inbound,outbound,protocol,wire}.cpp
 fuzz message src/message/{collector,framer,heap_message,inbound,mailbox,outbound,pinner,protocol,supplier,wire}.cpp \
   src/{error,memory/pages}.cpp src/verbs/{failure,notice,pin_budget}.cpp
-fuzz call src/call/{bodies,callee,caller,pending_operations,protocol,wire}.cpp src/message/{heap_message,wire}.cpp \
-  src/{error,memory/pages}.cpp src/verbs/{failure,notice,pin_budget}.cpp
+fuzz call src/call/{bodies,callee,caller,pending_operations,protocol,wire}.cpp src/{engine/node_cache,error,message/wire}.cpp

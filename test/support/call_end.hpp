@@ -5,7 +5,6 @@
 
 #include "call/protocol.hpp"
 #include "internals.hpp"
-#include "message/heap_message.hpp"
 
 namespace asio_rdma::test {
 
@@ -14,6 +13,7 @@ namespace asio_rdma::test {
 class CallEnd {
  public:
   using Text = std::vector<char>;
+  using Held = std::list<detail::ReceivedPointer>;
   using Role = detail::CallOperation::Role;
 
   struct Pending {
@@ -44,16 +44,16 @@ class CallEnd {
     detail::calls::Now now(time);
     protocol.callee().start_next_call(add({Role::next_call}, detail::never).next_call, now);
   }
-  void receive_body(const detail::Request& request, std::size_t room) {
+  void receive_body(const detail::Received& request, std::size_t room) {
     Pending& added =
         add({Role::receive_body, text_of(request.head), {}, Text(room)}, request.deadline);
     protocol.callee().start_receive(request, added.receive);
   }
-  void reply(const detail::Request& request, Text body) {
+  void reply(const detail::Received& request, Text body) {
     Pending& added = add({Role::reply, text_of(request.head), std::move(body)}, request.deadline);
     protocol.callee().start_reply(request, added.reply);
   }
-  void drop(std::list<detail::Request>::iterator request) {
+  void drop(Held::iterator request) {
     protocol.callee().drop(*request);
     held.erase(request);
   }
@@ -71,16 +71,26 @@ class CallEnd {
     detail::calls::Now now(time);
     return text_of(protocol.begin_send(now));
   }
-  /// Gives `bytes` to the receive that `begin_receive` has described.
-  void take(const detail::calls::Protocol::Receive& receive, const Text& bytes) {
-    if (receive.way != detail::calls::Protocol::Receive::Way::as_frame) {
-      asio::buffer_copy(receive.room, asio::buffer(bytes));
-      return protocol.on_piece(bytes.size());
-    }
-    Message frame = detail::messages::MessageBlocks().make(bytes.size());
-    asio::buffer_copy(frame.data(), asio::buffer(bytes));
+  /// False if one is pending already.
+  bool begin_receive() {
+    if (std::exchange(is_receiving_, true)) return false;
+    room_ = protocol.expects_frame() ? detail::Segments() : protocol.begin_piece();
+    return true;
+  }
+  [[nodiscard]] bool is_about_to_skip() const {
+    return is_receiving_ && !protocol.expects_frame() && room_.empty();
+  }
+  void recall_receive() {
+    is_receiving_ = false;
+    protocol.on_receive_recalled();
+  }
+  void take(const Text& bytes) {
+    begin_receive();
+    is_receiving_ = false;
     detail::calls::Now now(time);
-    protocol.on_frame(frame, now);
+    if (protocol.expects_frame()) return protocol.on_frame(asio::buffer(bytes), now);
+    asio::buffer_copy(room_, asio::buffer(bytes));
+    protocol.on_piece(bytes.size());
   }
 
   /// Shows each operation that has completed to `check`, and frees it.
@@ -90,7 +100,7 @@ class CallEnd {
                                           [](Pending& each) { return &each.operation(); });
       check(*done);
       if (done->role == Role::next_call && !done->next_call.error) {
-        held.push_back(std::move(detail::Internals::request(done->next_call.result)));
+        held.push_back(std::move(detail::Internals::received(done->next_call.result)));
       }
       pending.erase(done);
     }
@@ -107,7 +117,7 @@ class CallEnd {
 
   detail::Clock::time_point time;
   std::list<Pending> pending;
-  std::list<detail::Request> held;
+  Held held;
   detail::calls::Protocol protocol;
 
  private:
@@ -128,6 +138,9 @@ class CallEnd {
     protocol.pending().add(operation);
     return added;
   }
+
+  bool is_receiving_ = false;
+  detail::Segments room_;
 };
 
 }  // namespace asio_rdma::test

@@ -43,6 +43,7 @@ class MessageEnd final : private messages::Link {
 
   messages::Protocol* operator->() { return &*protocol_; }
   void advance() {
+    needs_advance_ = false;
     protocol_->advance();
     if (protocol_->wants_spill()) {
       protocol_->spill();
@@ -80,6 +81,7 @@ class MessageEnd final : private messages::Link {
   }
   MessageOperation& start(MessageOperation& operation) {
     detail::WaitingTransfers& queue = queue_of(operation);
+    if (&queue == &sends_ && send_directly(operation)) return operation;
     queue.error_of_later_ones() ? fail(operation, queue.error_of_later_ones())
                                 : queue.append(operation);
     advance();
@@ -122,7 +124,20 @@ class MessageEnd final : private messages::Link {
     posted_.pop_front();
     if (frame.size() > buffers_[index].size()) return note("a frame was too large");
     std::ranges::copy(frame, buffers_[index].begin());
-    protocol_->on_frame(index, std::span(buffers_[index]).first(frame.size()));
+    const std::span arrived = std::span(buffers_[index]).first(frame.size());
+    if (takes_short_way() && receives_.has_waiting() &&
+        protocol_->receive_directly(receives_.front(), index, arrived)) {
+      release(index);
+      complete(receives_.pop());
+      needs_advance_ = needs_advance_ || protocol_->has_work() || offered_ || is_shrinking_;
+    } else {
+      needs_advance_ = true;
+      protocol_->on_frame(index, arrived);
+    }
+  }
+  /// Only if the socket would, after what it has heard.
+  void advance_if_needed() {
+    if (needs_advance_) advance();
   }
 
   /// Carries out the oldest work request, and returns it with all its bytes.
@@ -207,6 +222,19 @@ class MessageEnd final : private messages::Link {
   }
   detail::WaitingTransfers& queue_of(const MessageOperation& operation) {
     return operation.kind == detail::OperationKind::write ? sends_ : receives_;
+  }
+  [[nodiscard]] bool takes_short_way() const { return adopted_.empty(); }
+  bool send_directly(MessageOperation& send) {
+    std::vector<std::byte> frame(sizeof(messages::Header) + send.size);
+    if (!takes_short_way() || !sends_.empty() || sends_.error_of_later_ones() ||
+        send.parts.size() != 1 || works_.size() == send_queue_depth ||
+        !protocol_->send_directly(send, frame.data())) {
+      return false;
+    }
+    asio::buffer_copy(asio::buffer(frame) + sizeof(messages::Header), send.parts);
+    works_.push_back({std::move(frame)});
+    complete(send);
+    return true;
   }
   void fail(detail::Transfer& operation, error_code error) {
     operation.error = error;
@@ -311,6 +339,7 @@ class MessageEnd final : private messages::Link {
 
   std::map<std::uint32_t, std::vector<std::byte>> buffers_;
   std::optional<messages::ReceiveSet> offered_;
+  bool needs_advance_ = false;
   bool large_ = false;
   bool is_shrinking_ = false;
   std::vector<std::uint32_t> released_;

@@ -87,11 +87,12 @@ class CallPlayer {
               dice_.pick({0, 10, 900}), 1us * (dice_.one_in(4) ? dice_.between(1, 100) : 0));
   }
 
-  void serve(std::list<detail::Request>::iterator request, std::size_t roll) {
-    if (roll < 68) return end_.receive_body(*request, request->body_size);
-    const Head head = head_in(request->head);
-    if (roll < 83) end_.reply(*request, body_of(head[0] + 1U, head[1]));
-    end_.drop(request);
+  void serve(CallEnd::Held::iterator held, std::size_t roll) {
+    const detail::Received& request = **held;
+    if (roll < 68) return end_.receive_body(request, request.body.size());
+    const Head head = head_in(request.head);
+    if (roll < 83) end_.reply(request, body_of(head[0] + 1U, head[1]));
+    end_.drop(held);
   }
 
   void collect() {
@@ -100,8 +101,7 @@ class CallPlayer {
       if (done.role == CallEnd::Role::next_call) {
         is_refusing_ = is_refusing_ || error == error::draining;
         if (error) return;
-        const auto& request = detail::Internals::request(done.next_call.result);
-        REQUIRE(seen_.insert(head_in(request.head)[0]).second);
+        REQUIRE(seen_.insert(head_in(done.next_call.result.head())[0]).second);
         REQUIRE(end_.held.size() < max_calls_);
         return;
       }
@@ -129,10 +129,10 @@ class CallPlayer {
     if (!std::exchange(is_sending_, false)) return false;
     if (end_.protocol.wants_send_recalled() && !outgoing_.empty() && dice_.one_in(2)) {
       // The peer may have skipped the piece meanwhile. Then it sees both.
-      if (!peer_->is_about_to_skip() || outgoing_.size() > 1 || dice_.one_in(2))
-        outgoing_.pop_back();
-      else
-        peer_->receive();
+      if (peer_->end_.is_about_to_skip() && outgoing_.size() == 1 && dice_.one_in(2)) {
+        peer_->end_.take(outgoing_.back());
+      }
+      outgoing_.pop_back();
       end_.protocol.on_send_recalled();
       ++recalls;
     } else {
@@ -141,18 +141,12 @@ class CallPlayer {
     return true;
   }
 
-  [[nodiscard]] bool is_about_to_skip() const {
-    return receive_ && receive_->way == detail::calls::Protocol::Receive::Way::skip;
-  }
-
   bool receive() {
-    if (!receive_) {
-      receive_ = end_.protocol.begin_receive();
-    } else if (end_.protocol.wants_receive_recalled() && dice_.one_in(2)) {
-      receive_.reset();
-      end_.protocol.on_receive_recalled();
+    if (end_.begin_receive()) return true;
+    if (end_.protocol.wants_receive_recalled() && dice_.one_in(2)) {
+      end_.recall_receive();
     } else if (!peer_->outgoing_.empty()) {
-      end_.take(*std::exchange(receive_, std::nullopt), peer_->outgoing_.front());
+      end_.take(peer_->outgoing_.front());
       peer_->outgoing_.pop_front();
     } else {
       return false;
@@ -166,7 +160,6 @@ class CallPlayer {
   CallPlayer* peer_ = nullptr;
   std::deque<Text> outgoing_;
   bool is_sending_ = false;
-  std::optional<detail::calls::Protocol::Receive> receive_;
   std::uint16_t calls_ = 0;
   std::set<std::uint16_t> seen_;
   std::vector<std::uint16_t> refused_;
@@ -209,7 +202,7 @@ TEST_CASE("a piece that is held for a second after its call's deadline ends the 
   CallEnd caller({}, 64, 1);
   CallEnd callee({}, 64, 2);
   const auto carry = [](CallEnd& from, CallEnd& to) {
-    to.take(to.protocol.begin_receive(), from.begin_send());
+    to.take(from.begin_send());
     from.protocol.on_sent();
     to.collect([](CallEnd::Pending&) {});
   };
@@ -218,7 +211,7 @@ TEST_CASE("a piece that is held for a second after its call's deadline ends the 
   callee.next_call();
   caller.call({}, CallEnd::Text(100), 0, 200ms);
   carry(caller, callee);
-  callee.receive_body(callee.held.front(), 100);
+  callee.receive_body(*callee.held.front(), 100);
   carry(callee, caller);
   carry(caller, callee);
   CHECK(caller.begin_send().size() == 64);

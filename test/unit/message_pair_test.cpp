@@ -274,7 +274,7 @@ class RandomFlow {
         return;
       default:
         for (auto count = below(4); count != 0; --count) from_.transmit_to(to_);
-        return to_.advance();
+        return to_.advance_if_needed();
     }
   }
 

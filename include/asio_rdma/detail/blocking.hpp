@@ -20,6 +20,11 @@ class BlockingTransfer : public Transfer {
     });
     set_segments({many_.empty() ? few_.data() : many_.data(), count});
   }
+  template <std::convertible_to<asio::const_buffer> Buffer>
+  explicit BlockingTransfer(const Buffer& buffer) noexcept : few_{as_segment(buffer)} {
+    size = few_[0].size();
+    set_segments({few_.data(), size != 0 ? 1U : 0U});
+  }
   BlockingTransfer(const BlockingTransfer&) = delete;
   BlockingTransfer& operator=(const BlockingTransfer&) = delete;
   ~BlockingTransfer() = default;

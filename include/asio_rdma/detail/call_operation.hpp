@@ -1,9 +1,9 @@
 #pragma once
 
 #include <asio_rdma/detail/initiate.hpp>
-#include <asio_rdma/message.hpp>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 
 namespace asio_rdma::detail {
 
@@ -11,6 +11,30 @@ namespace calls {
 class CallState;
 struct Exchange;
 }  // namespace calls
+
+/// A call or a reply as it arrived, in one block. Its head and a small body follow it.
+struct Received {
+  struct Free {
+    void operator()(Received* received) const noexcept;
+  };
+
+  std::size_t block_size;
+  asio::const_buffer head;
+  /// Of a call with a large body, only the size is set.
+  asio::mutable_buffer body;
+  /// For a reply's large body.
+  std::unique_ptr<std::byte[]> storage{};  // NOLINT(modernize-avoid-c-arrays): a vector zeroes.
+
+  // The rest is a call's.
+  std::shared_ptr<calls::CallState> state{};
+  std::chrono::steady_clock::time_point deadline{};
+  /// Together they name the call: how many came before it, and its place.
+  std::uint64_t number = 0;
+  std::uint16_t id = 0;
+  /// The socket must hear of the end of the program's `Call`.
+  bool needs_drop = false;
+};
+using ReceivedPointer = std::unique_ptr<Received, Received::Free>;
 
 /// A pending operation of a `CallSocket`, or of one of its `Call`s.
 struct CallOperation : Operation {
@@ -43,7 +67,7 @@ struct CallOperationWith : CallOperation {
 
 struct ReplyOperation : CallOperation {
   /// The bytes of a `Call` that was destroyed meanwhile, since `head` may lie in them.
-  Message request;
+  ReceivedPointer request;
 };
 
 }  // namespace asio_rdma::detail

@@ -11,8 +11,6 @@ struct MessageReceive : Transfer {
   Message result;
   /// The one element of `segments`, once `result` has memory to fill.
   asio::mutable_buffer memory;
-  /// In place of `max_allocation`.
-  std::optional<std::size_t> max_size;
 };
 
 }  // namespace asio_rdma::detail
