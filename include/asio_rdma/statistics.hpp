@@ -19,6 +19,8 @@ struct Statistics {
   std::uint64_t bytes_copied = 0;
   std::uint64_t probes_sent = 0;  ///< Empty work requests: keepalive, and iWARP's last check.
   std::uint64_t send_stalls = 0;  ///< How often a socket's send had to wait for the peer's room.
+  /// How often a `MessageSocket` set out to register a part of a large message.
+  std::uint64_t registrations = 0;
 
   std::size_t waiting_operations = 0;  ///< Now: begun, but not yet given to the adapter.
   std::size_t posted_operations = 0;   ///< Now: given to the adapter, and not yet complete.

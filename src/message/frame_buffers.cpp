@@ -7,13 +7,10 @@ FrameBuffers::FrameBuffers(const ReliableConnection& connection, std::span<std::
     : behaviour_(connection.behaviour()),
       sends_(connection.sends()),
       max_inline_size_(std::min(connection.limits().max_inline_size, largest_cell)),
-      cells_(cell_count * max_inline_size_ + 1),  // Never null, which would mean no room.
       ring_(ring),
       key_(key),
       space_(ring_.size()),
-      leases_(connection.limits().send_depth) {
-  sends_.make_chain(cell_count);
-}
+      leases_(connection.limits().send_depth) {}
 
 void FrameBuffers::use_ring(std::span<std::byte> ring, std::uint32_t key) noexcept {
   ring_ = ring;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "connection/reliable_connection.hpp"
@@ -12,9 +13,33 @@ namespace asio_rdma::detail {
 /// Gives a message socket's work requests their memory, and has the send queue hold them.
 class FrameBuffers {
  public:
-  /// Work requests in one post. Each has a cell, in which an inline frame waits for the post.
-  static constexpr std::size_t cell_count = 16;
   static constexpr std::size_t largest_cell = 256;
+
+  /// Room for the work requests of one post, without which `add` finds none. It lies on the stack,
+  /// so that an idle socket does not pay for it.
+  class Chain {
+   public:
+    explicit Chain(FrameBuffers& frames) noexcept : frames_(frames) {
+      frames_.chain_ = this;
+      frames_.sends_.use_chain(requests_);
+    }
+    Chain(const Chain&) = delete;
+    Chain& operator=(const Chain&) = delete;
+    ~Chain() {
+      frames_.chain_ = nullptr;
+      frames_.sends_.use_chain({});
+    }
+
+   private:
+    friend FrameBuffers;
+    static constexpr std::size_t length = 16;
+
+    FrameBuffers& frames_;
+    std::array<ibv_send_wr, length> requests_;
+    std::array<std::array<ibv_sge, 2>, length> entries_;
+    /// In these the inline frames wait for the post.
+    std::array<std::array<std::byte, largest_cell>, length> cells_;
+  };
 
   /// Other frames are copied to `ring`.
   FrameBuffers(const ReliableConnection& connection, std::span<std::byte> ring, std::uint32_t key);
@@ -38,16 +63,16 @@ class FrameBuffers {
   /// call, and then `tail`. Null if there is no room.
   [[gnu::always_inline]] std::byte* add(std::size_t size, const messages::Target* target,
                                         const messages::InPlace* tail) noexcept {
-    if (sends_.held() == cell_count) sends_.post_held(false);
+    if (sends_.held() == Chain::length) sends_.post_held(false);
     ibv_send_wr* const work = sends_.draft();
     if (work == nullptr || sends_.has_stopped()) return nullptr;
     const bool is_inline = tail == nullptr && this->is_inline(size);
-    std::byte* const bytes = is_inline || size == 0
-                                 ? cells_.data() + sends_.held() * max_inline_size_
-                                 : take_from_ring(size);
+    std::byte* const bytes =
+        is_inline || size == 0 ? chain_->cells_[sends_.held()].data() : take_from_ring(size);
     if (bytes == nullptr) return nullptr;
 
-    ibv_sge* entry = work->sg_list;
+    work->next = work + 1;
+    ibv_sge* entry = work->sg_list = chain_->entries_[sends_.held()].data();
     if (size != 0) *entry++ = entry_for({bytes, size}, key_);
     if (tail != nullptr) *entry++ = entry_for(tail->bytes, tail->key);
     if (tail != nullptr && size == 0 && needs_second_entry(tail->bytes)) *entry++ = {};
@@ -84,7 +109,7 @@ class FrameBuffers {
   const verbs::Behaviour& behaviour_;
   SendQueue& sends_;
   std::size_t max_inline_size_;
-  std::vector<std::byte> cells_;
+  Chain* chain_ = nullptr;
   std::span<std::byte> ring_;
   std::uint32_t key_;
 

@@ -100,6 +100,7 @@ void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
   }
   if (look_for_end()) [[unlikely]]
     return protocol_.advance();
+  const FrameBuffers::Chain chain(frames_);
   if (send_buffer_.is_changing()) [[unlikely]]
     tend_send_ring();
   protocol_.advance();
@@ -184,6 +185,7 @@ bool RdmaMessages::has_adopted(std::span<const asio::mutable_buffer> segments) n
 
 std::shared_ptr<const messages::Pin> RdmaMessages::pin(asio::mutable_buffer bytes,
                                                        messages::Use use) noexcept {
+  ++registrations_;
   return make_pin(socket_.owner, connection_.domain(), bytes, use, pinned_for_messages_);
 }
 
@@ -262,6 +264,7 @@ std::size_t RdmaMessages::undelivered_bytes() const noexcept {
 Statistics RdmaMessages::statistics() const noexcept {
   Statistics now = protocol_.statistics();
   now.probes_sent = sends_.probes_sent();
+  now.registrations = registrations_;
   now.waiting_operations = socket_.writes.waiting_count();
   now.posted_operations = socket_.writes.taken_count();
   now.pinned_bytes = pinned_bytes() + pinned_for_messages_;

@@ -92,6 +92,7 @@ class RdmaMessages final : public RdmaCarrier, public MessageCarrier, private me
   ReceiveBuffers large_receives_;
   std::uint64_t bytes_arrived_ = 0;
   std::size_t pinned_for_messages_ = 0;
+  std::uint64_t registrations_ = 0;
   FrameBuffers frames_;
   RegionFinder regions_;
   messages::Protocol protocol_;

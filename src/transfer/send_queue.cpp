@@ -17,17 +17,17 @@ SendQueue::SendQueue(verbs::QueuePair& queue_pair, WorkId id, const ConnectionLi
       key_of_nothing_(behaviour.key_of_nothing),
       completed_early_(completes_out_of_order_ ? depth_ : 0) {}
 
-void SendQueue::make_chain(std::uint32_t longest) {
+void SendQueue::make_chain() {
+  constexpr std::uint32_t longest_chain = 32;
   if (!chain_.empty()) return;
-  const std::size_t length = std::min(depth_, longest);
+  const std::size_t length = std::min(depth_, longest_chain);
   entries_.resize(length * max_segments_);
   chain_.resize(length);
   for (std::size_t index = 0; index < length; ++index) {
     chain_[index].sg_list = &entries_[index * max_segments_];
     chain_[index].next = chain_.data() + index + 1;
   }
-  draft_ = chain_.data();
-  chain_end_ = draft_ + length;
+  use_chain(chain_);
 }
 
 void SendQueue::post_probe(bool as_read) {

@@ -4,6 +4,7 @@
 #include <cassert>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -56,7 +57,13 @@ class SendQueue {
 
   /// Makes the chain in which work requests wait to be posted together. A connection that never
   /// needs it does not pay for it.
-  void make_chain(std::uint32_t longest = 32);
+  void make_chain();
+  /// In place of that: the caller's chain, whose `next` and `sg_list` it sets as it fills each work
+  /// request. Nothing may be held.
+  void use_chain(std::span<ibv_send_wr> chain) noexcept {
+    first_ = draft_ = chain.data();
+    chain_end_ = first_ + chain.size();
+  }
   /// The chain's next work request, to fill and `hold`. Its `sg_list` has room for `max_segments`
   /// entries. Null if the chain or the queue is full.
   [[nodiscard]] ibv_send_wr* draft() noexcept {
@@ -64,16 +71,16 @@ class SendQueue {
   }
   void hold(bool wants_completion) noexcept { enlist(*draft_++, wants_completion); }
   [[nodiscard]] std::size_t held() const noexcept {
-    return static_cast<std::size_t>(draft_ - chain_.data());
+    return static_cast<std::size_t>(draft_ - first_);
   }
-  [[nodiscard]] bool holds_any() const noexcept { return draft_ != chain_.data(); }
+  [[nodiscard]] bool holds_any() const noexcept { return draft_ != first_; }
   [[nodiscard]] bool can_hold_more() const noexcept { return draft_ != chain_end_; }
   /// Only while it holds any.
   void post_held(bool wants_completion) {
-    ibv_send_wr& last = *(std::exchange(draft_, chain_.data()) - 1);
+    ibv_send_wr& last = *(std::exchange(draft_, first_) - 1);
     if (wants_completion) signal(last);
     last.next = nullptr;
-    post(chain_.front());
+    post(*first_);
     last.next = &last + 1;
   }
 
@@ -187,6 +194,7 @@ class SendQueue {
 
   std::vector<ibv_send_wr> chain_;
   std::vector<ibv_sge> entries_;
+  ibv_send_wr* first_ = nullptr;
   ibv_send_wr* draft_ = nullptr;
   ibv_send_wr* chain_end_ = nullptr;
 

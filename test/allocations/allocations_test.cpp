@@ -144,7 +144,8 @@ TEST_CASE("small calls allocate nothing, alone or at depth 32") {
   };
   for (const int depth : {1, 32}) {
     CAPTURE(depth);
-    CallSockets ends;
+    // Too small to grow, which would allocate once.
+    CallSockets ends({}, {.window = 8, .frame_size = 256});
     const Bytes head(64);
     Echo echo{ends.server};
     ends.server.async_next_call(echo);

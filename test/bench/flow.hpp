@@ -1,5 +1,6 @@
 #pragma once
 
+#include <asio_rdma/memory_region.hpp>
 #include <asio_rdma/message_socket.hpp>
 #include <vector>
 
@@ -17,6 +18,14 @@ class Flow {
         is_server_(is_server),
         outgoing_(settings.size),
         incoming_(settings.depth, outgoing_) {}
+
+  /// Spares large messages their registration.
+  void register_buffers() {
+    regions_.emplace_back(socket_.domain(), asio::buffer(outgoing_));
+    for (std::vector<char>& room : incoming_) {
+      regions_.emplace_back(socket_.domain(), asio::buffer(room), asio_rdma::Access::remote_write);
+    }
+  }
 
   void begin(std::size_t count) {
     sends_left_ = is_server_ ? 0 : count;
@@ -55,6 +64,7 @@ class Flow {
   bool is_server_;
   std::vector<char> outgoing_;
   std::vector<std::vector<char>> incoming_;
+  std::vector<asio_rdma::MemoryRegion> regions_;
   std::size_t sends_left_ = 0;
   std::size_t receives_left_ = 0;
   std::size_t arrivals_left_ = 0;

@@ -22,6 +22,7 @@ constexpr std::array works{
     Work{"blocking-stream", bench::blocking_stream, "A ping-pong of a Stream's blocking calls."},
     Work{"message-trip", bench::message_round_trip, "A ping-pong on a MessageSocket."},
     Work{"message-flow", bench::message_flow, "Messages one way, DEPTH at once."},
+    Work{"region-flow", bench::message_flow_in_regions, "The same between MemoryRegions."},
     Work{"tcp-round-trip", bench::tcp_round_trip, "A ping-pong on a tcp::socket."},
     Work{"tcp-stream", bench::tcp_stream_round_trip, "A ping-pong on a Stream that uses TCP."},
     Work{"tcp-message", bench::tcp_message_round_trip, "The same on a MessageSocket."},

@@ -96,6 +96,15 @@ row_messages() {
   beside_libraries '1 MiB one way, depth 16' 1.06 "${flow[@]}" --size 1048576 --count $((160 * length))
 }
 
+row_registrations() {
+  local work='MessageSocket: 1 MiB one way' flow=(--depth 4 --size 1048576 --count $((40 * length))) own
+  ours message-flow "${flow[@]}" && own=$time
+  line "$work, an end's registrations in 100" count "$(figure registrations)" '' '' limit
+  ours region-flow "${flow[@]}"
+  line "$work between regions, an end's registrations in 100" count "$(figure registrations)" '' '' limit 0
+  line "$work, with its registrations" time "$own" 'the same between regions' "$time" ratio
+}
+
 declare -A sockets=([stream]=Stream [message]=MessageSocket)
 
 # The queues that cmtime makes.

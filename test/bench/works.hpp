@@ -18,6 +18,7 @@ void queue_writes(const Settings& settings);
 void stream_bursts(const Settings& settings);
 void message_round_trip(const Settings& settings);
 void message_flow(const Settings& settings);
+void message_flow_in_regions(const Settings& settings);
 void tcp_round_trip(const Settings& settings);
 void tcp_stream_round_trip(const Settings& settings);
 void tcp_message_round_trip(const Settings& settings);
