@@ -43,7 +43,7 @@ class Call {
     if (received_ && received_->needs_drop) drop();
   }
 
-  /// Valid for as long as this object, and until a reply that sends it back has completed.
+  /// Valid for as long as this object, and for a pending reply that has it as its own head.
   [[nodiscard]] asio::const_buffer head() const noexcept {
     return received_ ? received_->head : asio::const_buffer();
   }
@@ -51,7 +51,8 @@ class Call {
   [[nodiscard]] std::size_t body_size() const noexcept {
     return received_ ? received_->body.size() : 0;
   }
-  /// When the caller stops waiting, by this host's clock. `time_point::max()` for never.
+  /// The caller waits no longer than this. Its time left counts from when this end read the call.
+  /// `time_point::max()` for no limit.
   [[nodiscard]] std::chrono::steady_clock::time_point deadline() const noexcept {
     return received_ ? received_->deadline : std::chrono::steady_clock::time_point();
   }

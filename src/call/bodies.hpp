@@ -29,6 +29,7 @@ class BodySender {
   CallOperation* end_piece() noexcept;
   /// The piece has not gone, and is to be begun again.
   void abandon_piece() noexcept;
+  [[nodiscard]] bool is_moving() const noexcept { return moving_ != nullptr; }
   /// Whether the piece that has begun is no longer wanted.
   [[nodiscard]] bool wants_recall() const noexcept {
     return moving_ != nullptr && fetches_.front() == nullptr;

@@ -12,6 +12,8 @@
 namespace asio_rdma::detail::calls {
 namespace {
 
+constexpr std::chrono::seconds patience_with_leftovers{1};
+
 std::uint64_t make_nonce() {
   std::random_device source;
   return std::uniform_int_distribution<std::uint64_t>()(source);
@@ -102,6 +104,8 @@ Lock CallState::begin(CallOperation& operation, Now& now, Start start) {
   if (canceller != nullptr) canceller->ticket = pending.tickets().issue(operation);
   static_cast<void>(owned.release());
   pending.add(operation);
+  is_parked_ = false;
+  progress_of_leftovers_ = UINT64_MAX;
   // Small parts are copied.
   const bool is_adopted = AdoptedMemory::exists() && (AdoptedMemory::overlaps(operation.head) ||
                                                       AdoptedMemory::overlaps(operation.body) ||
@@ -216,15 +220,29 @@ template <class Action>
 }
 
 void CallState::advance(Now& now) {
-  if (protocol_.has_send_due()) start_send(now);
-  if (!protocol_.is_plain() && tend_pieces_and_drain()) return;
-  if (!is_receiving_ && protocol_.is_active() && !last_receive_error_) start_receive();
-  if (next_stall_look_ == never && protocol_.progress()) {
+  if (!is_parked_) {
+    if (protocol_.has_send_due()) start_send(now);
+    if (!protocol_.is_plain() && tend_pieces_and_drain()) return;
+    if (!is_receiving_ && protocol_.is_active() && !last_receive_error_) start_receive();
+    if (!protocol_.serves_program() && protocol_.is_active()) watch_leftovers(now);
+  }
+  if (next_stall_look_ == never && protocol_.waits_for_peer()) {
     next_stall_look_ =
         StallDetector::next_look(protocol_.has_hello() ? send_timeout_ : hello_timeout_);
     if (next_stall_look_ < wake_at_) set_timer(next_stall_look_);
   }
   if (const auto next = protocol_.pending().next_expiry(); next < wake_at_) set_timer(next);
+}
+
+// What calls that are over have left to send or to skip must not keep `run()` waiting for a peer
+// that has stopped. It is parked until the program's next operation.
+[[gnu::noinline]] void CallState::watch_leftovers(Now& now) {
+  if (std::exchange(progress_of_leftovers_, protocol_.progress()) != protocol_.progress()) {
+    park_at_ = now() + patience_with_leftovers;
+  }
+  is_parked_ = park_at_ <= now();
+  if (is_parked_) return socket_.cancel();
+  if (park_at_ < wake_at_) set_timer(park_at_);
 }
 
 /// True if the drain is over.
@@ -283,8 +301,8 @@ void CallState::on_sent(Now& /*now*/, error_code error, std::size_t /*size*/) {
     protocol_.on_sent();
   } else if (error != asio::error::operation_aborted) {
     protocol_.on_send_failed();
-  } else {
-    protocol_.wants_send_recalled() ? protocol_.on_send_recalled() : end(error);
+  } else if (!protocol_.on_send_recalled()) {
+    end(error);
   }
   if (last_receive_error_) end(last_receive_error_);
 }
@@ -329,7 +347,10 @@ void CallState::on_timer(Now& now, error_code error) {
   if (next_stall_look_ > now())
     return next_stall_look_ != never ? set_timer(next_stall_look_) : void();
   next_stall_look_ = never;
-  if (!stall_.look(protocol_.progress())) return;
+  if (!stall_.look(protocol_.waits_for_peer() ? std::optional(protocol_.progress())
+                                              : std::nullopt)) {
+    return;
+  }
   if (protocol_.has_hello()) {
     cut_off(asio::error::timed_out, "it took no reply and gave no body for " +
                                         to_string(send_timeout_) + " (send_timeout)");
@@ -378,11 +399,11 @@ void CallState::call_handlers() {
       HandlerGate gate;
       operation.finish(operation, &gate);
     } catch (...) {
-      if (!protocol_.is_active()) rest();
+      if (can_rest()) rest();
       throw;
     }
   }
-  if (!protocol_.is_active()) rest();
+  if (can_rest()) rest();
 }
 
 // The end.

@@ -40,6 +40,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   inline void step(Now& now, Action action) noexcept;
   void advance(Now& now);
   void start_send(Now& now);
+  void watch_leftovers(Now& now);
   bool tend_pieces_and_drain();
   void start_receive();
   void start_receive_of_piece();
@@ -47,6 +48,9 @@ class CallState : public std::enable_shared_from_this<CallState> {
   inline void post_handlers() noexcept;
   void post() noexcept;
   void call_handlers();
+  [[nodiscard]] bool can_rest() const noexcept {
+    return is_parked_ ? !is_sending_ : !protocol_.is_active();
+  }
   void rest() noexcept;
 
   void on_sent(Now& now, error_code error, std::size_t size);
@@ -83,6 +87,9 @@ class CallState : public std::enable_shared_from_this<CallState> {
   Clock::time_point wake_at_ = never;
   StallDetector stall_;
   Clock::time_point next_stall_look_ = never;
+  Clock::time_point park_at_ = never;
+  std::uint64_t progress_of_leftovers_ = UINT64_MAX;
+  bool is_parked_ = false;
 
   bool is_sending_ = false;
   bool is_receiving_ = false;

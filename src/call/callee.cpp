@@ -24,6 +24,7 @@ void Callee::on_call(const Header& header, asio::const_buffer frame, Now& now) {
   if (exchange.phase != Phase::unused && exchange.phase != Phase::closed) {
     violate("it repeated the id {} of an open call", id);
   }
+  if (std::exchange(has_freed_an_id_, false)) common_.due.splice(common_.due.end(), withheld_);
   exchange.number = arrived_++;
   exchange.flags = 0;
   exchange.is_cancelled = exchange.is_body_taken = false;
@@ -88,8 +89,7 @@ bool Callee::is_abandoned(const Received& request) noexcept {
 
 bool Callee::needs_call(const Received& request) noexcept {
   const PeersCall* const exchange = find(request);
-  return exchange != nullptr &&
-         (exchange->phase == Phase::held || exchange->phase == Phase::replying);
+  return exchange != nullptr && (exchange->phase == Phase::held || exchange->operation != nullptr);
 }
 
 void Callee::start_receive(const Received& request,
@@ -135,7 +135,7 @@ void Callee::drop(ReceivedPointer& request) noexcept {
   PeersCall* const exchange = find(*request);
   if (exchange == nullptr) return;
   if (exchange->phase == Phase::held) leave(*exchange, Phase::ending, {});
-  if (exchange->phase == Phase::replying) {
+  if (exchange->operation != nullptr) {
     static_cast<ReplyOperation*>(exchange->operation)->request = std::move(request);
   }
 }
@@ -231,7 +231,9 @@ void Callee::stop_receive(PeersCall& exchange, error_code error) noexcept {
   exchange.request.reset();
   exchange.unlink();
   exchange.phase = next;
-  if (next == Phase::ending) common_.due.push_back(exchange);
+  if (next != Phase::ending) return;
+  const bool can_wait = exchange.is_cancelled && std::exchange(has_freed_an_id_, true);
+  (can_wait ? withheld_ : common_.due).push_back(exchange);
 }
 
 }  // namespace asio_rdma::detail::calls

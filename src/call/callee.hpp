@@ -20,7 +20,7 @@ class Callee {
   /// The program's `Call` is gone.
   void drop(ReceivedPointer& request) noexcept;
   [[nodiscard]] bool is_abandoned(const Received& request) noexcept;
-  /// Whether a reply's head has yet to be copied, or the call has no reply.
+  /// Whether the call has no reply yet, or one that may still read the call's head.
   [[nodiscard]] bool needs_call(const Received& request) noexcept;
   /// `error` is `timed_out` or `operation_aborted`.
   void give_up(CallOperation& operation, error_code error) noexcept;
@@ -79,6 +79,10 @@ class Callee {
   /// By id. They are made as they are needed.
   std::deque<PeersCall> exchanges_;
   List<Exchange> queued_;
+  /// A caller that has cancelled may read no more, and many ENDs would then block a drain. One free
+  /// id is enough for its next call, and the other ENDs wait for that.
+  List<Exchange> withheld_;
+  bool has_freed_an_id_ = false;
   OperationQueue<CallOperation> next_calls_;
   /// A small reply whose frame is on its way.
   CallOperation* being_sent_ = nullptr;

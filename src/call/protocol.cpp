@@ -63,6 +63,7 @@ void Protocol::end(error_code error, error_code for_later_ones) noexcept {
 [[gnu::flatten]] asio::const_buffer Protocol::begin_send(Now& now) {
   is_sending_ = true;
   if (step_ == Step::piece) return common_.sender.begin_piece();
+  if (std::exchange(repeats_frame_, false)) return frame_.bytes();
   step_ == Step::hello ? frame_.set(hello_for(common_.own, nonce_)) : write_next_frame(now);
   return frame_.bytes();
 }
@@ -96,14 +97,17 @@ void Protocol::on_sent() noexcept {
 }
 
 // The peer's receive gets the next message in the piece's place, so that must be an empty one.
-void Protocol::on_send_recalled() noexcept {
+bool Protocol::on_send_recalled() noexcept {
+  if (common_.sender.is_moving() && !wants_send_recalled()) return false;
   is_sending_ = false;
+  repeats_frame_ = step_ != Step::piece;
   common_.sender.abandon_piece();
+  return true;
 }
 
 Segments Protocol::begin_piece() {
   const Segments room = common_.receiver.begin_piece();
-  may_get_empty_message_ = room.empty();
+  has_just_skipped_ = room.empty();
   return room;
 }
 
@@ -122,7 +126,7 @@ void Protocol::on_piece(std::size_t size) {
     is_usual_ = step_ != Step::hello && !is_draining_;
     return caller_.on_hello();
   }
-  if (std::exchange(may_get_empty_message_, false) && frame.size() == 0) return;
+  if (std::exchange(has_just_skipped_, false) && frame.size() == 0) return;
   const Header header = header_of(frame);
   if (header.kind == Kind::call) return callee_.on_call(header, frame, now);
   if (header.kind == Kind::reply) return caller_.on_reply(header, frame);

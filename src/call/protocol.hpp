@@ -30,7 +30,7 @@ class Protocol {
 
   [[nodiscard]] bool has_send_due() const noexcept {
     return !is_sending_ &&
-           (!common_.due.empty() ||
+           (!common_.due.empty() || repeats_frame_ ||
             (!is_plain() && (step_ != Step::choose || drain_count_ ||
                              common_.receiver.has_fetch_due() || common_.sender.has_piece_due())));
   }
@@ -41,8 +41,8 @@ class Protocol {
   }
   asio::const_buffer begin_send(Now& now);
   void on_sent() noexcept;
-  /// The send was cancelled in time, as `wants_send_recalled` asked.
-  void on_send_recalled() noexcept;
+  /// The send was cancelled in time. False for a piece that is still wanted, which must not be.
+  bool on_send_recalled() noexcept;
   /// Nothing is sent from then on.
   void on_send_failed() noexcept { common_.sender.abandon_piece(); }
   [[nodiscard]] bool is_sending_piece() const noexcept { return step_ == Step::piece; }
@@ -60,24 +60,28 @@ class Protocol {
 
   [[nodiscard]] bool has_hello() const noexcept { return common_.peer.max_calls != 0; }
   [[nodiscard]] bool expects_frame() const noexcept { return !is_piece_next_; }
-  /// If not, nothing needs a receive, and the context may run out of work.
+  /// Whether an operation is pending, or a `Call` is unanswered.
+  [[nodiscard]] bool serves_program() const noexcept {
+    return !common_.pending.empty() || callee_.has_unanswered();
+  }
+  /// If not, nothing needs a receive. On TCP, only a receive makes room for a piece that is
+  /// skipped.
   [[nodiscard]] bool is_active() const noexcept {
-    return !common_.pending.empty() || is_sending_ || callee_.has_unanswered() ||
-           common_.receiver.expects_piece();
+    return serves_program() || is_sending_ || common_.receiver.expects_piece() || has_just_skipped_;
   }
   /// After `drain`: no call is open, and all has been sent.
   [[nodiscard]] bool is_drained() const noexcept {
     return is_draining_ && caller_.is_idle() && !callee_.has_unanswered() &&
            !callee_.has_transfers() && !is_sending_ && !has_send_due() && !wants_receive_recalled();
   }
-  /// Nothing, unless an operation that this end's deadlines do not bound waits for the peer. Then a
-  /// count that grows while the peer takes part.
-  [[nodiscard]] std::optional<std::uint64_t> progress() const noexcept {
-    const bool waits = callee_.has_transfers() || (is_draining_ && is_sending_) ||
-                       (!has_hello() && caller_.has_waiting()) || wants_send_recalled() ||
-                       wants_receive_recalled();
-    return waits ? std::optional(progress_) : std::nullopt;
+  /// Whether something that this end's deadlines do not bound waits for the peer.
+  [[nodiscard]] bool waits_for_peer() const noexcept {
+    return callee_.has_transfers() || (is_sending_ && (is_draining_ || !serves_program())) ||
+           (!has_hello() && caller_.has_waiting()) || wants_send_recalled() ||
+           wants_receive_recalled();
   }
+  /// Grows while the peer takes part.
+  [[nodiscard]] std::uint64_t progress() const noexcept { return progress_; }
 
  private:
   /// What the send that is under way or comes next is.
@@ -95,6 +99,7 @@ class Protocol {
   Frame frame_;
   Step step_ = Step::hello;
   bool is_sending_ = false;
+  bool repeats_frame_ = false;
   /// The frames that were due when the last piece ended go before the next.
   std::size_t frames_before_piece_ = 0;
   bool is_draining_ = false;
@@ -105,7 +110,7 @@ class Protocol {
 
   bool is_piece_next_ = false;
   /// A skipped piece may have been recalled too, and then an empty message follows in its place.
-  bool may_get_empty_message_ = false;
+  bool has_just_skipped_ = false;
   std::uint64_t progress_ = 0;
 };
 

@@ -213,6 +213,19 @@ TEST_CASE("a reply's head may lie in a Call that is gone, and a Reply outlives i
   CHECK(text_of(kept.head()) == "19");
 }
 
+TEST_CASE("a large head may be sent back as the body by a Call that is then destroyed") {
+  CallSockets ends({.max_head_size = 40'000});
+  const Bytes head = pattern(40'000);
+  const Outcome<Reply> replied;
+  ends.client.async_call(asio::buffer(head), replied);
+  {
+    Call call = ends.next_call();
+    call.async_reply(asio::const_buffer(), call.head(), Outcome<>());
+  }
+  ends.keep(Bytes(40'000));
+  CHECK((bytes_of(ends.value_of(replied).body()) == head));
+}
+
 TEST_CASE("run() returns once no operation of an open call socket is pending") {
   CallSockets ends;
   ends.run_dry();

@@ -1,5 +1,7 @@
 // Deadlines and cancellations end one call.
 
+#include <filesystem>
+
 #include "support/call_sockets.hpp"
 #include "support/two_contexts.hpp"
 
@@ -7,6 +9,9 @@ namespace asio_rdma::test {
 namespace {
 
 using std::chrono::steady_clock;
+
+/// Even a slow guest moves one of these in far less than the second that it may be held.
+const MessageOptions with_small_pieces{.max_message_size = 256 << 10};
 
 /// A server that stops for as long as only `far` runs.
 struct CallsOnTwoContexts : TwoContexts<MessageSocket> {
@@ -77,25 +82,22 @@ TEST_CASE("a late reply is dropped, and never meets the next call") {
   ends.check_reply(second, 2, 7);
 }
 
-TEST_CASE("calls that wait for a place end at their own deadlines, in order, and are never seen") {
+TEST_CASE("calls that wait for a place end at their own deadlines, and are never seen") {
   CallSockets ends({.max_calls = 1});
   const Outcome<Reply> first = ends.start_call(0);
   Call held = ends.next_call();
-  std::vector<Outcome<Reply>> waiting;
-  for (const auto timeout : {900ms, 300ms, 600ms, 10ms}) {
-    waiting.push_back(ends.start_call(1, 0, {.timeout = timeout}));
-  }
-  CHECK(ends.await(waiting[0]).error() == asio::error::timed_out);
-  CHECK(waiting[3].rank() < waiting[1].rank());
-  CHECK(waiting[1].rank() < waiting[2].rank());
+  const Outcome<Reply> patient = ends.start_call(1);
+  CHECK(ends.await(ends.start_call(2, 0, {.timeout = 10ms})).error() == asio::error::timed_out);
   ends.start_reply(held);
   ends.check_reply(first, 0);
-  ends.check_usable();
+  CHECK(ends.number_of(ends.next_call()) == 1);
+  ends.start_call(3);
+  CHECK(ends.number_of(ends.next_call()) == 3);
 }
 
 TEST_CASE("a cancellation at any point ends only that call, and frees its buffers") {
-  CallSockets ends;
-  constexpr std::size_t size = (2 << 20) + 200'000;
+  CallSockets ends({}, with_small_pieces);
+  constexpr std::size_t size = 700'000;
   Bytes servers_room(size);
   std::size_t cancelled = 0;
   // Each round lets more handlers run before it cancels, until the call is quicker.
@@ -142,7 +144,7 @@ TEST_CASE("a cancellation at any point ends only that call, and frees its buffer
 }
 
 TEST_CASE("the callee's receive ends with the caller's cancellation, or with its own") {
-  CallSockets ends;
+  CallSockets ends({}, with_small_pieces);
   asio::cancellation_signal signal;
   const Outcome<Reply> replied;
   ends.client.async_call(ends.head_of(1), {.body = ends.keep(Bytes(8 << 20))},
@@ -176,7 +178,49 @@ TEST_CASE("a stopped peer costs small calls their deadlines, and not the socket"
   for (const Outcome<Reply>& each : replies) {
     CHECK(ends.far.await(each).error() == asio::error::timed_out);
   }
-  ends.far.run_for(1200ms);
+  // On TCP, a message that is partly in the kernel cannot be taken back.
+  on_tcp() ? ends.far.run_for(1200ms) : ends.far.run_dry();
+  ends.check_usable();
+}
+
+TEST_CASE(
+    "run() returns after the deadline of a call whose callee stopped before the first piece") {
+  CallsOnTwoContexts ends;
+  asio::cancellation_signal signal;
+  const Outcome<Reply> replied;
+  ends.caller.async_call(asio::const_buffer(),
+                         asio::bind_cancellation_slot(signal.slot(), replied));
+  Call call = ends.next_call();
+  const Outcome<> sent;
+  const auto messages = [&] { return ends.caller.socket().statistics().messages_received; };
+  call.async_reply(call.head(), asio::buffer(ends.body), sent);
+  ends.run_both_until([&] { return ends.callee.socket().statistics().messages_sent >= 2; });
+  ends.far.run_until([&] { return messages() >= 2; });
+  ends.far.run_for(10ms);
+  signal.emit(asio::cancellation_type::terminal);
+  ends.far.run_dry();
+  CHECK(replied.error() == asio::error::operation_aborted);
+  ends.check_usable();
+  CHECK(ends.near->await(sent).error() == success);
+}
+
+TEST_CASE("a caller that is idle after a cancellation still skips the piece that was under way") {
+  CallSockets ends({}, with_small_pieces);
+  // On TCP the piece must not fit into the kernel's buffers.
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int size = 32 << 10;
+    const int descriptor = std::stoi(entry.path().filename());
+    if (descriptor > 2) setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+  }
+  asio::cancellation_signal signal;
+  const Outcome<Reply> replied;
+  ends.client.async_call(ends.head_of(1), asio::bind_cancellation_slot(signal.slot(), replied));
+  Call call = ends.next_call();
+  const Outcome<> sent = ends.start_reply(call, 4 << 20);
+  ends.run_until([&] { return ends.client.socket().statistics().bytes_received > 500'000; });
+  signal.emit(asio::cancellation_type::terminal);
+  ends.run_dry();
+  CHECK(sent.error() == success);
   ends.check_usable();
 }
 

@@ -40,6 +40,24 @@ TEST_CASE("a drain needs nothing of an idle client, whose later calls get the sa
   CHECK(ends.await(ends.start_call(1)).error() == error::draining);
 }
 
+TEST_CASE("a drain is not held up by a client that has cancelled many calls, and reads no more") {
+  CallSockets ends;
+  std::array<asio::cancellation_signal, 100> signals;
+  std::vector<Call> held;
+  for (asio::cancellation_signal& signal : signals) {
+    ends.client.async_call(ends.head_of(1),
+                           asio::bind_cancellation_slot(signal.slot(), Outcome<Reply>()));
+    held.push_back(ends.next_call());
+  }
+  for (asio::cancellation_signal& signal : signals) signal.emit(asio::cancellation_type::terminal);
+  ends.run_until([&] { return held.back().is_abandoned(); });
+  held.clear();
+  const Outcome<> drained;
+  ends.server.async_drain(drained);
+  CHECK(ends.await(drained).error() == success);
+  CHECK(ends.await(ends.start_call(2)).error() == error::draining);
+}
+
 TEST_CASE("a drain waits for this end's own calls, and both ends may drain at once") {
   CallSockets ends;
   const Outcome<Reply> replied = ends.start_call(1);

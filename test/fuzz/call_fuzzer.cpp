@@ -94,8 +94,7 @@ class CallFuzzer {
       end_.begin_send();
       is_sending_ = true;
     } else if (std::exchange(is_sending_, false)) {
-      recalls&& end_.protocol.wants_send_recalled() ? end_.protocol.on_send_recalled()
-                                                    : end_.protocol.on_sent();
+      if (!recalls || !end_.protocol.on_send_recalled()) end_.protocol.on_sent();
     }
   }
 

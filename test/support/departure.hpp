@@ -94,10 +94,7 @@ void check_departing_process(const Departure& plan) {
   std::ostringstream order;
   order << "TEST_DEPARTURE=" << acceptor.local_endpoint().port() << ' ' << plan.way << ' '
         << plan.send_size << ' ' << plan.sends;
-  std::string test = doctest::getContextOptions()->currentTest->m_name;
-  std::replace(test.begin(), test.end(), ',', '?');
-  Child writer({"env", "--unset=ASIO_RDMA_TEST_CASE", order.str(),
-                std::filesystem::read_symlink("/proc/self/exe"), "--test-case=" + test});
+  Child writer(command_for_this_test({"--unset=ASIO_RDMA_TEST_CASE", order.str()}));
   Socket reader = bed.value_of(accepted);
   if (plan.leaves_bytes_unread) begin_send(reader, asio::buffer("unread", 6));
   while (!writer.has_ended()) bed.run_for(5ms);

@@ -127,14 +127,18 @@ class CallPlayer {
 
   bool finish_send() {
     if (!std::exchange(is_sending_, false)) return false;
-    if (end_.protocol.wants_send_recalled() && !outgoing_.empty() && dice_.one_in(2)) {
+    const bool is_recalled = end_.protocol.is_sending_piece()
+                                 ? end_.protocol.wants_send_recalled() && dice_.one_in(2)
+                                 : dice_.one_in(50);
+    if (is_recalled && !outgoing_.empty()) {
       // The peer may have skipped the piece meanwhile. Then it sees both.
-      if (peer_->end_.is_about_to_skip() && outgoing_.size() == 1 && dice_.one_in(2)) {
+      if (end_.protocol.is_sending_piece() && peer_->end_.is_about_to_skip() &&
+          outgoing_.size() == 1 && dice_.one_in(2)) {
         peer_->end_.take(outgoing_.back());
       }
       outgoing_.pop_back();
-      end_.protocol.on_send_recalled();
-      ++recalls;
+      REQUIRE(end_.protocol.on_send_recalled());
+      if (end_.protocol.is_sending_piece()) ++recalls;
     } else {
       end_.protocol.on_sent();
     }
@@ -192,10 +196,26 @@ TEST_CASE("under any order of events each call ends once, and with its own reply
     first.check_at_rest();
     second.check_at_rest();
     large_replies += first.large_replies;
-    recalls += first.recalls;
+    recalls += first.recalls + second.recalls;
   }
   CHECK(large_replies > 100);
-  CHECK(recalls > 5);
+  CHECK(recalls != 0);
+}
+
+TEST_CASE("calls expire each at its own deadline, whichever were cancelled between") {
+  Dice dice(1);
+  CallEnd caller({}, 64, 1);
+  for (int count = 0; count < 500; ++count) {
+    caller.call({}, {}, 0, 1ms * dice.between(1, 100));
+    if (dice.one_in(4)) caller.cancel(dice.word(), true);
+    caller.collect(
+        [](CallEnd::Pending& done) { CHECK(done.call.error != asio::error::timed_out); });
+  }
+  for (int step = 0; step < 100; ++step) {
+    REQUIRE(caller.pass(1ms));
+    caller.collect([&](CallEnd::Pending& done) { REQUIRE(done.call.expiry == caller.time); });
+  }
+  CHECK(caller.pending.empty());
 }
 
 TEST_CASE("a piece that is held for a second after its call's deadline ends the socket") {

@@ -87,15 +87,23 @@ std::string Child::output() const {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-bool in_new_process_with(const std::string& variable, const std::string& setting) {
-  if (std::getenv(variable.c_str()) != nullptr) return true;  // NOLINT(concurrency-mt-unsafe)
+std::vector<std::string> command_for_this_test(const std::vector<std::string>& settings) {
+  std::vector<std::string> command{"env"};
+  command.insert(command.end(), settings.begin(), settings.end());
+  // A cross-built program cannot start itself.
+  for (const char* word : std::initializer_list<const char*>{EMULATOR}) command.emplace_back(word);
   std::string filter = doctest::getContextOptions()->currentTest->m_name;
   std::replace(filter.begin(), filter.end(), ',', '?');
-  std::vector<std::string> command{"env", variable + "=1",
-                                   std::filesystem::read_symlink("/proc/self/exe"),
-                                   "--test-case=" + filter};
-  if (!setting.empty()) command.insert(command.begin() + 1, setting);
-  Child child(command);
+  command.insert(command.end(),
+                 {std::filesystem::read_symlink("/proc/self/exe"), "--test-case=" + filter});
+  return command;
+}
+
+bool in_new_process_with(const std::string& variable, const std::string& setting) {
+  if (std::getenv(variable.c_str()) != nullptr) return true;  // NOLINT(concurrency-mt-unsafe)
+  std::vector<std::string> settings{variable + "=1"};
+  if (!setting.empty()) settings.push_back(setting);
+  Child child(command_for_this_test(settings));
   const int status = child.wait();
   CHECK_MESSAGE(status == 0, child.output());
   const std::string output = child.output();

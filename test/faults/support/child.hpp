@@ -42,6 +42,9 @@ class Child {
   std::optional<int> status_;
 };
 
+/// Runs the current test alone, with these arguments for `env`.
+std::vector<std::string> command_for_this_test(const std::vector<std::string>& settings);
+
 /// For a test that must be the first in its process to use RDMA. Runs the current test in a new
 /// process that has `variable` in its environment, and is true only there. `setting` is a further
 /// NAME=VALUE.
