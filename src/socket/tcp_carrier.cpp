@@ -19,6 +19,8 @@ constexpr std::chrono::milliseconds longest_linger_step{64};
 constexpr std::chrono::milliseconds first_quiet_time{100};
 constexpr std::chrono::seconds later_quiet_time{2};
 constexpr std::size_t longest_discard = std::size_t{1} << 20;
+// Copying this much costs less than the kernel's handling of several buffers.
+constexpr std::size_t longest_joined_send = 512;
 
 /// The buffers of one system call.
 class IoVectors {
@@ -43,6 +45,13 @@ class IoVectors {
   }
   ssize_t send(int descriptor) noexcept {
     if (count_ == 1) return ::send(descriptor, entries_[0].iov_base, size_, MSG_NOSIGNAL);
+    if (std::array<std::byte, longest_joined_send> joined; size_ <= joined.size()) {
+      std::byte* next = joined.data();
+      for (const iovec& entry : std::span(entries_).first(count_)) {
+        next = std::copy_n(static_cast<const std::byte*>(entry.iov_base), entry.iov_len, next);
+      }
+      return ::send(descriptor, joined.data(), size_, MSG_NOSIGNAL);
+    }
     const msghdr message = header();
     return ::sendmsg(descriptor, &message, MSG_NOSIGNAL);
   }
