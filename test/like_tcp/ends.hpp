@@ -30,7 +30,7 @@ struct Listening : Bed {
   /// earlier TCP connection still holds.
   Endpoint closed_port() {
     for (;;) {
-      const Endpoint port = asio::ip::tcp::socket(io, any_port).local_endpoint();
+      Endpoint port = asio::ip::tcp::socket(io, any_port).local_endpoint();
       if (port != address) return port;
     }
   }
