@@ -12,6 +12,9 @@ using namespace std::chrono_literals;
 constexpr Clock::duration shortest_pause = 1ms;
 constexpr Clock::duration longest_pause = 50ms;
 constexpr Clock::duration time_to_settle = 10ms;
+// An empty READ would end the connection of a peer that is still transmitting, so one that has just
+// been heard must be silent for longer. Looks are counted, since this end may have paused too.
+constexpr unsigned looks_at_a_busy_peer = 20;
 // One may be a packet's ordinary loss.
 constexpr unsigned retries_of_a_lost_path = 2;
 
@@ -42,6 +45,8 @@ void TcpMonitor::await_acknowledgement(bool peer_may_refuse) {
   peer_may_refuse_ = peer_may_refuse;
   received_by_then_.reset();
   progress_.begin_delivery();
+  const auto socket = peer_may_refuse ? read() : std::nullopt;
+  received_at_first_ = socket ? socket->received : 0;
   look_again_in(shortest_pause);
 }
 
@@ -72,12 +77,14 @@ void TcpMonitor::look() {
   }
   if (received_by_then_) {
     // TCP also acknowledges what the driver refuses, but then the driver stops transmitting.
-    return report_(socket->received != *received_by_then_ ? Result::settled : Result::unproven);
+    if (socket->received != *received_by_then_) return report_(Result::settled);
+    return --looks_left_ == 0 ? report_(Result::unproven) : look_again_in(time_to_settle);
   }
   if (!progress_.has_delivered(*socket)) {
     return look_again_in(std::clamp((Clock::now() - began_) / 2, shortest_pause, longest_pause));
   }
   received_by_then_ = socket->received;
+  looks_left_ = socket->received != received_at_first_ ? looks_at_a_busy_peer : 1;
   look_again_in(time_to_settle);
   if (!peer_may_refuse_) report_(Result::acknowledged);
 }

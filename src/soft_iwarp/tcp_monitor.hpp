@@ -61,8 +61,10 @@ class TcpMonitor {
   Clock::time_point last_seen_;
   Clock::time_point began_;
   bool peer_may_refuse_ = false;
-  /// `TcpState::received` when the last byte was seen to be acknowledged.
+  /// `TcpState::received` when the wait began, and when the last byte was seen to be acknowledged.
+  std::uint64_t received_at_first_ = 0;
   std::optional<std::uint64_t> received_by_then_;
+  unsigned looks_left_ = 0;
 };
 
 }  // namespace asio_rdma::detail

@@ -43,6 +43,32 @@ TEST_CASE("nothing is lost at close, with delay and traffic the other way, 20 ti
   }
 }
 
+TEST_CASE("a disconnect has its proof beside a peer that writes with pauses") {
+  const Bytes bytes = pattern(64 << 10);
+  Link link;
+  link.impair("delay 40ms");
+  for (int round = 0; round < 5; ++round) {
+    CAPTURE(round);
+    Pair pair({}, {}, Link::path());
+    const MemoryRegion target = region_with(pair.client.domain(), bytes);
+    pair.value_of(pair.send(pair.client, {}));
+    pair.value_of(pair.receive(pair.server));
+    // Such a peer is silent for a while, and then in the midst of a write as a READ would arrive.
+    const auto write = [&] {
+      pair.server.async_write(asio::buffer(bytes), target.remote(), Sized());
+    };
+    write();
+    pair.client.async_send(asio::buffer(bytes, 100), Sized());
+    const Outcome<> ended;
+    pair.client.async_disconnect(ended);
+    while (!ended.done()) {
+      pair.run_for(30ms);
+      write();
+    }
+    CHECK_MESSAGE(ended.error() == success, pair.client.diagnostic());
+  }
+}
+
 TEST_CASE("a keepalive probe does no harm to a peer that is busy writing") {
   const Bytes bytes = pattern(64 << 10);
   Link link;

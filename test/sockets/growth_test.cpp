@@ -143,11 +143,13 @@ void check_full_server(TransportPolicy policy, bool is_quiet) {
 
 }  // namespace
 
-TEST_CASE("an ordinary user's server holds 500 streams, and four busy ones" * only_rdma) {
+TEST_CASE("an ordinary user's server holds 500 streams, and four busy ones" * only_rdma *
+          doctest::timeout(600)) {
   if (in_new_process_with("TEST_ALONE")) check_crowd_fits<Stream>(500, idle_size<Stream>);
 }
 
-TEST_CASE("an ordinary user's server holds 350 message sockets, and four busy ones" * only_rdma) {
+TEST_CASE("an ordinary user's server holds 350 message sockets, and four busy ones" * only_rdma *
+          doctest::timeout(600)) {
   if (!in_new_process_with("TEST_ALONE")) return;
   check_crowd_fits<MessageSocket>(350, idle_size<MessageSocket>);
 }

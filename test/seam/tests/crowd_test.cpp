@@ -16,11 +16,11 @@ void check_crowd_on_mlx5(std::size_t count, std::size_t idle_size) {
 
 }  // namespace
 
-TEST_CASE("on mlx5 an ordinary user's server holds 250 streams") {
+TEST_CASE("on mlx5 an ordinary user's server holds 250 streams" * doctest::timeout(600)) {
   check_crowd_on_mlx5<Stream>(250, 24 << 10);
 }
 
-TEST_CASE("on mlx5 an ordinary user's server holds 200 message sockets") {
+TEST_CASE("on mlx5 an ordinary user's server holds 200 message sockets" * doctest::timeout(600)) {
   check_crowd_on_mlx5<MessageSocket>(200, 32 << 10);
 }
 
