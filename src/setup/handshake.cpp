@@ -82,6 +82,11 @@ void Handshake::go_on(const std::optional<Failure>& failure, const Then& then) {
   }
 }
 
+std::string Handshake::share_of_pool() const {
+  return role_ == Role::server ? BlockingPool::this_machine_for_accepts
+                               : BlockingPool::this_machine;
+}
+
 void Handshake::run_on_pool(const std::string& waits_for, Calls calls, Then then) {
   parts_->tracer = tracer_.for_pool();
   pool_call_.start(
@@ -128,7 +133,7 @@ void Handshake::open_device(Then then) {
     parts.device = verbs::DeviceContext::open(*parts.id);
     if (needs_interface(parts)) parts.interface = interface_of(local, parts.device.get());
   };
-  run_on_pool(BlockingPool::this_machine, calls, std::move(then));
+  run_on_pool(share_of_pool(), calls, std::move(then));
 }
 
 void Handshake::add_scope(unsigned interface) noexcept {
@@ -145,8 +150,8 @@ void Handshake::create_queue_pair(Then then) {
   const auto reserve = [this] { run_with_serving_lock(&Handshake::reserve_completions); };
   if (parts_->domain || !plan_.options.shared_receive_queue) return reserve();
   run_on_pool(
-      BlockingPool::this_machine,
-      [](Parts& parts) { parts.domain = Domain::default_of(parts.device); }, reserve);
+      share_of_pool(), [](Parts& parts) { parts.domain = Domain::default_of(parts.device); },
+      reserve);
 }
 
 void Handshake::reserve_completions() {
@@ -160,7 +165,7 @@ void Handshake::reserve_completions() {
     parts_->queues = std::move(queues);
   }
   run_on_pool(
-      BlockingPool::this_machine,
+      share_of_pool(),
       [protocol = plan_.protocol](Parts& parts) { make_queues(parts, protocol.get()); },
       [this] { run_with_serving_lock(&Handshake::expect_completions); });
 }

@@ -135,6 +135,7 @@ class Handshake : private CmEventSink {
   std::optional<AcceptWait> accept_wait_;
 
  private:
+  [[nodiscard]] std::string share_of_pool() const;
   void on_cm_event(verbs::CmEvent event) override;
   void on_cm_failure(const Failure& failure) override { fail(failure); }
   void take_event(const verbs::CmEvent& event);

@@ -15,6 +15,11 @@ namespace {
 
 constexpr std::chrono::milliseconds thread_idle_time{200};
 
+bool is_local(const std::string& waits_for) noexcept {
+  return waits_for == BlockingPool::this_machine ||
+         waits_for == BlockingPool::this_machine_for_accepts;
+}
+
 /// A new thread inherits the mask. The program's signals are not for it, and would interrupt it.
 class BlockedSignals {
  public:
@@ -77,7 +82,7 @@ void BlockingPool::discard(const std::string& waits_for, std::shared_ptr<void> o
 }
 
 bool BlockingPool::has_room(const std::string& waits_for, std::size_t running) const noexcept {
-  if (waits_for.empty()) return running < threads_for_this_machine;
+  if (is_local(waits_for)) return running < threads_for_this_machine;
   return running < threads_for_one_peer && running_for_peers_ < threads_for_all_peers;
 }
 
@@ -85,7 +90,7 @@ void BlockingPool::make_runnable(Groups::iterator group) noexcept {
   Jobs& waiting = group->second.waiting;
   runnable_.insert(waiting.extract(waiting.begin()));
   ++group->second.running;
-  if (!group->first.empty()) ++running_for_peers_;
+  if (!is_local(group->first)) ++running_for_peers_;
 }
 
 void BlockingPool::start_thread() {
@@ -117,7 +122,7 @@ void BlockingPool::work() {
 // The freed thread goes to the group that has the fewest, so a new peer is not kept behind old
 // ones.
 void BlockingPool::finish(Groups::iterator group) noexcept {
-  const bool for_peer = !group->first.empty();
+  const bool for_peer = !is_local(group->first);
   --group->second.running;
   if (for_peer) --running_for_peers_;
   if (group->second.waiting.empty() && group->second.running == 0) groups_.erase(group);

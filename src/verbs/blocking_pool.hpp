@@ -21,6 +21,9 @@ class BlockingPool {
 
   /// For a task that waits only for this machine, and so ends soon.
   static constexpr const char* this_machine = "";
+  /// A share of its own, so that a storm of this process's connects does not make its server
+  /// silent.
+  static constexpr const char* this_machine_for_accepts = "accepts";
 
   static constexpr std::size_t threads_for_this_machine = 4;
   static constexpr std::size_t threads_for_one_peer = 16;
