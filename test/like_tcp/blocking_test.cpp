@@ -1,9 +1,11 @@
 // Blocking calls among threads, handlers and signals.
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <fstream>
 #include <future>
 
 #include "like_tcp/ends.hpp"
@@ -21,6 +23,12 @@ void echo(Socket socket) {
 }
 
 std::atomic<int> signals_caught = 0;
+
+bool is_asleep(pid_t thread) {
+  std::string status;
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), status);
+  return status.find(") S ") != std::string::npos;
+}
 
 }  // namespace
 
@@ -105,12 +113,16 @@ TEST_CASE("a signal does not end a blocking call") {
   REQUIRE(sigaction(SIGUSR1, &action, nullptr) == 0);
   Listening<asio_rdma::tcp> ends;
   std::string text;
+  std::atomic<pid_t> server_id = 0;
   std::jthread server([&] {
+    server_id = gettid();
     auto socket = ends.acceptor.accept();
     text = read_text(socket, 4);
   });
   const auto interrupt = [&] {
     for (int count = 0; count < 20; ++count) {
+      // Only a sleep can be interrupted, and ThreadSanitizer loses a signal to a starting thread.
+      wait_for([&] { return is_asleep(server_id); });
       const int before = signals_caught;
       pthread_kill(server.native_handle(), SIGUSR1);
       wait_for([&] { return signals_caught != before; });
