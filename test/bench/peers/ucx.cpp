@@ -115,44 +115,49 @@ class UcxEnd {
   Pending pending_;
 };
 
+/// Two connected ends in this process.
+struct Pair {
+  explicit Pair(const Settings& settings)
+      : client(settings, 0), server(settings, 0), outgoing(settings.size), incoming(settings.size) {
+    client.connect(server.address());
+    server.connect(client.address());
+  }
+
+  UcxEnd client;
+  UcxEnd server;
+  std::vector<char> outgoing;
+  std::vector<char> incoming;
+};
+
 void polled_ucx(const Settings& settings) {
-  UcxEnd client(settings, 0);
-  UcxEnd server(settings, 0);
-  client.connect(server.address());
-  server.connect(client.address());
-  const std::vector<char> outgoing(settings.size);
-  std::vector<char> incoming(settings.size);
+  Pair ends(settings);
   const auto pass = [&](UcxEnd& sender, UcxEnd& receiver) {
-    receiver.receive(incoming);
-    sender.send(outgoing);
+    receiver.receive(ends.incoming);
+    sender.send(ends.outgoing);
     while (receiver.pending().receives != 0) {
       if (!receiver.poll()) sender.poll();
     }
   };
   report_mean_time("time", settings, [&](std::size_t count) {
     for (; count != 0; --count) {
-      pass(client, server);
-      pass(server, client);
+      pass(ends.client, ends.server);
+      pass(ends.server, ends.client);
     }
   });
 }
 
 void polled_ucx_run(const Settings& settings) {
-  UcxEnd client(settings, 0);
-  UcxEnd server(settings, 0);
-  client.connect(server.address());
-  server.connect(client.address());
-  const std::vector<char> outgoing(settings.size);
-  std::vector<char> incoming(settings.size);
+  Pair ends(settings);
   report_mean_time("time", settings, [&](std::size_t count) {
-    for (std::size_t sends = count, receives = count; receives + server.pending().receives != 0;) {
-      for (; receives != 0 && server.pending().receives < settings.depth; --receives) {
-        server.receive(incoming);
+    for (std::size_t sends = count, receives = count;
+         receives + ends.server.pending().receives != 0;) {
+      for (; receives != 0 && ends.server.pending().receives < settings.depth; --receives) {
+        ends.server.receive(ends.incoming);
       }
-      for (; sends != receives && client.pending().sends < settings.depth; --sends) {
-        client.send(outgoing);
+      for (; sends != receives && ends.client.pending().sends < settings.depth; --sends) {
+        ends.client.send(ends.outgoing);
       }
-      if (!server.poll()) client.poll();
+      if (!ends.server.poll()) ends.client.poll();
     }
   });
 }
