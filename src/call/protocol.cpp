@@ -50,7 +50,6 @@ void Protocol::give_up(CallOperation& operation, error_code error, Now& now) {
 
 void Protocol::drain() noexcept {
   if (!std::exchange(is_draining_, true)) drain_count_ = callee_.drain();
-  is_usual_ = false;
 }
 
 void Protocol::end(error_code error, error_code for_later_ones) noexcept {
@@ -89,7 +88,6 @@ void Protocol::on_sent() noexcept {
   is_sending_ = false;
   ++progress_;
   const Step step = std::exchange(step_, step_ == Step::announcement ? Step::piece : Step::choose);
-  if (step == Step::hello) is_usual_ = has_hello() && !is_draining_;
   if (step != Step::piece) return callee_.on_frame_sent();
   CallOperation* const whole = common_.sender.end_piece();
   if (whole != nullptr && whole->role == Role::reply) callee_.on_whole_body(*whole);
@@ -123,7 +121,6 @@ void Protocol::on_piece(std::size_t size) {
   if (!has_hello()) [[unlikely]] {
     common_.peer = limits_in(frame, nonce_);
     ++progress_;
-    is_usual_ = step_ != Step::hello && !is_draining_;
     return caller_.on_hello();
   }
   if (std::exchange(has_just_skipped_, false) && frame.size() == 0) return;

@@ -37,7 +37,8 @@ class Protocol {
   /// Whether only small calls and replies are under way, and so nothing need be recalled or
   /// drained.
   [[nodiscard]] bool is_plain() const noexcept {
-    return is_usual_ && common_.receiver.is_idle() && !common_.sender.has_piece_due();
+    return has_hello() && step_ != Step::hello && !is_draining_ && common_.receiver.is_idle() &&
+           !common_.sender.has_piece_due();
   }
   asio::const_buffer begin_send(Now& now);
   void on_sent() noexcept;
@@ -98,13 +99,12 @@ class Protocol {
 
   Frame frame_;
   Step step_ = Step::hello;
+  /// Stays set after a send has failed.
   bool is_sending_ = false;
   bool repeats_frame_ = false;
   /// The frames that were due when the last piece ended go before the next.
   std::size_t frames_before_piece_ = 0;
   bool is_draining_ = false;
-  /// Both hellos have gone, and it is not draining.
-  bool is_usual_ = false;
   /// For a DRAIN that is due.
   std::optional<std::uint64_t> drain_count_;
 

@@ -38,8 +38,9 @@ MessageFactory::MessageFactory(const MessageOptions& options) noexcept
   chosen.send_depth = std::clamp<std::size_t>(hello.window, 32, 512) - 2;
   chosen.receive_depth = messages::max_posted_receives(hello.window);
   chosen.receive_buffer_size = sizeof(messages::Header) + hello.frame_size;
-  // The frame's header, and room for that of a layer above, such as `CallSocket`.
-  constexpr std::size_t headers = sizeof(messages::Header) + 24;
+  // So that a payload that goes inline still does behind the header of a `CallSocket` or its like.
+  constexpr std::size_t header_of_layer_above = 24;
+  constexpr std::size_t headers = sizeof(messages::Header) + header_of_layer_above;
   const std::size_t wanted = options_.tuning.max_inline_size;
   chosen.tuning.max_inline_size = std::min(wanted, FrameBuffers::largest_cell - headers) +
                                   (wanted != 0 ? headers : sizeof(messages::Header));

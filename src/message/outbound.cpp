@@ -47,9 +47,7 @@ bool Outbound::send_eagerly(Transfer& send) noexcept {
   SegmentCursor cursor(send.segments);
   cursor.copy_out(payload, first);
   if (size == first && !sends_.has_begun()) [[likely]] {
-    framer_.use_window(1);
-    statistics_.bytes_copied += size;
-    count_sent(send);
+    count_sent_eagerly(send, 1);
     sends_.complete_first_waiting();
     return true;
   }
@@ -68,9 +66,8 @@ bool Outbound::send_eagerly(Transfer& send) noexcept {
     eager_cursor_.copy_out(payload, size);
     eager_left_ -= size;
   }
-  framer_.use_window(terms_.units_for(static_cast<std::uint32_t>(eager_send_->size)));
-  statistics_.bytes_copied += eager_send_->size;
-  count_sent(*std::exchange(eager_send_, nullptr));
+  Transfer& send = *std::exchange(eager_send_, nullptr);
+  count_sent_eagerly(send, terms_.units_for(static_cast<std::uint32_t>(send.size)));
   ++posted_;
   complete_posted();
   return true;

@@ -35,9 +35,7 @@ class Outbound {
       return false;
     }
     framer_.write_header(frame, {Kind::first, 0, 0, size});
-    framer_.use_window(1);
-    statistics_.bytes_copied += size;
-    count_sent(send);
+    count_sent_eagerly(send, 1);
     return true;
   }
 
@@ -96,6 +94,11 @@ class Outbound {
   void withdraw(Offers::iterator offer) noexcept;
   Offers::iterator find_offer(std::uint32_t number);
   void count_sent(Transfer& send) noexcept;
+  void count_sent_eagerly(Transfer& send, std::uint16_t units) noexcept {
+    framer_.use_window(units);
+    statistics_.bytes_copied += send.size;
+    count_sent(send);
+  }
   void complete_posted() noexcept;
 
   Framer& framer_;

@@ -79,15 +79,10 @@ void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
     return false;
   }
   std::memcpy(&frame[sizeof(messages::Header)], send.segments.front().data(), send.size);
-  ibv_sge entry{reinterpret_cast<std::uintptr_t>(frame.data()),
-                static_cast<std::uint32_t>(sizeof(messages::Header) + send.size),
-                memory().local_key()};
   ibv_send_wr work;
-  work.sg_list = &entry;
-  work.num_sge = 1;
   work.opcode = IBV_WR_SEND;
-  work.send_flags = IBV_SEND_INLINE;
-  sends_.post_alone(work, false);
+  sends_.post_inline(work, frame.data(), sizeof(messages::Header) + send.size,
+                     memory().local_key());
   note_posts();
   return true;
 }

@@ -81,10 +81,10 @@ void TransportRace::start_rdma() {
   worth_trying.endpoints.clear();
   for (const Endpoint& each : server_.endpoints) {
     if (is_this_machine(each)) continue;
-    if (!is_last_resort_ &&
+    if (attempt_ != RdmaAttempt::last_resort &&
         !KnownServers::instance().claim_attempt(each, rdma_began_, options_.retry_rdma_after)) {
       if (!worth_trying.endpoints.empty()) break;
-      has_skipped_rdma_ = true;
+      attempt_ = RdmaAttempt::skipped;
       reason_.emplace(error::rdma_silent, to_string(each) + " was silent less than " +
                                               to_string(options_.retry_rdma_after) +
                                               " ago (retry_rdma_after)");
@@ -163,14 +163,15 @@ std::optional<SetupResult> TransportRace::race() {
   // TCP's refusal proves that the host is up. Its server may have only RDMA.
   const bool is_refused =
       tcp_->failure() && tcp_->failure()->code() == asio::error::connection_refused;
-  if (is_refused && !is_late_ && std::exchange(has_skipped_rdma_, false)) {
-    is_last_resort_ = true;
+  if (is_refused && !is_late_ && attempt_ == RdmaAttempt::skipped) {
+    attempt_ = RdmaAttempt::last_resort;
     options_.head_start = std::min(options_.head_start, head_start_of_last_resort);
     start_rdma();
     owner_.request_visit();
   }
-  if (rdma_ && !is_late_ && (!is_last_resort_ || next_look_.is_set())) return std::nullopt;
-  if (is_refused && rdma_ && rdma_->awaits_server() && !is_last_resort_) {
+  if (rdma_ && !is_late_ && (attempt_ != RdmaAttempt::last_resort || next_look_.is_set()))
+    return std::nullopt;
+  if (is_refused && rdma_ && rdma_->awaits_server() && attempt_ != RdmaAttempt::last_resort) {
     KnownServers::instance().note_silence(rdma_->server(), rdma_began_, Clock::now());
   }
   throw explain_failure();

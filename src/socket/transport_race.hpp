@@ -25,6 +25,9 @@ class TransportRace {
   [[nodiscard]] Endpoint name_for(const Endpoint& remote) const;
 
  private:
+  /// RDMA is skipped toward a server that was silent, and is the last resort if TCP is refused.
+  enum class RdmaAttempt { usual, skipped, last_resort };
+
   void find_addresses();
   void start_transports();
   void start_rdma();
@@ -58,9 +61,7 @@ class TransportRace {
   bool awaits_answer_ = false;
   std::uint64_t answers_ = 0;
   Clock::duration silence_{};
-  /// For a server that was silent. If TCP is refused, RDMA is tried after all.
-  bool has_skipped_rdma_ = false;
-  bool is_last_resort_ = false;
+  RdmaAttempt attempt_ = RdmaAttempt::usual;
   /// Why RDMA has failed, or was not tried.
   std::optional<Failure> reason_;
   std::optional<Endpoint> silent_;

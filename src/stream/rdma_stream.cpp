@@ -249,17 +249,12 @@ bool RdmaStream::can_answer_unsignalled(std::size_t size) const noexcept {
   }
   const std::optional<rsocket::Piece> space = protocol_.take_direct_write(operation.size);
   if (!space) return false;
-  ibv_sge entry{reinterpret_cast<std::uintptr_t>(operation.segments.front().data()), space->size,
-                0};
   ibv_send_wr work;
-  work.sg_list = &entry;
-  work.num_sge = 1;
   work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-  work.send_flags = IBV_SEND_INLINE;
   work.imm_data =
       boost::endian::native_to_big(rsocket::Notice{rsocket::Notice::data, space->size}.bits());
   work.wr.rdma = {space->address, space->key};
-  sends_.post_alone(work, false);
+  sends_.post_inline(work, operation.segments.front().data(), space->size, 0);
 
   has_heard_from_peer_ = false;
   statistics_.bytes_sent += operation.result = operation.size;

@@ -54,6 +54,14 @@ class SendQueue {
     enlist(work, wants_completion);
     post(work);
   }
+  /// `post_alone` for bytes that go inline and unsignalled. The caller sets the opcode and target.
+  void post_inline(ibv_send_wr& work, const void* bytes, std::size_t size, std::uint32_t key) {
+    ibv_sge entry{reinterpret_cast<std::uintptr_t>(bytes), static_cast<std::uint32_t>(size), key};
+    work.sg_list = &entry;
+    work.num_sge = 1;
+    work.send_flags = IBV_SEND_INLINE;
+    post_alone(work, false);
+  }
 
   /// Makes the chain in which work requests wait to be posted together. A connection that never
   /// needs it does not pay for it.
