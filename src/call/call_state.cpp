@@ -12,8 +12,6 @@
 namespace asio_rdma::detail::calls {
 namespace {
 
-constexpr std::chrono::seconds patience_with_leftovers{1};
-
 std::uint64_t make_nonce() {
   std::random_device source;
   return std::uniform_int_distribution<std::uint64_t>()(source);
@@ -104,8 +102,7 @@ Lock CallState::begin(CallOperation& operation, Now& now, Start start) {
   if (canceller != nullptr) canceller->ticket = pending.tickets().issue(operation);
   static_cast<void>(owned.release());
   pending.add(operation);
-  is_parked_ = false;
-  progress_of_leftovers_ = UINT64_MAX;
+  leftovers_ = {};
   // Small parts are copied.
   const bool is_adopted = AdoptedMemory::exists() && (AdoptedMemory::overlaps(operation.head) ||
                                                       AdoptedMemory::overlaps(operation.body) ||
@@ -220,7 +217,7 @@ template <class Action>
 }
 
 void CallState::advance(Now& now) {
-  if (!is_parked_) {
+  if (!leftovers_.is_parked()) {
     if (protocol_.has_send_due()) start_send(now);
     if (!protocol_.is_plain() && tend_pieces_and_drain()) return;
     if (!is_receiving_ && protocol_.is_active() && !last_receive_error_) start_receive();
@@ -234,15 +231,10 @@ void CallState::advance(Now& now) {
   if (const auto next = protocol_.pending().next_expiry(); next < wake_at_) set_timer(next);
 }
 
-// What calls that are over have left to send or to skip must not keep `run()` waiting for a peer
-// that has stopped. It is parked until the program's next operation.
 [[gnu::noinline]] void CallState::watch_leftovers(Now& now) {
-  if (std::exchange(progress_of_leftovers_, protocol_.progress()) != protocol_.progress()) {
-    park_at_ = now() + patience_with_leftovers;
-  }
-  is_parked_ = park_at_ <= now();
-  if (is_parked_) return socket_.cancel();
-  if (park_at_ < wake_at_) set_timer(park_at_);
+  leftovers_.look(now(), protocol_.progress());
+  if (leftovers_.is_parked()) return socket_.cancel();
+  if (leftovers_.next_look() < wake_at_) set_timer(leftovers_.next_look());
 }
 
 /// True if the drain is over.

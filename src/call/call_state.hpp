@@ -1,5 +1,6 @@
 #pragma once
 
+#include "call/leftover_watch.hpp"
 #include "call/protocol.hpp"
 #include "engine/mutex.hpp"
 #include "socket/stall_detector.hpp"
@@ -49,7 +50,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   void post() noexcept;
   void call_handlers();
   [[nodiscard]] bool can_rest() const noexcept {
-    return is_parked_ ? !is_sending_ : !protocol_.is_active();
+    return leftovers_.is_parked() ? !is_sending_ : !protocol_.is_active();
   }
   void rest() noexcept;
 
@@ -87,9 +88,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   Clock::time_point wake_at_ = never;
   StallDetector stall_;
   Clock::time_point next_stall_look_ = never;
-  Clock::time_point park_at_ = never;
-  std::uint64_t progress_of_leftovers_ = UINT64_MAX;
-  bool is_parked_ = false;
+  LeftoverWatch leftovers_;
 
   bool is_sending_ = false;
   bool is_receiving_ = false;

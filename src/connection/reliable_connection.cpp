@@ -8,6 +8,8 @@ namespace asio_rdma::detail {
 namespace {
 
 constexpr std::chrono::seconds wait_for_cause{1};
+// Soft-iWARP fails a connect whose reply has data right behind it.
+constexpr std::chrono::seconds wait_before_servers_first_probe{1};
 
 }  // namespace
 
@@ -28,7 +30,8 @@ ReliableConnection::ReliableConnection(IoObject& owner, User& user, const Connec
       sends_(queues_->sends()),
       peer_left_before_start_(established.peer_has_left),
       began_during_accept_(established.server_may_be_accepting),
-      liveness_(established.options.send_timeout, established.options.keepalive, Clock::now()),
+      established_at_(Clock::now()),
+      liveness_(established.options.send_timeout, established.options.keepalive, established_at_),
       liveness_deadline_([this] { check_liveness(); }),
       delivery_(behaviour_, established.read_depth != 0, [&] {
         return std::make_unique<TcpMonitor>(
@@ -225,8 +228,9 @@ void ReliableConnection::check_liveness() {
 
   const bool client_has_sent =
       role_ == Role::client || messages_received_ != 0 || sends_.enlisted() != 0;
-  if (behaviour_.client_sends_first && !client_has_sent && !behaviour_.server_may_probe_first)
-    return;
+  const bool may_probe_first =
+      behaviour_.server_may_probe_first && now - established_at_ >= wait_before_servers_first_probe;
+  if (behaviour_.client_sends_first && !client_has_sent && !may_probe_first) return;
   // Where the peer acknowledges each work request, any that is in flight is as good as a probe.
   if (behaviour_.completion_is_local || !sends_.expects_completion()) {
     post_probe(delivery_.probes_with_read());
@@ -386,9 +390,10 @@ void ReliableConnection::stop_queue_pair(bool keep_completions) noexcept {
 void ReliableConnection::destroy_id() noexcept {
   if (!id_) return;
   owner_.engine().cm_events().unsubscribe(*id_);
-  // A queue pair that the pool is destroying keeps its id.
-  if (id_.use_count() > 1) tracer_.note_later_call("rdma_destroy_id");
-  const verbs::Observing scope = tracer_.observe();
+  // A queue pair that the pool is destroying keeps its id, and may let go of it at any moment.
+  const bool is_kept = id_.use_count() > 1;
+  if (is_kept) tracer_.note_later_call("rdma_destroy_id");
+  const verbs::Observing scope = is_kept ? verbs::Observing(nullptr) : tracer_.observe();
   id_.reset();
 }
 

@@ -151,6 +151,7 @@ class ReliableConnection final : private CompletionSink,
   SendQueue& sends_;
   const bool peer_left_before_start_;
   const bool began_during_accept_;
+  const Clock::time_point established_at_;
 
   Liveness liveness_;
   Deadline liveness_deadline_;

@@ -8,8 +8,9 @@
 namespace asio_rdma::detail {
 namespace {
 
-// It takes one round trip, unless the path is dead.
-constexpr std::chrono::milliseconds longest_wait_in_close{250};
+// It takes one round trip, unless the path is dead. A pause of this process costs only one wait.
+constexpr std::chrono::milliseconds wait_in_close{25};
+constexpr int most_waits_in_close = 10;
 
 constexpr std::uint64_t frames_per_lap = 8;
 constexpr std::uint64_t bytes_per_lap = 4096;
@@ -225,9 +226,11 @@ void RdmaMessages::abort_pending() {
       sends_.confirmed() != sends_.enlisted()) {
     is_cutting_off_ = true;
     connection_.disconnect();
-    socket_.owner.engine().blocked_threads().wait_until(
-        [this] { return static_cast<bool>(ended_); }, &socket_.owner,
-        Clock::now() + longest_wait_in_close);
+    for (int count = 0; count < most_waits_in_close && !ended_; ++count) {
+      socket_.owner.engine().blocked_threads().wait_until(
+          [this] { return static_cast<bool>(ended_); }, &socket_.owner,
+          Clock::now() + wait_in_close);
+    }
     is_cutting_off_ = false;
   }
   failure_ = verbs::aborted("closed in the middle of a message");

@@ -42,6 +42,7 @@ void TcpMonitor::amend(Liveness::Activity& activity) {
 void TcpMonitor::await_acknowledgement(bool peer_may_refuse) {
   if (is_waiting()) return;
   began_ = Clock::now();
+  is_awaited_ = true;
   peer_may_refuse_ = peer_may_refuse;
   received_by_then_.reset();
   progress_.begin_delivery();
@@ -55,7 +56,7 @@ TcpMonitor::End TcpMonitor::inspect_end() const noexcept {
   // A socket that is still there has not been given up, and a peer that closed it was reached.
   if (socket) return {.was_terminated = socket->phase != TcpState::Phase::closed_by_peer_first};
   return {.stranded_bytes = stranded_bytes_,
-          .is_recent = Clock::now() - last_seen_ < oldest_reading};
+          .is_recent = is_awaited_ || Clock::now() - last_seen_ < oldest_reading};
 }
 
 std::optional<TcpState> TcpMonitor::read() {

@@ -26,7 +26,7 @@ class TcpMonitor {
   struct End {
     /// What TCP kept trying in vain to deliver, when the socket was last seen.
     std::size_t stranded_bytes = 0;
-    /// That was a moment ago, as it is while a disconnect waits for those bytes.
+    /// That was a moment ago, or a disconnect has been waiting for those bytes since.
     bool is_recent = false;
     /// The peer did not close its socket first, as it does when it leaves. A reset leaves no trace.
     bool was_terminated = false;
@@ -41,7 +41,10 @@ class TcpMonitor {
   /// Does nothing if it is waiting already.
   void await_acknowledgement(bool peer_may_refuse);
   [[nodiscard]] bool is_waiting() const noexcept { return deadline_.is_set(); }
-  void stop() noexcept { deadline_.clear(); }
+  void stop() noexcept {
+    deadline_.clear();
+    is_awaited_ = false;
+  }
 
   [[nodiscard]] End inspect_end() const noexcept;
 
@@ -60,6 +63,7 @@ class TcpMonitor {
   std::size_t stranded_bytes_ = 0;
   Clock::time_point last_seen_;
   Clock::time_point began_;
+  bool is_awaited_ = false;
   bool peer_may_refuse_ = false;
   /// `TcpState::received` when the wait began, and when the last byte was seen to be acknowledged.
   std::uint64_t received_at_first_ = 0;

@@ -107,7 +107,7 @@ TEST_CASE("a slow receiver loses nothing, outlasts send_timeout, and causes no s
   if (transport_lacks("RNR retry")) return;
   constexpr std::size_t count = 100;
   for (const bool from_client : {true, false}) {
-    Pair pair({.receive_depth = 1, .send_timeout = 1s});
+    Pair pair({.receive_depth = 1, .send_timeout = 1400ms});
     Connection& sender = from_client ? pair.client : pair.server;
     Connection& receiver = from_client ? pair.server : pair.client;
     std::vector<Bytes> messages;
@@ -146,12 +146,18 @@ TEST_CASE("a long ping-pong with random pauses strands no completion") {
 
 TEST_CASE(
     "keepalive probes an idle peer unseen, and the server of iWARP hardware never speaks first") {
+  const auto start = steady_clock::now();
   Pair pair({.keepalive = 20ms});
   const Outcome<Message> nothing;
   pair.server.async_receive_message(nothing);
   pair.run_until([&] { return pair.client.statistics().probes_sent >= 5; });
-  const bool must_wait = on_iwarp() && rdma_device().driver() != "siw";
-  CHECK((pair.server.statistics().probes_sent == 0) == must_wait);
+  if (on_iwarp() && rdma_device().driver() != "siw") {
+    CHECK(pair.server.statistics().probes_sent == 0);
+  } else {
+    pair.run_until([&] { return pair.server.statistics().probes_sent != 0; });
+    // Soft-iWARP's client must have read the reply first.
+    if (on_iwarp()) CHECK(steady_clock::now() - start >= 1s);
+  }
   CHECK_FALSE(nothing.done());
 
   REQUIRE(pair.send(pair.client, {}).error() == success);
@@ -163,11 +169,11 @@ TEST_CASE(
 }
 
 TEST_CASE("a context that was idle past its deadlines finds its connections healthy") {
-  Pair pair({.send_timeout = 100ms, .keepalive = 10ms});
+  Pair pair({.send_timeout = 1500ms, .keepalive = 10ms});
   pair.check_usable();
   const Sized sent;
   pair.client.async_send(asio::buffer("x", 1), sent);
-  Bed().run_for(500ms);
+  Bed().run_for(2s);
   CHECK(pair.await(sent).error() == success);
   CHECK(pair.receive(pair.server).error() == success);
   pair.check_usable();

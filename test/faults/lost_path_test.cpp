@@ -40,7 +40,7 @@ void check_all_fail_in_time(const Pair::Path& path, const std::function<void()>&
   leaving.client.async_disconnect(disconnected);
   const Sized read = Streams::start_read(streams.client, byte);
   while (!received.done() || !disconnected.done() || !read.done()) {
-    REQUIRE(Clock::now() - start < 2 * impatient.keepalive + impatient.send_timeout + 2 * slack);
+    REQUIRE(Clock::now() - start < 2 * impatient.keepalive + impatient.send_timeout + slack);
     for (Bed* each : std::array<Bed*, 3>{&idle, &leaving, &streams}) each->run_for(5ms);
   }
 
@@ -104,7 +104,16 @@ TEST_CASE("without deadlines, a disconnect still fails if its message never arri
   pair.check_usable();
   link.black_out();
   pair.client.async_send(asio::buffer("last", 4), Sized());
-  CHECK(pair.disconnect(pair.client).error() ==
+  const Outcome<> disconnected;
+  pair.client.async_disconnect(disconnected);
+  SUBCASE("the context runs") {}
+  SUBCASE("the context rests while TCP gives up") {
+    if (on_iwarp()) {
+      pair.run_for(2s);
+      Bed().run_for(2500ms);
+    }
+  }
+  CHECK(pair.await(disconnected).error() ==
         (on_iwarp() ? asio::error::connection_reset : silence()));
   CHECK_CONTAINS(pair.client.diagnostic(), "link");
 }
@@ -129,7 +138,7 @@ TEST_CASE("neither probing nor closing reads about the host's other TCP sockets"
   using asio::ip::tcp;
   constexpr std::size_t others = 200;
   for (const asio::ip::address& address : {rdma_address(), rdma_address6()}) {
-    Streams streams({.send_timeout = 0s, .keepalive = 20ms}, {{}, address});
+    Streams streams({.keepalive = 20ms}, {{}, address});
     std::list<tcp::acceptor> unrelated;
     while (unrelated.size() < others) unrelated.emplace_back(streams.io, tcp::endpoint(address, 0));
     streams.check_usable();
