@@ -144,8 +144,9 @@ TEST_CASE("small calls allocate nothing, alone or at depth 32") {
   };
   for (const int depth : {1, 32}) {
     CAPTURE(depth);
-    // Too small to grow, which would allocate once.
-    CallSockets ends({}, {.window = 8, .frame_size = 256});
+    // Too small to grow, which would allocate once, as would a timer that is set anew.
+    CallSockets ends({},
+                     {.window = 8, .frame_size = 256, .connect_timeout = 1h, .send_timeout = 1h});
     const Bytes head(64);
     Echo echo{ends.server};
     ends.server.async_next_call(echo);

@@ -119,7 +119,7 @@ constexpr auto ignore_outcome = [](error_code, auto&&...) {};
 TEST_CASE_TEMPLATE("a socket's connect and accept end once, whichever allocation fails", Socket,
                    Stream, MessageSocket) {
   const TwoContexts<Socket> keeps_the_device_open;
-  const OptionsOf<Socket> options{.connect_timeout = 1s};
+  const OptionsOf<Socket> options{.connect_timeout = 3s};
   const Endpoint any_port(rdma_address(), 0);
   for (const bool by_name : {false, true}) {
     fail_each_allocation(by_name ? "connect by name" : "connect", [&](Trial& trial) {
@@ -162,7 +162,7 @@ TEST_CASE("a call ends once, whichever allocation fails") {
 
 TEST_CASE("each step of a Connection's set-up ends once, whichever allocation fails" * only_rdma) {
   const Pair keeps_the_device_open;
-  const ConnectionOptions options{.send_depth = 1, .receive_depth = 1, .connect_timeout = 1s};
+  const ConnectionOptions options{.send_depth = 1, .receive_depth = 1, .connect_timeout = 3s};
   const Endpoint any_port(rdma_address(), 0);
   for (const bool is_whole : {false, true}) {
     fail_each_allocation(is_whole ? "connect" : "resolve", [&](Trial& trial) {
@@ -202,7 +202,7 @@ TEST_CASE("a datagram socket's resolve ends once, whichever allocation fails" * 
   fail_each_allocation("resolve", [&](Trial& trial) {
     auto& socket =
         trial.make<DatagramSocket>(trial.io, DatagramSocket::endpoint_type(rdma_address(), 0),
-                                   DatagramOptions{.resolve_timeout = 1s});
+                                   DatagramOptions{.resolve_timeout = 3s});
     const auto self = socket.local_endpoint();
     trial.run([&](auto handler) { socket.async_resolve(self, std::move(handler)); });
   });

@@ -259,7 +259,7 @@ TEST_CASE("a peer that stops in the middle of a body delays the call's end by a 
 }
 
 TEST_CASE("a caller without a deadline that stops cannot hold a reply for ever") {
-  CallsOnTwoContexts ends({.send_timeout = 400ms});
+  CallsOnTwoContexts ends({.send_timeout = 1500ms});
   ends.caller.async_call(asio::const_buffer(), {.timeout = steady_clock::duration::max()},
                          Outcome<Reply>());
   Call call = ends.next_call();

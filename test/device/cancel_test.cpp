@@ -137,7 +137,11 @@ TEST_CASE("a connection goes to the next accept, whichever context that names") 
   const Outcome<Connection> accepted;
   acceptor.async_accept(second.io, accepted);
   Connection server = bed.value_of(accepted);
-  CHECK(text_of(second.value_of(second.receive(server)).data()) == "early");
+  const Outcome<Message> early;
+  server.async_receive_message(early);
+  // Soft-iWARP may have overlooked the message, and then needs the client's next probe.
+  for (; !early.done(); second.run_for(1ms)) bed.run_for(1ms);
+  CHECK(text_of(second.value_of(early).data()) == "early");
   REQUIRE(bed.send(client, asio::buffer("late", 4)).error() == success);
   CHECK(text_of(second.value_of(second.receive(server)).data()) == "late");
 }

@@ -107,9 +107,10 @@ TEST_CASE_FIXTURE(Datagrams, "a look-up fails with the reason, and can be cancel
   if (lacks_datagrams()) return;
   DatagramSocket socket(io, at("0.0.0.0"), {.resolve_timeout = 1s});
   const UdpEndpoint closed = DatagramSocket(io, {rdma_address(), 0}).local_endpoint();
-  CHECK(resolve(socket, closed).error() == asio::error::connection_refused);
+  DatagramSocket patient(io, at("0.0.0.0"));
+  CHECK(resolve(patient, closed).error() == asio::error::connection_refused);
   if (!lacks_own_network()) {
-    CHECK(resolve(socket, {at("198.51.100.9").address(), 1}).error() == error::address_not_rdma);
+    CHECK(resolve(patient, {at("198.51.100.9").address(), 1}).error() == error::address_not_rdma);
   }
 
   Bed idle;

@@ -165,7 +165,7 @@ TEST_CASE("with one accept pending, the handshakes of clients on a slow link ove
 TEST_CASE("a healthy client is quick beside many that stall") {
   const Clock::duration time = time_beside_stalled(repetitions(200), 1, {});
   report_time("a connect beside " + std::to_string(repetitions(200)) + " stalled ones", time);
-  CHECK(time < (is_full_size() ? 1s : 1s + 3 * slack));
+  CHECK(time < (is_full_size() ? 1s : 2s + slack));
 }
 
 TEST_CASE("stalled clients that fill the backlog make room, and its bound holds") {

@@ -36,8 +36,15 @@ TEST_CASE("on iWARP a socket's close has no proof if the peer has aborted unhear
     ends.check_usable();
     Link link;
     link.impair("delay 100ms");
+    const Clock::time_point start = Clock::now();
     ends.server.abort();
-    CHECK(ends.await(ends.start_close(ends.client)).error() == error::delivery_unknown);
+    const Outcome<> closed = ends.start_close(ends.client);
+    ends.run_for(0s);
+    const bool may_have_heard = Clock::now() - start >= 100ms;
+    const error_code error = ends.await(closed).error();
+    CHECK_MESSAGE((error == error::delivery_unknown ||
+                   (may_have_heard && error == asio::error::connection_reset)),
+                  error.message());
   };
   Streams streams;
   check(streams);
@@ -66,8 +73,9 @@ TEST_CASE("a server notices the dead path of a client that has never sent") {
   const Outcome<Message> received;
   pair.server.async_receive_message(received);
   link.black_out();
-  pair.run_for(impatient.keepalive + impatient.send_timeout + slack);
-  CHECK(received.error() == silence());
+  const Clock::time_point start = Clock::now();
+  CHECK(pair.await(received).error() == silence());
+  CHECK(Clock::now() - start < 1s + impatient.keepalive + impatient.send_timeout + slack);
 }
 
 // With the default send_timeout, this is as if the link carried 25 kB/s.

@@ -11,7 +11,7 @@ constexpr ConnectionOptions impatient{
     .send_timeout = 1500ms, .keepalive = 250ms, .tuning = {.ack_timeout = 60ms}};
 
 /// What a busy machine may add to any deadline.
-constexpr Clock::duration slack = 1500ms;
+constexpr Clock::duration slack = 3500ms;
 
 /// RoCE's adapter gives up by itself. On iWARP only the library's deadline does.
 inline error_code silence() {

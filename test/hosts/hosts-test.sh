@@ -21,11 +21,11 @@ client='
   run public check 7471
   run loopback check 7472
   run idle receive 7471 &
-  while busybox ping -c 1 -W 2 "$RDMA_PEER_ADDRESS" >/dev/null; do sleep 0.1; done | run busy send 7471
+  while busybox ping -c 1 -W 4 "$RDMA_PEER_ADDRESS" >/dev/null; do sleep 0.1; done | run busy send 7471
   wait'
 
-# test_peer's keepalive and send_timeout add up to 5 s. The rest is for a busy machine.
-deadline=15
+# test_peer's keepalive and send_timeout add up to 7 s. The rest is for a busy machine.
+deadline=25
 
 # test_transport NAME WITH-RDMA-OPTION ERROR-OF-A-DEAD-HOST
 test_transport() {

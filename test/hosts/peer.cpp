@@ -113,7 +113,7 @@ int run_server(const Endpoint& endpoint) {
 
 int run_client(const Endpoint& server, Task (*work)(Connection&)) {
   asio::io_context io;
-  Connector connector(io, {.send_timeout = 4s, .keepalive = 1s, .tuning = {.ack_timeout = 250ms}});
+  Connector connector(io, {.send_timeout = 6s, .keepalive = 1s, .tuning = {.ack_timeout = 500ms}});
   Connection connection;
   int status = 1;
   const auto report = [&](const std::exception_ptr& failure) {

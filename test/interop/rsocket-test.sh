@@ -23,6 +23,19 @@ wget_fetches() {
   [[ $(grep -c ESTABLISHED server.err) == 1 ]] || fail "the server did not see one RDMA connection"
 }
 
+# listen_held MODE...: their server gets `their_input` only after `release_server`.
+# iWARP lets no server send first, and Soft-iWARP fails a connect whose reply has data right behind it.
+listen_held() {
+  mkfifo held_input go
+  start feeder sh -c 'exec >held_input; : <go; exec cat their_input'
+  listen_with held_input their_output "$bin/rsocket_peer" listen "$RDMA_ADDRESS" 0 "$@"
+}
+
+release_server() {
+  wait_until contains client.err 'connected to'
+  : >go
+}
+
 # join OUR-ROLE THEIR-MODE: our end has the files `our_input` and `our_output`, and theirs likewise.
 join() {
   if [[ $1 == server ]]; then
@@ -31,13 +44,9 @@ join() {
     start client between their_input their_output \
       "$bin/rsocket_peer" connect "$RDMA_ADDRESS" "$port" "$2"
   else
-    # iWARP lets no server send first, and Soft-iWARP fails a connect whose reply has data right behind it.
-    mkfifo held_input go
-    start feeder sh -c 'exec >held_input; : <go; exec cat their_input'
-    listen_with held_input their_output "$bin/rsocket_peer" listen "$RDMA_ADDRESS" 0 "$2"
+    listen_held "$2"
     cat_connects our_input our_output -v
-    wait_until contains client.err 'connected to'
-    : >go
+    release_server
   fi
   expect_both_to_end 0
 }
@@ -67,8 +76,10 @@ echoes_pings() {
     start client between /dev/null their_output \
       "$bin/rsocket_peer" connect "$RDMA_ADDRESS" "$port" ping "$pings"
   else
-    listen_with /dev/null their_output "$bin/rsocket_peer" listen "$RDMA_ADDRESS" 0 ping "$pings"
+    : >their_input
+    listen_held ping "$pings"
     start client "$bin/stream_echo" connect "$RDMA_ADDRESS" "$port"
+    release_server
   fi
   expect_both_to_end 0
   expect_text their_output "^$pings echoes verified$"

@@ -4,6 +4,7 @@
 //
 // The first three send standard input and receive to standard output, one after the other.
 // `pausing` rests in the middle of each, for longer than a Stream keeps its large buffers.
+// `ping` begins at the end of standard input.
 
 #include <arpa/inet.h>
 #include <rdma/rsocket.h>
@@ -13,6 +14,7 @@
 #include <chrono>
 #include <cstdint>
 #include <iostream>
+#include <limits>
 #include <string>
 #include <system_error>
 #include <thread>
@@ -88,6 +90,7 @@ void receive_output(int socket, Pause pause) {
 
 // Each waits for its echo, so none can be merged: there is a data notice each way for every one.
 void ping(int socket, unsigned long count) {
+  std::cin.ignore(std::numeric_limits<std::streamsize>::max());
   for (unsigned long number = 0; number < count; ++number) {
     const std::string text = std::to_string(number);
     std::string echo(text.size(), '\0');

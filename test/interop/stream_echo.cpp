@@ -42,6 +42,7 @@ int main(int argc, char** argv) try {
   std::optional<asio_rdma::StreamAcceptor> acceptor;
   const auto begin = [&](error_code error) {
     require(error);
+    std::cerr << "connected to " << stream.remote_endpoint() << '\n';
     echo(stream, asio::buffer(buffer));
   };
   if (std::string_view(argv[1]) == "listen") {

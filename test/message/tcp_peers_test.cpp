@@ -112,9 +112,11 @@ TEST_CASE("on TCP two ends that close with large sends pending do not wait for e
   sockets.start_send(sockets.client, 8 << 20);
   sockets.start_send(sockets.server, 8 << 20);
   const std::array closes{sockets.start_close(sockets.client), sockets.start_close(sockets.server)};
-  // The end that finishes first may leave while the other still sends.
-  for (const Outcome<>& each : closes) CHECK(sockets.await(each).error() != asio::error::timed_out);
-  CHECK((closes[0].error() == success || closes[1].error() == success));
+  // Either end may hear that its message was dropped before it leaves.
+  for (const Outcome<>& each : closes) {
+    const error_code error = sockets.await(each).error();
+    CHECK_MESSAGE((!error || error == asio::error::broken_pipe), error.message());
+  }
 }
 
 }  // namespace asio_rdma::test

@@ -98,9 +98,9 @@ takes_up_new_devices() {
   network link-up
   wait_until accepts_rdma_at 203.0.113.2 "$iwarp_port"
   # The device serves other programs too.
-  start other "$rdma_cat" -l -k 203.0.113.2 7396
+  start other "$rdma_cat" -l 203.0.113.2 7396
   wait_until accepts_rdma_at 203.0.113.2 7396
-  expect_end other 0 TERM
+  expect_end other 0
   kill -KILL "${pids[server]}"
   expect_end server 137
   network link-down

@@ -10,7 +10,7 @@ if [[ ! -x ${1-}/rdma_client || ${RDMA_GUEST-} != 1 ]]; then
   exit 2
 fi
 bin=$(realpath "$1") only=${2-${ASIO_RDMA_TEST_CASE-}}
-matched=0 passed=0 failed=0 patience=60 skip_status=77 servers_go_first=
+matched=0 passed=0 failed=0 patience=120 skip_status=77 servers_go_first=
 declare -A pids=()
 # A sanitizer's report must not pass for a failure that a case expects.
 export ASAN_OPTIONS=exitcode=99:${ASAN_OPTIONS-} UBSAN_OPTIONS=exitcode=99:${UBSAN_OPTIONS-}

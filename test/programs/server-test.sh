@@ -129,14 +129,18 @@ json_log() {
     and (map(select(.event == \"left\").client) | sort) == (map(select(.size).client) | sort)" server.out
 }
 
+server_has_completion_queues() {
+  (($(rdma resource show cq | grep -c "pid ${pids[server]} ") == $1))
+}
+
 threads() {
   local queues=3
   ! is_iwarp || queues=4 # Soft-iWARP gets an unused one.
   start_server --threads 3 --poll adaptive
   start_holder send 3
   wait_until server_has_connections 3
-  (($(rdma resource show cq | grep -c "pid ${pids[server]} ") == queues)) ||
-    fail "not every context has a connection, and so a completion queue"
+  # Every context has a connection, and so a completion queue.
+  wait_until server_has_completion_queues "$queues"
   client 0 -o write -C 20 --connections 4 --poll busy
   is_iwarp || client 0 -T ud -C 5 --connections 3
   expect_end send 0 INT

@@ -82,9 +82,9 @@ connects() {
 
 timed_run() {
   start_server
-  run 0 script --quiet --return --command "'$bin/rdma_client' [$RDMA_ADDRESS6]:$port -D 1.5s -i 0.5 --json >json" /dev/null
-  expect_text out 'send 64 B: [0-9]+ operations in 1 of 2 s'
-  expect_json 'all(.seconds >= 1.5 and .seconds < 10 and .count > 1)' json
+  run 0 script --quiet --return --command "'$bin/rdma_client' [$RDMA_ADDRESS6]:$port -D 3.5s -i 0.5 --json >json" /dev/null
+  expect_text out 'send 64 B: [0-9]+ operations in [1-3] of 4 s'
+  expect_json 'all(.seconds >= 3.5 and .seconds < 12 and .count > 1)' json
   expect_json 'all(.count == (.intervals | map(.operations) | add) and .intervals[0].start == 0
     and .intervals[0].end >= 0.5 and .intervals[1].start == .intervals[0].end)' json
   expect_text out ' 0\.00-[0-9.]+ s +64 B +[0-9.]+ ops/s +[0-9.]+ Gb/s'

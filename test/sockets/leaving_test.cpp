@@ -45,7 +45,7 @@ TEST_CASE_TEMPLATE("a context ends amid a send, with the peer's goodbye still un
 
 TEST_CASE_TEMPLATE("a reader that is slower than linger gets every byte and eof", Socket, Stream,
                    MessageSocket) {
-  constexpr auto linger = 100ms;
+  constexpr auto linger = 500ms;
   TwoContexts<Socket> ends({.linger = linger});
   const std::size_t accepted =
       send_while_accepted(*ends.near, ends.far, ends.server, {.sends = sends_to_fill<Socket>()});

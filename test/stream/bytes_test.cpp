@@ -52,10 +52,10 @@ TEST_CASE_FIXTURE(Streams, "an empty read succeeds while a real one is pending")
 }
 
 TEST_CASE("a reader that pauses past every deadline only holds the writer back") {
-  Streams streams({.send_timeout = 400ms, .keepalive = 100ms});
+  Streams streams({.send_timeout = 1500ms, .keepalive = 100ms});
   const Bytes bytes = pattern(beyond_capacity());
   const Sized written = Streams::start_write(streams.server, asio::buffer(bytes));
-  streams.run_for(1200ms);
+  streams.run_for(2500ms);
   CHECK_FALSE(written.done());
   CHECK((streams.read_up_to(streams.client, bytes.size()).bytes == bytes));
   CHECK(streams.await(written).error() == success);

@@ -90,7 +90,9 @@ TEST_CASE_FIXTURE(Streams, "abort gives connection_reset after the bytes that di
 }
 
 TEST_CASE("a reader that pauses for longer than linger still gets every byte, and eof") {
-  Streams streams({.linger = 100ms});
+  // On RDMA the bytes must reach the peer within it.
+  const auto linger = on_tcp() ? 100ms : 1500ms;
+  Streams streams({.linger = linger});
   const Bytes bytes = pattern(stream_capacity);
   REQUIRE(streams.write_all(streams.server, asio::buffer(bytes)) == success);
   SUBCASE("close") { streams.server.close(); }
@@ -101,7 +103,7 @@ TEST_CASE("a reader that pauses for longer than linger still gets every byte, an
     if (outcome) CHECK_CONTAINS(streams.server.diagnostic(), "still undelivered after 100 ms");
   }
   streams.run_dry();
-  streams.run_for(300ms);
+  streams.run_for(linger + 200ms);
   const Streams::Rest rest = streams.read_up_to(streams.client, bytes.size() + 1);
   CHECK((rest.bytes == bytes));
   CHECK(rest.error == asio::error::eof);

@@ -118,9 +118,10 @@ std::string own_resources() {
     const std::size_t label = line.find(" pid ");
     const std::string thread =
         label != std::string::npos ? std::to_string(std::stol(line.substr(label + 5))) : "0";
+    // In this order, a thread of ours that ends meanwhile does not pass for another process.
     const bool is_foreign = line.find(" comm [") != std::string::npos ||
-                            (std::filesystem::exists("/proc/" + thread) &&
-                             !std::filesystem::exists("/proc/self/task/" + thread));
+                            (!std::filesystem::exists("/proc/self/task/" + thread) &&
+                             std::filesystem::exists("/proc/" + thread));
     if (!is_foreign) own += line + '\n';
   }
   return own;
@@ -164,7 +165,7 @@ std::string settled_resources() {
 }
 
 void wait_for(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + 30s;
+  const auto deadline = std::chrono::steady_clock::now() + 120s;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) FAIL("the condition never came true");
     std::this_thread::sleep_for(2ms);

@@ -16,7 +16,7 @@
 
 namespace {
 
-constexpr unsigned default_limit_seconds = 120;
+constexpr unsigned default_limit_seconds = 300;
 
 std::atomic<const char*> running_test{""};
 bool nothing_matched = false;

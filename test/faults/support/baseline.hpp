@@ -11,7 +11,7 @@ class Baseline {
     // librdmacm has a domain of its own on each device. Once no id is left there, whether that
     // stays depends on what let go of the device last.
     for (const auto& address : addresses) standing_ids_.emplace_back(idle_, Endpoint(address, 0));
-    resources_ = resources_in_use();
+    resources_ = settled_resources();
   }
 
   /// Waits, since on iWARP another thread may still be letting go.

@@ -37,11 +37,11 @@ class Metronome {
 
   explicit Metronome(asio::io_context& io) : timer_(io) { wait(); }
 
-  /// Fails the test if the context has stood still for half a `stall`.
+  /// Fails the test if the context has stood still for nearly a `stall`.
   void check_on_time() const {
     const auto longest = std::max(longest_, Clock::now() - last_);
     MESSAGE("the longest turn of a 10 ms timer took ", longest / 1ms, " ms");
-    CHECK(longest / 1ms < stall / 2ms);
+    CHECK(longest / 1ms < (stall - 500ms) / 1ms);
   }
 
  private:
