@@ -31,8 +31,7 @@ class CallState::Handler {
   Handler(Handler&& other) noexcept = default;
   Handler& operator=(Handler&&) = delete;
   ~Handler() {
-    if (state_ && !is_in_step) [[unlikely]]
-      state_->destroy_handlers();
+    if (state_ && !is_in_step) state_->destroy_handlers();
   }
 
   template <class... Arguments>
@@ -190,7 +189,7 @@ void CallState::close() noexcept {
 // Driving the socket and the timer.
 
 template <class Action>
-[[gnu::always_inline]] inline void CallState::step(Now& now, Action action) noexcept {
+void CallState::step(Now& now, Action action) noexcept {
   is_in_step = true;
   try {
     action();
@@ -201,7 +200,7 @@ template <class Action>
   is_in_step = false;
 }
 
-[[gnu::noinline]] void CallState::end_after_exception() noexcept {
+void CallState::end_after_exception() noexcept {
   const bool is_explained = !verbs::failure_of([this] {
     try {
       throw;
@@ -231,14 +230,14 @@ void CallState::advance(Now& now) {
   if (const auto next = protocol_.pending().next_expiry(); next < wake_at_) set_timer(next);
 }
 
-[[gnu::noinline]] void CallState::watch_leftovers(Now& now) {
+void CallState::watch_leftovers(Now& now) {
   leftovers_.look(now(), protocol_.progress());
   if (leftovers_.is_parked()) return socket_.cancel();
   if (leftovers_.next_look() < wake_at_) set_timer(leftovers_.next_look());
 }
 
 /// True if the drain is over.
-[[gnu::noinline]] bool CallState::tend_pieces_and_drain() {
+bool CallState::tend_pieces_and_drain() {
   if (protocol_.wants_send_recalled()) send_recall_.emit(asio::cancellation_type::total);
   if (protocol_.wants_receive_recalled()) receive_recall_.emit(asio::cancellation_type::total);
   if (!protocol_.is_drained()) return false;
@@ -263,14 +262,14 @@ void CallState::start_receive() {
                         Handler<&CallState::on_frame>(*this));
 }
 
-[[gnu::noinline]] void CallState::start_receive_of_piece() {
+void CallState::start_receive_of_piece() {
   const Segments room = protocol_.begin_piece();
   if (room.empty()) return socket_.async_next_size(Handler<&CallState::on_piece_to_skip>(*this));
   socket_.async_receive(room, asio::bind_cancellation_slot(receive_recall_.slot(),
                                                            Handler<&CallState::on_piece>(*this)));
 }
 
-[[gnu::noinline]] void CallState::set_timer(Clock::time_point time) {
+void CallState::set_timer(Clock::time_point time) {
   if (!timer_) timer_.emplace(io_.executor);
   timer_->expires_at(wake_at_ = time);
   timer_->async_wait(Handler<&CallState::on_timer>(*this));
@@ -278,7 +277,7 @@ void CallState::start_receive() {
 
 // With nothing pending, `run()` must be free to return. What the peer sends meanwhile waits in the
 // `MessageSocket`.
-[[gnu::noinline]] void CallState::rest() noexcept {
+void CallState::rest() noexcept {
   if (is_receiving_ && !ending_) socket_.cancel();
   timer_.reset();
   wake_at_ = next_stall_look_ = never;
@@ -362,11 +361,11 @@ void CallState::on_closed(Now& /*now*/, error_code error) {
 
 void CallState::on_posted(Now& /*now*/) { has_posted_ = false; }
 
-inline void CallState::post_handlers() noexcept {
+void CallState::post_handlers() noexcept {
   if (!protocol_.pending().completed().empty() && !has_posted_) post();
 }
 
-[[gnu::noinline]] void CallState::post() noexcept {
+void CallState::post() noexcept {
   is_in_step = true;
   has_posted_ = !verbs::failure_of(
       [this] { asio::post(io_.executor, Handler<&CallState::on_posted>(*this)); });
@@ -400,12 +399,12 @@ void CallState::call_handlers() {
 
 // The end.
 
-[[gnu::noinline]] void CallState::cut_off(error_code error, const std::string& what) {
+void CallState::cut_off(error_code error, const std::string& what) {
   socket_.abort("the peer " + to_string(socket_.remote_endpoint()) + " was cut off, since " + what);
   end(error);
 }
 
-[[gnu::noinline]] void CallState::end(error_code error) noexcept {
+void CallState::end(error_code error) noexcept {
   const bool is_own_close = error == asio::error::operation_aborted;
   if (ending_ && !is_own_close) return;
   ending_ = is_own_close ? asio::error::bad_descriptor : error;
@@ -417,7 +416,7 @@ void CallState::call_handlers() {
   rest();
 }
 
-[[gnu::noinline]] void CallState::destroy_handlers() noexcept {
+void CallState::destroy_handlers() noexcept {
   const Lock held(mutex_);
   end(asio::error::operation_aborted);
   OperationQueue<CallOperation>& completed = protocol_.pending().completed();

@@ -38,7 +38,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   template <class Start>
   Lock begin(CallOperation& operation, Now& now, Start start);
   template <class Action>
-  inline void step(Now& now, Action action) noexcept;
+  void step(Now& now, Action action) noexcept;
   void advance(Now& now);
   void start_send(Now& now);
   void watch_leftovers(Now& now);
@@ -46,7 +46,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   void start_receive();
   void start_receive_of_piece();
   void set_timer(Clock::time_point time);
-  inline void post_handlers() noexcept;
+  void post_handlers() noexcept;
   void post() noexcept;
   void call_handlers();
   [[nodiscard]] bool can_rest() const noexcept {

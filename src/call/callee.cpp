@@ -222,8 +222,7 @@ void Callee::stop_receive(PeersCall& exchange, error_code error) noexcept {
 }
 
 /// Ends what is pending for a call, in any phase.
-[[gnu::noinline]] void Callee::leave(PeersCall& exchange, Phase next,
-                                     error_code outcome_of_reply) noexcept {
+void Callee::leave(PeersCall& exchange, Phase next, error_code outcome_of_reply) noexcept {
   if (exchange.phase == Phase::held) --held_;
   stop_receive(exchange, asio::error::operation_aborted);
   common_.sender.stop(exchange.outgoing);

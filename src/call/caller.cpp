@@ -13,7 +13,7 @@ void Caller::start(CallOperation& call) {
   admit();
 }
 
-[[gnu::noinline]] void Caller::on_hello() {
+void Caller::on_hello() {
   waiting_.for_each([this](CallOperation& call) {
     if (common_.peer.takes_head(call.head.size())) return;
     waiting_.remove(call);
@@ -97,7 +97,7 @@ void Caller::on_reply(const Header& header, asio::const_buffer frame) {
   admit();
 }
 
-[[gnu::noinline]] void Caller::fetch_body(Exchange& exchange, Received& reply) {
+void Caller::fetch_body(Exchange& exchange, Received& reply) {
   CallOperation& call = *exchange.operation;
   const std::size_t size = reply.body.size();
   if (!has_its_body(reply)) {

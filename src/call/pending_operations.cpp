@@ -14,7 +14,7 @@ void PendingOperations::complete(CallOperation& operation) noexcept {
   --count_;
   if (operation.place_in_heap != 0) erase(operation);
   if (operation.ticket != 0) tickets_.revoke(operation);
-  if (operation.error && operation.role == CallOperation::Role::call) [[unlikely]]
+  if (operation.error && operation.role == CallOperation::Role::call)
     static_cast<CallOperationWith<Reply>&>(operation).result = {};
   completed_.push(operation);
 }
@@ -33,8 +33,7 @@ void PendingOperations::erase(CallOperation& operation) noexcept {
 }
 
 /// Puts `operation` at the vacant `place`, or as far above or below as its expiry demands.
-[[gnu::noinline]] void PendingOperations::sift(CallOperation& operation,
-                                               std::size_t place) noexcept {
+void PendingOperations::sift(CallOperation& operation, std::size_t place) noexcept {
   const auto expiry_at = [this](std::size_t other) { return heap_[other - 1]->expiry; };
   const auto put = [&](CallOperation& each) {
     heap_[place - 1] = &each;

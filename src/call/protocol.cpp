@@ -118,7 +118,7 @@ void Protocol::on_piece(std::size_t size) {
 }
 
 [[gnu::flatten]] void Protocol::on_frame(asio::const_buffer frame, Now& now) {
-  if (!has_hello()) [[unlikely]] {
+  if (!has_hello()) {
     common_.peer = limits_in(frame, nonce_);
     ++progress_;
     return caller_.on_hello();
@@ -130,7 +130,7 @@ void Protocol::on_piece(std::size_t size) {
   on_other_frame(header);
 }
 
-[[gnu::noinline]] void Protocol::on_other_frame(const Header& header) {
+void Protocol::on_other_frame(const Header& header) {
   switch (header.kind) {
     case Kind::cancel:
       return callee_.on_cancel(header);

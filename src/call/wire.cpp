@@ -18,7 +18,7 @@ Hello hello_for(const Limits& own, std::uint64_t nonce) noexcept {
 }
 
 // Bytes after the hello are for later versions.
-[[gnu::noinline]] Limits limits_in(asio::const_buffer bytes, std::uint64_t own_nonce) {
+Limits limits_in(asio::const_buffer bytes, std::uint64_t own_nonce) {
   Hello hello;
   if (asio::buffer_copy(asio::buffer(&hello, sizeof hello), bytes) != sizeof hello ||
       hello.magic != Hello().magic) {

@@ -31,8 +31,7 @@ Connection& Connection::operator=(Connection&& other) noexcept {
 }
 
 [[gnu::flatten]] void Connection::start_transfer(detail::Transfer& operation) {
-  if (!state_) [[unlikely]]
-    return complete_alone(io_, operation, asio::error::bad_descriptor);
+  if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   state_->start_transfer(operation);
 }
 

@@ -40,16 +40,14 @@ void ConnectionState::start(Established established) {
 
 void ConnectionState::start_transfer(Transfer& operation) {
   const Lock held = begin(operation);
-  if (!transfers_ || !connection_->is_open()) [[unlikely]]
-    return refuse(operation);
+  if (!transfers_ || !connection_->is_open()) return refuse(operation);
   const SendQueue& sends = connection_->sends();
   // While handlers run and the adapter is busy anyway, what they begin is posted together.
   if (!sends.is_empty() && engine().is_in_handlers()) {
     transfers_->hold(operation);
     return sends.can_hold_more() ? request_visit() : post_waiting();
   }
-  if (sends.has_stopped()) [[unlikely]]
-    return transfers_->push(operation);
+  if (sends.has_stopped()) return transfers_->push(operation);
   transfers_->post(operation);
 }
 
@@ -104,8 +102,7 @@ void ConnectionState::on_visit() {
 
 [[gnu::flatten]] void ConnectionState::on_sends_retired() {
   transfers_->on_retired();
-  if (transfers_->waiting_operations() != 0) [[unlikely]]
-    request_visit();
+  if (transfers_->waiting_operations() != 0) request_visit();
 }
 
 void ConnectionState::cancel(Cancellation which) {

@@ -64,15 +64,13 @@ void ReliableConnection::start() {
 // Completions and events.
 
 [[gnu::flatten]] void ReliableConnection::on_completion(const ibv_wc& completion) {
-  if (completion.status != IBV_WC_SUCCESS) [[unlikely]]
-    return on_failed_completion(completion);
+  if (completion.status != IBV_WC_SUCCESS) return on_failed_completion(completion);
   const WorkId id(completion.wr_id);
   if (id.is_receive()) {
     ++messages_received_;
     return user_.on_receive(completion);
   }
-  if (needs_visits_ || !sends_.is_usual(id.index())) [[unlikely]]
-    return on_unusual_success(id.index());
+  if (needs_visits_ || !sends_.is_usual(id.index())) return on_unusual_success(id.index());
   sends_.on_success(id.index());
   user_.on_sends_retired();
 }

@@ -71,8 +71,7 @@ class ReliableConnection final : private CompletionSink,
 
   /// The owner calls this from its own `on_visit`. `is_idle`: it has nothing left to post.
   void on_visit(bool is_idle) {
-    if (needs_visits_) [[unlikely]]
-      attend(is_idle);
+    if (needs_visits_) attend(is_idle);
   }
 
   /// Ends the connection once all that the user posts has reached the peer's adapter.

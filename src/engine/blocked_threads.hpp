@@ -23,8 +23,7 @@ class BlockedThreads {
 
   /// Has the threads that wait for `object`, or for no object, look again. Null is for the leader.
   void wake(const IoObject* object) noexcept {
-    if (!threads_.empty()) [[unlikely]]
-      wake_some(object);
+    if (!threads_.empty()) wake_some(object);
   }
   [[nodiscard]] bool empty() const noexcept { return threads_.empty(); }
 

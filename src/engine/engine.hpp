@@ -131,8 +131,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   void count_operation() noexcept {
     assert_locked();
-    if (pending_operations_++ == 0) [[unlikely]]
-      resume();
+    if (pending_operations_++ == 0) resume();
   }
   [[nodiscard]] bool has_pending_operations() const noexcept { return pending_operations_ != 0; }
 
@@ -312,7 +311,7 @@ inline void IoObject::revoke_ticket(Operation& operation) noexcept {
 }
 
 inline void IoObject::complete_quietly(Operation& operation) noexcept {
-  if (operation.ticket != 0) [[unlikely]] {
+  if (operation.ticket != 0) {
     if (operation.is_blocking()) {
       operation.ticket = 0;
       return engine_->blocked_threads().wake(this);

@@ -15,12 +15,10 @@ namespace asio_rdma::detail {
 class LiveObjects {
  public:
   void add_use(IoObject& object) noexcept {
-    if (object.uses_++ == 0) [[unlikely]]
-      keep(object);
+    if (object.uses_++ == 0) keep(object);
   }
   void end_use(IoObject& object) noexcept {
-    if (--object.uses_ == 0) [[unlikely]]
-      let_go(object);
+    if (--object.uses_ == 0) let_go(object);
   }
 
   void sweep() noexcept {

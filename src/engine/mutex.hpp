@@ -18,16 +18,14 @@ class Mutex {
 
   void lock() noexcept {
     assert(holder_ != std::this_thread::get_id());
-    if (!try_take()) [[unlikely]]
-      wait_and_take();
+    if (!try_take()) wait_and_take();
     note_holder(true);
   }
 
   void unlock() noexcept {
     assert_held();
     note_holder(false);
-    if (state_.exchange(free) == awaited) [[unlikely]]
-      wake();
+    if (state_.exchange(free) == awaited) wake();
   }
 
   void assert_held() const noexcept { assert(holder_ == std::this_thread::get_id()); }

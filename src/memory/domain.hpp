@@ -43,7 +43,7 @@ class RegionFinder {
                               unsigned needed_access) {
     const auto address = reinterpret_cast<std::uintptr_t>(data);
     if (domain.changes_.load(std::memory_order_acquire) != changes_seen_ ||
-        !latest_.covers(address, length, needed_access)) [[unlikely]] {
+        !latest_.covers(address, length, needed_access)) {
       search(domain, address, length, needed_access);
     }
     return latest_.access != RegisteredRange::gap ? &latest_ : nullptr;

@@ -61,8 +61,8 @@ class FrameBuffers {
 
   /// Adds a SEND, or with a `target` a WRITE: of `size` bytes that the caller fills before its next
   /// call, and then `tail`. Null if there is no room.
-  [[gnu::always_inline]] std::byte* add(std::size_t size, const messages::Target* target,
-                                        const messages::InPlace* tail) noexcept {
+  std::byte* add(std::size_t size, const messages::Target* target,
+                 const messages::InPlace* tail) noexcept {
     if (sends_.held() == Chain::length) sends_.post_held(false);
     ibv_send_wr* const work = sends_.draft();
     if (work == nullptr || sends_.has_stopped()) return nullptr;

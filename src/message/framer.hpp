@@ -45,8 +45,7 @@ class Framer {
   void limit_copies(std::size_t size) noexcept;
 
   /// Returns the frame's `payload_size` bytes for the caller to fill. Null for no credit or room.
-  [[gnu::always_inline]] std::byte* send(const Label& label,
-                                         std::size_t payload_size = 0) noexcept {
+  std::byte* send(const Label& label, std::size_t payload_size = 0) noexcept {
     return may_send(label.kind) ? stamp(link_.send(sizeof(Header) + payload_size), label) : nullptr;
   }
   bool send_in_place(const Label& label, const InPlace& payload) noexcept {
@@ -80,8 +79,7 @@ class Framer {
     if (since(window_limit_, units) > peer_window_ - window()) refuse_limit(units);
     frame_limit_ = frames;
     window_limit_ = units;
-    if (header.kind == Kind::end) [[unlikely]]
-      return add(ends_received_, 1);
+    if (header.kind == Kind::end) return add(ends_received_, 1);
     if (received_++ == told_frames_) violate("it sent a frame without credit");
   }
   void on_whole_message(std::uint16_t units) {
@@ -95,8 +93,7 @@ class Framer {
   }
   /// False for a buffer that is not to be posted again.
   bool count_release(std::uint32_t buffer) noexcept {
-    if (buffer - receives_.first_buffer >= receives_.count) [[unlikely]]
-      return false;
+    if (buffer - receives_.first_buffer >= receives_.count) return false;
     ++released_;
     return true;
   }
@@ -156,7 +153,7 @@ class Framer {
   [[nodiscard]] bool may_send(Kind kind) const noexcept {
     return kind == Kind::end ? !is_muted_ : has_credit();
   }
-  [[gnu::always_inline]] std::byte* stamp(std::byte* frame, const Label& label) noexcept {
+  std::byte* stamp(std::byte* frame, const Label& label) noexcept {
     if (frame == nullptr) return nullptr;
     ++(label.kind == Kind::end ? ends_sent_ : sent_);
     told_window_ = own_window_;

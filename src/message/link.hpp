@@ -77,8 +77,7 @@ class Link {
 template <class Predicate>
 bool any_adopted(Link& link, std::span<const asio::mutable_buffer> segments, std::size_t size,
                  Predicate holds) noexcept {
-  if (!link.has_adopted(segments)) [[likely]]
-    return false;
+  if (!link.has_adopted(segments)) return false;
   for (const asio::mutable_buffer& segment : segments) {
     if (size == 0) break;
     if (link.has_adopted({&segment, 1}) && holds(segment)) return true;

@@ -26,8 +26,7 @@ class Mailbox {
   void on_more(const Header& header, std::uint32_t buffer, std::span<std::byte> payload);
   /// For a FIRST or an OFFER.
   void expect_boundary(const Header& header) {
-    if (missing_ == 0) [[likely]]
-      return;
+    if (missing_ == 0) return;
     if ((header.flags & voids_partial) == 0) violate("it began a message in the middle of another");
     forget_partial();
   }
@@ -51,8 +50,7 @@ class Mailbox {
   [[nodiscard]] std::uint64_t arrived() const noexcept { return arrived_; }
 
   [[nodiscard]] std::uint32_t front_size() const noexcept {
-    if (!spilled_.empty()) [[unlikely]]
-      return static_cast<std::uint32_t>(spilled_.front().data().size());
+    if (!spilled_.empty()) return static_cast<std::uint32_t>(spilled_.front().data().size());
     return frames_[first_ & mask_].rest;
   }
   void copy_front(Segments segments) noexcept {
@@ -102,7 +100,7 @@ class Mailbox {
   template <class Read>
   void take_front(Read read) noexcept {
     ++taken_;
-    if (!spilled_.empty()) [[unlikely]] {
+    if (!spilled_.empty()) {
       framer_.free_window(terms_.units_for(front_size()));
       read(spilled_.front().data());
       return spilled_.pop_front();

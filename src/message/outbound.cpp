@@ -46,7 +46,7 @@ bool Outbound::send_eagerly(Transfer& send) noexcept {
 
   SegmentCursor cursor(send.segments);
   cursor.copy_out(payload, first);
-  if (size == first && !sends_.has_begun()) [[likely]] {
+  if (size == first && !sends_.has_begun()) {
     count_sent_eagerly(send, 1);
     sends_.complete_first_waiting();
     return true;

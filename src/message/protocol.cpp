@@ -37,7 +37,7 @@ void Protocol::on_frame(std::uint32_t buffer, std::span<std::byte> frame) {
   framer_.on_header(header);
 
   const std::span<std::byte> payload = frame.subspan(sizeof header);
-  if (header.kind == Kind::first) [[likely]] {
+  if (header.kind == Kind::first) {
     expect_message();
     if (inbound_.collector().has_offers()) violate("it sent a small message behind an open offer");
     inbound_.mailbox().on_first(header, buffer, payload);

@@ -34,8 +34,7 @@ class Protocol {
     framer_.post_receives();
     outbound_.advance();
     if (told_ != wished_) tell_ending();
-    if (framer_.owes_fillers() && is_talking()) [[unlikely]]
-      framer_.send_fillers();
+    if (framer_.owes_fillers() && is_talking()) framer_.send_fillers();
   }
 
   // The short ways for a message in one frame, which need no `advance`. Neither touches the queues

@@ -90,23 +90,19 @@ void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
 
 // Every call and every completion leads here, so each only has to note what happened.
 [[gnu::flatten, gnu::noinline]] void RdmaMessages::advance() {
-  if (is_cutting_off_) [[unlikely]] {
+  if (is_cutting_off_) {
     connection_.on_visit(true);
     return socket_.owner.engine().blocked_threads().wake(&socket_.owner);
   }
-  if (look_for_end()) [[unlikely]]
-    return protocol_.advance();
+  if (look_for_end()) return protocol_.advance();
   const FrameBuffers::Chain chain(frames_);
-  if (send_buffer_.is_changing()) [[unlikely]]
-    tend_send_ring();
+  if (send_buffer_.is_changing()) tend_send_ring();
   protocol_.advance();
-  if (protocol_.wants_spill() || receive_buffer_.is_changing()) [[unlikely]]
-    tend_receives();
+  if (protocol_.wants_spill() || receive_buffer_.is_changing()) tend_receives();
   post_frames();
   receive_buffer_.note_strain(protocol_.strain());
   send_buffer_.note_strain(frames_.bytes_through_rings());
-  if (protocol_.is_midway() && !stall_deadline_.is_set()) [[unlikely]]
-    watch_for_stall();
+  if (protocol_.is_midway() && !stall_deadline_.is_set()) watch_for_stall();
   if (closing_ && protocol_.has_said_goodbye()) disconnect();
 }
 

@@ -39,9 +39,8 @@ TcpMessages::TcpMessages(SocketView& socket, TcpSocket tcp, const MessageOptions
 
   const bool is_sending =
       control_.size() != 0 || (reader_.hello() && !socket().writes.empty()) || has_marks_due();
-  if (peer_check_is_due_ || receiving_ != nullptr || !reader_.hello()) [[unlikely]]
-    watch_the_peer();
-  if (closing_ && !is_sending && socket().writes.empty() && !has_more_input) [[unlikely]] {
+  if (peer_check_is_due_ || receiving_ != nullptr || !reader_.hello()) watch_the_peer();
+  if (closing_ && !is_sending && socket().writes.empty() && !has_more_input) {
     linger();
     if (has_ended()) peer_check_.clear();
     return;
@@ -67,11 +66,9 @@ bool TcpMessages::awaits_hello() const noexcept {
 
 bool TcpMessages::send_some() {
   PendingTransfers& writes = socket().writes;
-  if (control_.size() != 0) [[unlikely]]
-    return send_some_control();
+  if (control_.size() != 0) return send_some_control();
   if (sending_ != nullptr) return send_some_of(*sending_);
-  if (has_marks_due()) [[unlikely]]
-    return prepare_marks();
+  if (has_marks_due()) return prepare_marks();
   if (!writes.has_waiting() || !reader_.hello()) return false;
 
   Transfer& operation = writes.front();

@@ -12,8 +12,7 @@ asio::mutable_buffer TcpReader::room() noexcept {
 }
 
 void TcpReader::parse() {
-  if (!hello_) [[unlikely]]
-    parse_hello();
+  if (!hello_) parse_hello();
   SizeField size;
   while (hello_ && !has_message_ && end_ - begin_ >= sizeof size) {
     std::memcpy(size.data(), bytes_.data() + begin_, sizeof size);

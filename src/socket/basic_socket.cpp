@@ -93,8 +93,7 @@ void BasicSocket::start_connect_to_any(detail::OperationWith<Endpoint>& operatio
 
 inline BasicSocket::clock_type::time_point BasicSocket::expiry_for(
     const detail::Operation& operation, clock_type::time_point& of_direction) noexcept {
-  if (operation.is_blocking()) [[unlikely]]
-    return expiry_.of_blocking_calls;
+  if (operation.is_blocking()) return expiry_.of_blocking_calls;
   if (of_direction != expiry_.latest) renew_expiry(of_direction);
   return of_direction;
 }

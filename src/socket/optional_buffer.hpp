@@ -40,8 +40,7 @@ class OptionalBuffer {
 
   /// May come in the midst of a poll.
   void note_strain(std::uint64_t total) noexcept {
-    if (total >= lap_end_) [[unlikely]]
-      end_lap(total);
+    if (total >= lap_end_) end_lap(total);
   }
 
   [[nodiscard]] State state() const noexcept { return state_; }

@@ -47,8 +47,7 @@ class RdmaCarrier : public Carrier, private ReliableConnection::User {
   /// Begins every `advance`. True once the connection is gone.
   bool look_for_end() {
     connection_.on_visit(true);
-    if (!failure_ && !ended_) [[likely]]
-      return false;
+    if (!failure_ && !ended_) return false;
     end();
     return true;
   }

@@ -117,8 +117,7 @@ void SocketState::start_write(Transfer& operation) {
 
 void SocketState::start_transfer(Transfer& operation, PendingTransfers& direction) {
   const Lock held = begin(operation);
-  if (phase_ != Phase::open && !waits_for_connect(operation)) [[unlikely]]
-    return;
+  if (phase_ != Phase::open && !waits_for_connect(operation)) return;
   const bool is_write = &direction == &queues_.writes;
   // Nobody may have looked since the last blocking call, unless a handler runs.
   const bool polls_first = operation.is_blocking() && !engine().is_in_handlers();
@@ -129,11 +128,9 @@ void SocketState::start_transfer(Transfer& operation, PendingTransfers& directio
     operation.is_simple = true;
     return direction.complete(operation);
   }
-  if (direction.error_of_later_ones()) [[unlikely]]
-    return complete(operation, direction.error_of_later_ones());
+  if (direction.error_of_later_ones()) return complete(operation, direction.error_of_later_ones());
   direction.append(operation);
-  if (operation.expiry != never && has_expired(operation.expiry)) [[unlikely]]
-    return;
+  if (operation.expiry != never && has_expired(operation.expiry)) return;
   if (!carrier_) return;
   if (operation.is_blocking() && !polls_first) carrier_->poll();
   is_write ? carrier_->on_new_write() : carrier_->on_new_read();
@@ -224,8 +221,7 @@ error_code SocketState::shut_down(asio::socket_base::shutdown_type what) {
 
 void SocketState::on_visit() {
   if (phase_ == Phase::open || phase_ == Phase::lingering) carrier_->advance();
-  if (phase_ == Phase::open && !deadline_is_due_) [[likely]]
-    return;
+  if (phase_ == Phase::open && !deadline_is_due_) return;
   if (connecting_) go_on_connecting();
   if (phase_ == Phase::lingering && carrier_->has_ended()) finish(carrier_->outcome_of_close());
   if (std::exchange(deadline_is_due_, false)) expire(Clock::now());

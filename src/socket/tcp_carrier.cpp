@@ -99,7 +99,7 @@ std::size_t TcpCarrier::receive(Segments into, SegmentCursor start, std::size_t 
 // each round trip, where a full buffer is never followed by more.
 std::size_t TcpCarrier::note_received(std::ptrdiff_t result, std::size_t asked) {
   bool& is_ready = watch_->is_readable();
-  if (result > 0) [[likely]] {
+  if (result > 0) {
     has_received_ = true;
     if (is_guessing_) wrong_guesses_ = 0;
     is_guessing_ = is_ready = static_cast<std::size_t>(result) == asked &&
@@ -123,7 +123,7 @@ std::size_t TcpCarrier::send(Segments bytes, SegmentCursor start, asio::const_bu
   if (send_error_ || !watch_->is_writable()) return 0;
   IoVectors vectors(prefix, bytes, start, longest_call);
   const ssize_t result = vectors.send(tcp_.descriptor());
-  if (result < 0 && errno != EAGAIN && errno != EINTR) [[unlikely]] {
+  if (result < 0 && errno != EAGAIN && errno != EINTR) {
     note_failure(verbs::system_code(errno));
     return 0;
   }

@@ -32,8 +32,7 @@ class Inbound {
   void on_data(std::uint32_t size) {
     Span& piece = at(filling_);
     const std::uint32_t left = filling_ != announced_ ? piece.size - piece.arrived : 0;
-    if (size == 0 || size > left || static_cast<std::uint16_t>(notices_ - granted_at_) == window_)
-        [[unlikely]] {
+    if (size == 0 || size > left || static_cast<std::uint16_t>(notices_ - granted_at_) == window_) {
       refuse_data(size, left);
     }
     ++notices_;
@@ -49,19 +48,16 @@ class Inbound {
   [[nodiscard]] std::size_t unread() const noexcept { return arrived_ - consumed_; }
   /// The next bytes, as far as they are contiguous.
   [[nodiscard]] std::span<const std::byte> readable() const noexcept {
-    if (!spilled_.empty()) [[unlikely]]
-      return std::span(spilled_.front()).subspan(spill_offset_);
+    if (!spilled_.empty()) return std::span(spilled_.front()).subspan(spill_offset_);
     if (unread() == 0) return {};
     return {at(first_).data + offset_, at(first_).arrived - offset_};
   }
   /// At most what `readable` gave.
   void consume(std::size_t size) noexcept {
     consumed_ += size;
-    if (!spilled_.empty()) [[unlikely]]
-      return consume_spilled(size);
+    if (!spilled_.empty()) return consume_spilled(size);
     offset_ += static_cast<std::uint32_t>(size);
-    if (first_ != filling_ && offset_ == at(first_).size) [[unlikely]]
-      plan();
+    if (first_ != filling_ && offset_ == at(first_).size) plan();
   }
   /// Copies unread bytes, and leaves them.
   std::size_t peek(std::size_t skipped, std::span<std::byte> into) const noexcept;

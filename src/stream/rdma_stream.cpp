@@ -77,7 +77,7 @@ void RdmaStream::on_new_read() {
 
 // Every call and every completion leads here, so each only has to note what happened.
 [[gnu::flatten, gnu::noinline]] void RdmaStream::advance() {
-  if (is_copying_) [[unlikely]] {
+  if (is_copying_) {
     has_missed_advance_ = true;
     return;
   }
@@ -89,7 +89,7 @@ void RdmaStream::on_new_read() {
   look_for_end();
   if (socket_.reads.has_waiting()) serve_reads();
   if (protocol_.inbound().wants_spill() || receive_buffer_.is_changing() ||
-      send_buffer_.is_changing()) [[unlikely]] {
+      send_buffer_.is_changing()) {
     tend_buffers();
   }
   if (socket_.writes.has_waiting()) serve_writes();
@@ -131,7 +131,7 @@ void RdmaStream::serve_reads() {
       if (ended_) reads.complete_waiting(ended_);
       return;
     }
-    if ((reads.front().flags & MSG_PEEK) != 0) [[unlikely]] {
+    if ((reads.front().flags & MSG_PEEK) != 0) {
       peek(reads.front());
       continue;
     }
@@ -228,8 +228,7 @@ void RdmaStream::send_steps() {
   }
   if (sends_.holds_any()) sends_.post_held(false);
   // A blocking write waits for this.
-  if (was_pushing) [[unlikely]]
-    socket_.owner.engine().blocked_threads().wake(&socket_.owner);
+  if (was_pushing) socket_.owner.engine().blocked_threads().wake(&socket_.owner);
   if (protocol_.has_said_goodbye()) disconnect();
   note_posts([this] { return protocol_.has_backlog(); });
 }
@@ -280,7 +279,7 @@ void RdmaStream::hold(const rsocket::Step& step) {
   ibv_send_wr& write = draft(bytes, step.bytes.empty() ? memory().local_key() : send_key_);
   write.wr.rdma = {step.address, step.key};
 
-  if (connection_.behaviour().has_send_with_immediate) [[likely]] {
+  if (connection_.behaviour().has_send_with_immediate) {
     write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     write.imm_data = boost::endian::native_to_big(step.notice.bits());
     const bool is_answer = !step.bytes.empty() && protocol_.steps_in_flight() == 1 &&

@@ -15,8 +15,7 @@ namespace {
 
 /// Whether it has no bytes to move, or none that a stream can, since a stream copies them all.
 bool ends_at_once(detail::Transfer& operation) noexcept {
-  if (!detail::AdoptedMemory::overlaps(operation.segments)) [[likely]]
-    return operation.size == 0;
+  if (!detail::AdoptedMemory::overlaps(operation.segments)) return operation.size == 0;
   operation.error = error::adopted_memory;
   return true;
 }

@@ -3,7 +3,7 @@
 namespace asio_rdma::detail {
 
 [[gnu::flatten]] void TcpStream::advance() {
-  if (is_closed_) [[unlikely]] {
+  if (is_closed_) {
     if (!only_closes_descriptor()) discard();
     return linger();
   }

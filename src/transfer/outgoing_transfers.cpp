@@ -28,8 +28,7 @@ void OutgoingTransfers::post(Transfer& operation) {
   ibv_send_wr work;
   work.sg_list = &entry;
   bool ignored = false;
-  if (has_waiting() || sends_.free_slots() == 0 || !build_simple(operation, work, ignored))
-      [[unlikely]] {
+  if (has_waiting() || sends_.free_slots() == 0 || !build_simple(operation, work, ignored)) {
     push(operation);
     return flush();
   }
@@ -150,8 +149,7 @@ bool OutgoingTransfers::count_request(Transfer& operation, OperationKind kind,
 // A simple operation is one work request, so a run of them completes in one step.
 void OutgoingTransfers::on_retired() noexcept {
   const std::uint64_t count = sends_.retired() - retired_;
-  if (count == 0 || others_in_flight_ != 0) [[unlikely]]
-    return retire_one_by_one();
+  if (count == 0 || others_in_flight_ != 0) return retire_one_by_one();
   retired_ += count;
   Transfer* last = &posted_.front();
   for (std::uint64_t left = count;; last = static_cast<Transfer*>(last->next)) {

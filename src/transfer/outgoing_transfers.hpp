@@ -22,8 +22,7 @@ class OutgoingTransfers {
   void push(Transfer& operation);
   /// `push`, but a simple operation goes straight into the send queue's chain. Not for a datagram.
   void hold(Transfer& operation) {
-    if (!waiting_.empty() || !hold_simple(operation)) [[unlikely]]
-      return push(operation);
+    if (!waiting_.empty() || !hold_simple(operation)) return push(operation);
     posted_.push(operation);
   }
   /// `push` and `flush`, but a simple operation goes straight to the adapter. Nor for a datagram.

@@ -5,7 +5,7 @@
 namespace asio_rdma::detail {
 
 void ReceiveMatcher::push(Operation& operation) {
-  if (!expects_messages_ || !unread_.empty() || AdoptedMemory::exists()) [[unlikely]]
+  if (!expects_messages_ || !unread_.empty() || AdoptedMemory::exists())
     return push_and_match(operation);
   waiting_.push(operation);
 }
@@ -51,8 +51,7 @@ void ReceiveMatcher::on_arrival(const ibv_wc& completion) {
   // Receives wait only while nothing is unread.
   if (waiting_.empty()) return keep(completion);
   if (waiting_.front().kind == OperationKind::receive_message) return lend(completion);
-  if (!copy_out(bytes)) [[unlikely]]
-    return keep(completion);
+  if (!copy_out(bytes)) return keep(completion);
   pool.post_again(arrival.buffer_index);
 }
 

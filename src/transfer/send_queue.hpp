@@ -106,8 +106,7 @@ class SendQueue {
     return index < probe_index && !signals_all();
   }
   void on_success(std::uint32_t index) noexcept {
-    if (!is_usual(index)) [[unlikely]]
-      return on_unusual_success(index);
+    if (!is_usual(index)) return on_unusual_success(index);
     // A completion vouches for all work requests before it.
     retired_ = number_of(index) + 1;
   }
@@ -158,15 +157,14 @@ class SendQueue {
     signalled_ = enlisted_;
   }
   void post(ibv_send_wr& chain) {
-    if (has_stopped_) [[unlikely]]
-      return;
+    if (has_stopped_) return;
     try {
       queue_pair_.post_send(chain);
     } catch (const verbs::Failure& failure) {
       if (owner_ == nullptr) throw;
       return owner_->on_post_failure(failure);
     }
-    if (reports_next_post_) [[unlikely]] {
+    if (reports_next_post_) {
       reports_next_post_ = false;
       owner_->on_post();
     }

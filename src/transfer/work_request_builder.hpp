@@ -72,7 +72,7 @@ class WorkRequestBuilder {
   /// The short way through `check` and `build`, for a send, write or read of one buffer, as most
   /// are. It sets only what varies in `work`. False if the operation needs more than that.
   template <OperationKind kind>
-  [[gnu::always_inline]] bool build_simple(const Transfer& operation, ibv_send_wr& work) {
+  bool build_simple(const Transfer& operation, ibv_send_wr& work) {
     constexpr bool is_send = kind == OperationKind::send;
     constexpr bool is_read = kind == OperationKind::read;
     const std::size_t size = operation.size;
@@ -86,7 +86,7 @@ class WorkRequestBuilder {
     if (AdoptedMemory::overlaps({data, size})) return false;
 
     work.opcode = opcode_of(kind, false);
-    if (!is_read && operation.options.immediate) [[unlikely]] {
+    if (!is_read && operation.options.immediate) {
       if (!device_.immediate_data) return false;
       work.opcode = opcode_of(kind, true);
       work.imm_data = boost::endian::native_to_big(*operation.options.immediate);

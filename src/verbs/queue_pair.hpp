@@ -48,8 +48,7 @@ class QueuePair final : public ReceiveTarget {
     const SigpipeGuard guard(raises_sigpipe_);
     ibv_send_wr* refused = nullptr;
     const int result = ibv_post_send(get(), &chain, &refused);
-    if (post_observer() != nullptr) [[unlikely]]
-      report_posts(*post_observer(), *get(), chain, result);
+    if (post_observer() != nullptr) report_posts(*post_observer(), *get(), chain, result);
     check("ibv_post_send", result);
   }
 
@@ -57,8 +56,7 @@ class QueuePair final : public ReceiveTarget {
     refuse_in_forked_child();
     ibv_recv_wr* refused = nullptr;
     const int result = ibv_post_recv(get(), &chain, &refused);
-    if (post_observer() != nullptr) [[unlikely]]
-      report_posts(*post_observer(), "ibv_post_recv", chain, result);
+    if (post_observer() != nullptr) report_posts(*post_observer(), "ibv_post_recv", chain, result);
     check("ibv_post_recv", result);
   }
 

@@ -27,7 +27,7 @@ void SharedReceiveQueue::post_receive(ibv_recv_wr& chain) {
   refuse_in_forked_child();
   ibv_recv_wr* refused = nullptr;
   const int result = ibv_post_srq_recv(get(), &chain, &refused);
-  if (post_observer() != nullptr) [[unlikely]]
+  if (post_observer() != nullptr)
     report_posts(*post_observer(), "ibv_post_srq_recv", chain, result);
   check("ibv_post_srq_recv", result);
 }

@@ -12,14 +12,12 @@ namespace asio_rdma::verbs {
 class SigpipeGuard {
  public:
   explicit SigpipeGuard(bool needed) noexcept {
-    if (needed) [[unlikely]]
-      block();
+    if (needed) block();
   }
   SigpipeGuard(const SigpipeGuard&) = delete;
   SigpipeGuard& operator=(const SigpipeGuard&) = delete;
   ~SigpipeGuard() {
-    if (blocked_) [[unlikely]]
-      unblock();
+    if (blocked_) unblock();
   }
 
  private:

@@ -140,7 +140,7 @@ class HandlerOperation final : public Base {
       : handler_(std::forward<Given>(handler)), segment_count_(segment_count) {
     this->finish = &HandlerOperation::end_directly;
     this->slot = asio::get_associated_cancellation_slot(handler_);
-    if (!runs_directly(handler_, io)) [[unlikely]] {
+    if (!runs_directly(handler_, io)) {
       std::construct_at(&work_, asio::get_associated_executor(handler_, io.executor));
       this->finish = &HandlerOperation::end_on_executor;
     }
