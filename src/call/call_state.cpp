@@ -168,6 +168,8 @@ void CallState::drop(ReceivedPointer& request) noexcept {
   Now now;
   step(now, [&] { protocol_.callee().drop(request); });
   post_handlers();
+  // An END that is withheld brings no handler.
+  if (can_rest()) rest();
 }
 
 bool CallState::is_abandoned(const Received& request) noexcept {

@@ -154,7 +154,6 @@ class Protocol {
   [[nodiscard]] bool is_midway() const noexcept {
     return inbound_.is_midway() || outbound_.is_midway();
   }
-  [[nodiscard]] bool is_receiving_midway() const noexcept { return inbound_.is_midway(); }
   /// Whether either adapter may use an operation's buffers without another call from here.
   [[nodiscard]] bool has_lent_buffers() const noexcept {
     return is_midway() || outbound_.has_posted();

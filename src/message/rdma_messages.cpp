@@ -217,9 +217,8 @@ void RdmaMessages::close() {
 void RdmaMessages::abort_pending() {
   if (!protocol_.has_lent_buffers()) return protocol_.abandon_sends(asio::error::operation_aborted);
   // Only the end of the queue pair keeps the adapters from those buffers. It would drop completed
-  // sends that are still on their way, unless the peer's answer to a later offer has proved them.
-  if (protocol_.is_receiving_midway() && protocol_.statistics().messages_sent != 0 &&
-      sends_.confirmed() != sends_.enlisted()) {
+  // sends that are still on their way.
+  if (protocol_.statistics().messages_sent != 0 && sends_.confirmed() != sends_.enlisted()) {
     is_cutting_off_ = true;
     connection_.disconnect();
     for (int count = 0; count < most_waits_in_close && !ended_; ++count) {

@@ -282,8 +282,9 @@ void RdmaStream::hold(const rsocket::Step& step) {
   if (connection_.behaviour().has_send_with_immediate) {
     write.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     write.imm_data = boost::endian::native_to_big(step.notice.bits());
+    // A write that waits for the send buffer's change needs the completion's visit.
     const bool is_answer = !step.bytes.empty() && protocol_.steps_in_flight() == 1 &&
-                           can_answer_unsignalled(bytes.size());
+                           !send_buffer_.is_changing() && can_answer_unsignalled(bytes.size());
     if (!step.bytes.empty()) has_heard_from_peer_ = false;
     sends_.hold(!is_answer);
     // Its bytes are inline, and so are free once it is posted.

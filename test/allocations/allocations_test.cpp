@@ -147,6 +147,7 @@ TEST_CASE("small calls allocate nothing, alone or at depth 32") {
     // Too small to grow, which would allocate once, as would a timer that is set anew.
     CallSockets ends({},
                      {.window = 8, .frame_size = 256, .connect_timeout = 1h, .send_timeout = 1h});
+    ends.run_dry();  // Ends the hellos' timer.
     const Bytes head(64);
     Echo echo{ends.server};
     ends.server.async_next_call(echo);

@@ -204,6 +204,28 @@ TEST_CASE(
   CHECK(ends.near->await(sent).error() == success);
 }
 
+TEST_CASE("run() returns once the last abandoned Call is dropped, outside any handler") {
+  CallSockets ends;
+  ends.run_dry();  // Ends the hellos' timer.
+  std::array<asio::cancellation_signal, 2> signals;
+  std::vector<Call> held;
+  for (asio::cancellation_signal& signal : signals) {
+    ends.client.async_call(ends.head_of(1), {.timeout = 1h},
+                           asio::bind_cancellation_slot(signal.slot(), Outcome<Reply>()));
+    held.push_back(ends.next_call());
+  }
+  for (asio::cancellation_signal& signal : signals) signal.emit(asio::cancellation_type::terminal);
+  ends.run_until([&] { return std::ranges::all_of(held, &Call::is_abandoned); });
+  const auto messages = [&] { return ends.server.socket().statistics().messages_sent; };
+  const std::uint64_t before = messages();
+  held.pop_back();
+  ends.run_until([&] { return messages() != before; });
+  ends.io.poll();
+  held.pop_back();
+  ends.run_dry();
+  ends.check_usable();
+}
+
 TEST_CASE("a caller that is idle after a cancellation still skips the piece that was under way") {
   CallSockets ends({}, with_small_pieces);
   // On TCP the piece must not fit into the kernel's buffers.

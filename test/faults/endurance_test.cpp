@@ -63,6 +63,53 @@ TEST_CASE("close() amid a large receive delivers the completed sends over a link
   for (std::size_t size = 400; size < 406; ++size) sockets.check_receives(sockets.client, size);
 }
 
+TEST_CASE("close() amid a large send delivers the completed one before it") {
+  const Bytes first = pattern(2 << 20);
+  const MessageOptions options = either_way();
+  Link link;
+  MessageSockets sockets(options, options, Link::path());
+  link.impair("delay 10ms");
+  const MessageSockets::Transfer received = sockets.start_receive(sockets.server, first.size());
+  sockets.start_receive(sockets.server, 8 << 20);
+  sockets.client.async_send(asio::buffer(first), [&](error_code error, std::size_t) {
+    CHECK(error == success);
+    sockets.client.close();
+  });
+  sockets.start_send(sockets.client, 8 << 20);
+  REQUIRE(sockets.await(received).error() == success);
+  CHECK((received.moved() == first));
+}
+
+TEST_CASE("a write that waits for the send buffer's change goes on behind a small answer") {
+  Link link;
+  // No deadline may wake the stream.
+  Streams streams({.send_timeout = 0s, .keepalive = 0s, .tuning = {.ack_timeout = 8s}},
+                  Link::path());
+  const Bytes bytes = pattern(100'000);
+  const std::size_t idle = streams.client.statistics().pinned_bytes;
+  while (streams.client.statistics().pinned_bytes == idle) {
+    const Sized written = Streams::start_write(streams.client, asio::buffer(bytes));
+    streams.read_up_to(streams.server, bytes.size());
+    streams.value_of(written);
+  }
+  // Nor may the peer, by giving its ring back.
+  streams.server.set_option(Stream::receive_buffer_size(4096));
+  while (streams.server.statistics().pinned_bytes != idle) streams.run_for(10ms);
+  streams.check_usable();
+  REQUIRE(streams.write_all(streams.server, asio::buffer("x", 1)) == success);
+  streams.run_until([&] { return streams.client.available() == 1; });
+
+  link.impair("delay 700ms");
+  REQUIRE(streams.write_all(streams.client, asio::buffer(bytes, 1000)) == success);
+  streams.read_up_to(streams.client, 1);
+  REQUIRE(streams.write_all(streams.client, asio::buffer(bytes, 10)) == success);
+  streams.client.set_option(Stream::send_buffer_size(4096));
+  streams.run_for(600ms);  // The large buffer is recalled while the first write is in flight.
+  CHECK(streams.write_all(streams.client, asio::buffer(bytes, 1000)) == success);
+  link.repair();
+  CHECK(streams.read_up_to(streams.server, 2010).bytes.size() == 2010);
+}
+
 TEST_CASE("after a change of user, a server that prefers RDMA still serves by TCP") {
   // librdmacm does not free an id that the kernel refuses to destroy.
   if (!in_new_process_with("TEST_CHANGING_USER", "LSAN_OPTIONS=detect_leaks=0")) return;

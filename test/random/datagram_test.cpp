@@ -21,7 +21,7 @@ class DatagramEnd final : public Actor {
 
   void meet(Round& round, DatagramEnd& peer) {
     peer_ = &peer;
-    // A socket answers look-ups only while an operation is pending on its context.
+    // A socket answers look-ups from its context's first operation on.
     const Outcome<Datagram> keeps_answering;
     peer.socket_->async_receive_message(keeps_answering);
     const Outcome<DatagramPeer> resolved;

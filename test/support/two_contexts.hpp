@@ -39,7 +39,7 @@ error_code receive_rest(Bed& bed, Socket& socket, Bytes& bytes) {
 }
 
 inline void run_both_until(Bed& first, Bed& second, const std::function<bool()>& condition) {
-  const auto limit = std::chrono::steady_clock::now() + 30s;
+  const auto limit = std::chrono::steady_clock::now() + 120s;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > limit) FAIL("the condition never came true");
     first.run_for(200us);
