@@ -155,8 +155,8 @@ class BasicSocket : public asio::socket_base {
     return error = is_open() ? error_code() : asio::error::bad_descriptor;
   }
 
-  /// Sets a time by which later operations must be complete. Each keeps the time that it began
-  /// with, and as on `beast::tcp_stream` a composed operation keeps it for all its steps.
+  /// Sets a time by which later asynchronous operations must be complete. Each keeps the time that
+  /// it began with, and as on `beast::tcp_stream` a composed operation keeps it for all its steps.
   ///
   /// A late operation completes with `timed_out`. A late receive closes the socket. A late send
   /// aborts it, and so does a late receive of a message that is on its way.

@@ -24,8 +24,8 @@ struct DatagramOptions {
 
 /// Unreliable datagrams, on InfiniBand and RoCE. As with UDP, they may be lost or reordered.
 ///
-/// The socket answers rdma_cm's look-ups for its endpoint while any operation of this library is
-/// pending on its context. Bytes in a `Datagram`, or in a `MemoryRegion` of the device's default
+/// The socket answers rdma_cm's look-ups for its endpoint while its context runs, from the first
+/// operation on. Bytes in a `Datagram`, or in a `MemoryRegion` of the device's default
 /// domain, are sent without a copy.
 ///
 /// @par Threads
