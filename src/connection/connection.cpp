@@ -35,7 +35,7 @@ Connection& Connection::operator=(Connection&& other) noexcept {
   state_->start_transfer(operation);
 }
 
-[[gnu::flatten]] void Connection::start_receive(detail::Operation& operation) {
+void Connection::start_receive(detail::Operation& operation) {
   if (!state_) return complete_alone(io_, operation, asio::error::bad_descriptor);
   state_->start_receive(operation);
 }

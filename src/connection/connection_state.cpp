@@ -92,7 +92,7 @@ void ConnectionState::on_visit() {
   connection_->on_visit(!transfers_->has_waiting());
 }
 
-[[gnu::noinline, gnu::flatten]] void ConnectionState::post_waiting() {
+[[gnu::noinline]] void ConnectionState::post_waiting() {
   if (!connection_->sends().has_stopped()) transfers_->flush();
 }
 

@@ -49,7 +49,7 @@ void RdmaMessages::set_send_buffer_size(std::size_t most) noexcept {
   send_buffer_.set_bounds(memory().ring().size(), std::min(most, memory().large_ring_size()));
 }
 
-[[gnu::flatten]] void RdmaMessages::on_receive(const ibv_wc& completion) {
+void RdmaMessages::on_receive(const ibv_wc& completion) {
   const Arrival arrival = receives_->note_arrival(completion);
   if (failure_) return socket_.owner.request_visit();
   const std::uint32_t index = arrival.buffer_index;
