@@ -27,15 +27,16 @@ TEST_CASE("on TCP a half-close after the path has died does not leave a read wai
 TEST_CASE("a transfer that takes longer than send_timeout is no stall while it moves") {
   constexpr std::size_t size = 1536 << 10;
   constexpr Tuning patient{.ack_timeout = 8s};
+  const Change windows = small_tcp_windows();
   Link link;
-  const MessageOptions options{.send_timeout = 1500ms, .tuning = patient};
+  const MessageOptions options{.send_timeout = 2500ms, .tuning = patient};
   MessageSockets sockets(options, options, Link::path());
   Streams streams({.receive_buffer_size = 4 * size,
                    .send_buffer_size = size,
-                   .send_timeout = 1500ms,
+                   .send_timeout = 2500ms,
                    .tuning = patient},
                   Link::path());
-  link.impair("rate 6mbit");
+  link.impair("rate 4mbit");
 
   const Sized sent = sockets.start_send(sockets.client, size);
   sockets.check_has(sockets.start_receive(sockets.server, size), size);

@@ -78,11 +78,12 @@ TEST_CASE("a server notices the dead path of a client that has never sent") {
   CHECK(Clock::now() - start < 1s + impatient.keepalive + impatient.send_timeout + slack);
 }
 
-// With the default send_timeout, this is as if the link carried 25 kB/s.
+// With the default send_timeout, this is as if the link carried 40 kB/s.
 TEST_CASE("a large write or read that moves slowly is no stall") {
   constexpr std::size_t size = 2 << 20;
+  const Change windows = small_tcp_windows();
   Link link;
-  Pair pair({.send_timeout = 1500ms, .tuning = {.ack_timeout = 8s}}, {}, Link::path());
+  Pair pair({.send_timeout = 2500ms, .tuning = {.ack_timeout = 8s}}, {}, Link::path());
   const MemoryRegion near = region_with(pair.client.domain(), pattern(size));
   const MemoryRegion far = region_with(pair.server.domain(), Bytes(size));
   const MemoryRegion sink = region_with(pair.client.domain(), Bytes(size));

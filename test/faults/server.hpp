@@ -18,6 +18,14 @@ inline error_code silence() {
   return on_iwarp() ? asio::error::timed_out : error_code(error::peer_unreachable);
 }
 
+/// For a slow link. Soft-iWARP's acknowledgements queue behind its data there, so a large window
+/// would silence the peer for seconds.
+inline Change small_tcp_windows() {
+  const std::string sizes = "/proc/sys/net/ipv4/tcp_rmem";
+  return {"echo 4096 262144 262144 >" + sizes,
+          "echo " + shell("xargs printf '%s ' <" + sizes) + ">" + sizes};
+}
+
 /// A timer that keeps ticking, unless something blocks the loop.
 class Pulse {
  public:
